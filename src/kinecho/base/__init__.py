@@ -1,0 +1,1 @@
+"""What every package needs: the error for bad input, file handling, and array types."""

@@ -1,0 +1,1 @@
+"""A robot as arrays, the terms of an objective, and the compiled solver."""

@@ -1,0 +1,179 @@
+"""A robot's kinematics as arrays."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import mujoco
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError, suggest
+from kinecho.kinematics import _kernels as k
+from kinecho.kinematics.description import Description
+from kinecho.spatial.poses import Pose
+
+JointKind = Literal["free", "ball", "slide", "hinge"]
+_KINDS: tuple[JointKind, ...] = ("free", "ball", "slide", "hinge")  # In the order of MuJoCo's mjtJoint.
+_SLOTS = {"free": 7, "ball": 4, "slide": 1, "hinge": 1}
+
+
+@dataclass(frozen=True, slots=True)
+class Joint:
+    """A joint that can be set. Its values start at `q[slot]`: one, a ball's wxyz, or a free joint's xyz and wxyz."""
+
+    name: str
+    kind: JointKind
+    slot: int
+    lower: float
+    upper: float
+    max_speed: float
+    """As the file states it, or infinite."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mimic:
+    """A joint whose value is `gain * source + offset`."""
+
+    source: str
+    gain: float
+    offset: float
+
+
+class Model:
+    """Links and joints of any tree. A configuration `q` holds `joints` in order; mimic joints follow by themselves."""
+
+    def __init__(self, description: Description) -> None:
+        self.description = description
+        compiled = description.spec(meshes=False).compile()
+        names = [compiled.joint(j).name or f"joint_{j}" for j in range(compiled.njnt)]
+        self.mimics = _mimics(compiled, names, description.place)
+        self.joints: dict[str, Joint] = {}
+        speeds, q0 = description.speed_limits(), list[float]()
+        for j, name in enumerate(names):
+            if name not in self.mimics:
+                kind = _KINDS[compiled.jnt_type[j]]
+                limited = compiled.jnt_limited[j] and _SLOTS[kind] == 1
+                lower, upper = compiled.jnt_range[j].tolist() if limited else (-math.inf, math.inf)
+                self.joints[name] = Joint(name, kind, len(q0), lower, upper, speeds.get(name, math.inf))
+                values = compiled.qpos0[compiled.jnt_qposadr[j] :][: _SLOTS[kind]]
+                q0 += np.clip(values, lower, upper).tolist()
+        self.q0 = np.array(q0)
+        """The file's reference configuration, moved inside the limits."""
+        self.links: dict[str, tuple[int, Array]] = {}
+        """Each link's node, and `T_node_link`. MJCF sites count as links."""
+        self.node_joints = [""]
+        """The settable joint that moves each node."""
+        self.nodes = self._build_nodes(compiled, names)
+        if not (np.isfinite(self.nodes["fixed"]).all() and np.isfinite(self.q0).all()):
+            raise InputError(description.place, "an origin or axis is not a finite number", "Correct it.")
+
+    def link(self, name: str) -> tuple[int, Array]:
+        if name not in self.links:
+            raise InputError(self.description.place, f"it has no link {name!r}", suggest(name, self.links))
+        return self.links[name]
+
+    def joint(self, name: str) -> Joint:
+        if name in self.mimics:
+            source = self.mimics[name].source
+            raise InputError(self.description.place, f"joint {name!r} only mimics another", f"Name {source!r} instead.")
+        if name not in self.joints:
+            raise InputError(self.description.place, f"it has no joint {name!r}", suggest(name, self.joints))
+        return self.joints[name]
+
+    def nodes_to(self, link: str) -> list[int]:
+        """Return the nodes from the base to a link."""
+        path, node = [], self.link(link)[0]
+        while node:
+            path.append(node)
+            node = int(self.nodes["parent"][node])
+        return path[::-1]
+
+    def joints_to(self, link: str) -> list[str]:
+        """Return the settable joints that move a link, from the base outward."""
+        return list(dict.fromkeys(self.node_joints[node] for node in self.nodes_to(link)))
+
+    def check(self, q: Array) -> None:
+        if q.shape != self.q0.shape or q.dtype != np.float64:
+            raise ValueError(f"Got {q.dtype} of shape {q.shape}. Pass float64 of shape {self.q0.shape}.")
+
+    def node_poses(self, q: Array) -> Array:
+        """Return `T_base_node` for every node, as (nodes, 3, 4)."""
+        self.check(q)
+        nodes = self.nodes.copy()
+        k.place_nodes(nodes, np.ascontiguousarray(q))
+        return np.array(nodes["pose"])
+
+    def link_poses(self, q: Array, links: Sequence[str]) -> Array:
+        """Return `T_base_link` for each link, as (links, 3, 4)."""
+        poses = self.node_poses(q)
+        return np.array([poses[node] @ T_node_link for node, T_node_link in map(self.link, links)])
+
+    def pose(self, q: Array, link: str) -> Pose:
+        return Pose.from_matrix(self.link_poses(q, [link])[0])
+
+    def _build_nodes(self, compiled: mujoco.MjModel, names: list[str]) -> k.Table:
+        """Give each joint a frame on its own axis, and fold everything rigid into the offsets between them."""
+        rows = [(0, k.HINGE, 0, 0.0, 0.0, np.eye(4)[:3], np.eye(4)[:3])]
+        placed = [(0, np.eye(4))]
+        for body in range(1, compiled.nbody):
+            node, T_node_parent = placed[compiled.body_parentid[body]]
+            T_node_body = T_node_parent @ _matrix(compiled.body_pos[body], compiled.body_quat[body])
+            for j in range(compiled.body_jntadr[body], compiled.body_jntadr[body] + compiled.body_jntnum[body]):
+                rule = self.mimics.get(names[j], Mimic(names[j], 1.0, 0.0))
+                joint, kind, anchor = self.joints[rule.source], _KINDS[compiled.jnt_type[j]], compiled.jnt_pos[j]
+                if kind == "free":  # Three slides along the world's axes, then a ball.
+                    T_node_body = np.eye(4)
+                    parts = [(k.SLIDE, i, _along(axis, np.zeros(3)), 0.0) for i, axis in enumerate(np.eye(3))]
+                    parts.append((k.BALL, 3, np.eye(4), 0.0))
+                elif kind == "ball":
+                    parts = [(k.BALL, 0, _matrix(anchor, np.eye(4)[0]), 0.0)]
+                else:
+                    offset = rule.offset - compiled.qpos0[compiled.jnt_qposadr[j]]
+                    parts = [(k.HINGE if kind == "hinge" else k.SLIDE, 0, _along(compiled.jnt_axis[j], anchor), offset)]
+                for code, shift, T_body_joint, offset in parts:
+                    fixed = (T_node_body @ T_body_joint)[:3]
+                    rows.append((node, code, joint.slot + shift, rule.gain, offset, fixed, np.eye(4)[:3]))
+                    self.node_joints.append(joint.name)
+                    node, T_node_body = len(rows) - 1, np.linalg.inv(T_body_joint)
+            placed.append((node, T_node_body))
+        self.links.update({compiled.body(b).name: at for b, at in enumerate(placed) if compiled.body(b).name})
+        for site in (compiled.site(s) for s in range(compiled.nsite) if compiled.site(s).name):
+            node, T_node_body = placed[site.bodyid[0]]
+            self.links.setdefault(site.name, (node, T_node_body @ _matrix(site.pos, site.quat)))
+        return np.array(rows, k.NODE)
+
+
+def _matrix(xyz: Array, wxyz: Array) -> Array:
+    return Pose.from_flat([*xyz, *wxyz]).matrix()
+
+
+def _along(axis: Array, anchor: Array) -> Array:
+    """Return a frame at `anchor` whose z is `axis`."""
+    x = np.cross(np.eye(3)[np.argmin(np.abs(axis))], axis)
+    x /= np.linalg.norm(x)
+    T = np.eye(4)
+    T[:3] = np.column_stack([x, np.cross(axis, x), axis, anchor])
+    return T
+
+
+def _mimics(compiled: mujoco.MjModel, names: list[str], place: str) -> dict[str, Mimic]:
+    """Read linear joint equalities, which is what URDF's `<mimic>` becomes, and trace each to a settable joint."""
+    direct = {}
+    for e in range(compiled.neq):
+        follower, source, data = compiled.eq_obj1id[e], compiled.eq_obj2id[e], compiled.eq_data[e]
+        is_joint = int(compiled.eq_type[e]) == int(mujoco.mjtEq.mjEQ_JOINT)
+        if is_joint and compiled.eq_active0[e] and source >= 0 and not data[2:5].any():
+            follower_ref, source_ref = compiled.qpos0[compiled.jnt_qposadr[[follower, source]]]
+            offset = follower_ref + data[0] - data[1] * source_ref
+            direct[names[follower]] = Mimic(names[source], float(data[1]), float(offset))
+    traced = {}
+    for name, rule in direct.items():
+        for _ in direct:
+            if inner := direct.get(rule.source):
+                rule = Mimic(inner.source, rule.gain * inner.gain, rule.gain * inner.offset + rule.offset)
+        if rule.source in direct:
+            raise InputError(f"{place}, joint {name!r}", "its chain of mimics is a circle", "Leave one of them free.")
+        traced[name] = rule
+    return traced

@@ -1,0 +1,121 @@
+"""A weighted sum of terms over a robot's joints, minimised within their limits."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.kinematics import _kernels as k
+from kinecho.kinematics.model import Model
+from kinecho.kinematics.terms import Direction, Orientation, Point, Term, Vector
+
+_KINDS = {Point: k.POINT, Vector: k.VECTOR, Direction: k.DIRECTION, Orientation: k.ORIENTATION}
+
+
+class Problem:
+    """Minimise the terms' costs plus `sum(posture_weights * (q - posture)^2) / 2`.
+
+    The public arrays are views of the solver's own tables: write into them between solves. Those from `slots` on have
+    one entry a column, which is a hinge, a slide, or one of a ball's three axes. A ball has no limits or posture, so
+    its posture weight only damps it. A problem is for one thread at a time.
+    """
+
+    def __init__(self, model: Model, terms: Sequence[Term], joints: Collection[str] | None = None) -> None:
+        """`joints` may move; by default, all that affect a term. The others stay where `q` has them."""
+        links = [link for term in terms for link in (term.link, term.origin) if link is not None]
+        used = sorted({0}.union(*map(model.nodes_to, links)))
+        wanted = {model.node_joints[node] for node in used} if joints is None else {model.joint(j).name for j in joints}
+        self.model = model
+        self.joints = [name for name in model.joints if name in wanted]
+        self._columns, first_columns = _build_columns(model, self.joints)
+        self._nodes = model.nodes[used]
+        self._nodes["parent"] = np.searchsorted(used, self._nodes["parent"])
+        self._terms, self._movers = _build_terms(model, terms, used, first_columns)
+        n = len(self._columns)
+        self._work = np.zeros((2 * n + k.WORK_ROWS, max(n, len(model.q0))))
+
+        self.targets: Array = self._terms["target"]
+        """(terms, 4): a vector in the first three places, or a quaternion."""
+        self.weights: Array = self._terms["weight"]
+        self.errors: Array = self._terms["error"]
+        """Each term's residual length after the last solve."""
+        self.slots = self._columns["slot"].astype(np.intp)
+        """Where each column sits in `q`."""
+        self.lower: Array = self._columns["lower"]
+        self.upper: Array = self._columns["upper"]
+        self.max_steps: Array = self._columns["max_step"]
+        """How far one solve may move."""
+        self.posture: Array = self._columns["posture"]
+        self.posture_weights: Array = self._columns["posture_weight"]
+
+    def solve(self, q: Array, iterations: int, tolerance: float = 1e-6, cost_damping: float = 0.0) -> float:
+        """Improve `q` in place and return its cost. With a target that is not finite, `q` stays as it is.
+
+        Stops after `iterations`, or after a step shorter than `tolerance`. `cost_damping` times the cost is added to
+        the Hessian's diagonal (Sugihara, 2011), which steadies the solve when the targets are far out of reach.
+        """
+        self.model.check(q)
+        return k.solve(
+            self._nodes, self._terms, self._movers, self._columns, self._work, q, iterations, tolerance, cost_damping
+        )
+
+    def linearize(self, q: Array) -> tuple[Array, Array]:
+        """Return the residuals (terms, 3) and their Jacobian (terms, 3, columns), without weights."""
+        self.model.check(q)
+        k.evaluate(self._nodes, self._terms, self._columns, q)
+        k.differentiate(self._nodes, self._terms, self._movers)
+        jacobian = np.zeros((len(self._terms), 3, len(self._columns)))
+        for block, term in zip(jacobian, self._terms, strict=True):
+            for mover in self._movers[term["first"] : term["last"]]:
+                block[:, mover["column"]] += mover["jacobian"]
+        return np.array(self._terms["residual"]), jacobian
+
+
+def bounded_step(H: Array, g: Array, low: Array, high: Array) -> Array:
+    """Return the `x` within `[low, high]` that minimises `x.H.x / 2 + g.x`: the step that `Problem.solve` takes."""
+    n = len(g)
+    work = np.zeros((2 * n + k.WORK_ROWS, n))
+    work[:n], work[2 * n : 2 * n + 3] = H, (g, low, high)
+    k.bounded_step(work, n)
+    return np.array(work[2 * n + 3])
+
+
+def _build_columns(model: Model, joints: list[str]) -> tuple[k.Table, dict[int, int]]:
+    """Return the column table, and the first column of each slot of `q` that may move."""
+    rows, first_columns = list[tuple[float, ...]](), dict[int, int]()
+    for joint in map(model.joint, joints):
+        scalars = {"free": 3, "ball": 0}.get(joint.kind, 1)
+        parts = [(joint.slot + i, -1) for i in range(scalars)]
+        parts += [(joint.slot + scalars, axis) for axis in range(3) if joint.kind in ("free", "ball")]
+        for slot, ball_axis in parts:
+            first_columns.setdefault(slot, len(rows))
+            rows.append((slot, ball_axis, joint.lower, joint.upper, np.inf, 0.0, model.q0[slot], 0.0, 0.0))
+    return np.array(rows, k.COLUMN), first_columns
+
+
+def _build_terms(
+    model: Model, terms: Sequence[Term], used: list[int], first_columns: dict[int, int]
+) -> tuple[k.Table, k.Table]:
+    table, movers = np.zeros(len(terms), k.TERM), list[tuple[object, ...]]()
+    for row, term in zip(table, terms, strict=True):
+        kind = _KINDS[type(term)]
+        if term.origin is not None and kind in (k.POINT, k.ORIENTATION):
+            raise ValueError(f"A {type(term).__name__} has no origin. Use a Vector or a Direction.")
+        allowed = model.joints if term.joints is None else [model.joint(name).name for name in term.joints]
+        row["kind"], row["weight"], row["huber"], row["first"] = kind, term.weight, term.huber, len(movers)
+        row["target"] = (kind == k.ORIENTATION, 0.0, 0.0, 0.0)
+        for of_origin, (link, prefix) in enumerate(((term.link, ""), (term.origin, "origin_"))):
+            if link is None:
+                continue
+            node, T_node_link = model.link(link)
+            row[prefix + "node"], row[prefix + "frame"] = used.index(node), T_node_link[:3]
+            for node in model.nodes_to(link):
+                column, node_kind = first_columns.get(model.nodes["slot"][node]), model.nodes["kind"][node]
+                if column is None or model.node_joints[node] not in allowed:
+                    continue
+                if node_kind == k.BALL:
+                    movers += [(used.index(node), axis, column + axis, of_origin, np.zeros(3)) for axis in range(3)]
+                elif node_kind == k.HINGE or kind != k.ORIENTATION:
+                    movers.append((used.index(node), 2, column, of_origin, np.zeros(3)))
+        row["last"] = len(movers)
+    return table, np.array(movers, k.MOVER)

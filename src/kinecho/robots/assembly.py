@@ -1,0 +1,42 @@
+"""Several robots mounted in one world, with one vector of joints."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinecho.base.arrays import Array, Indices
+from kinecho.kinematics.model import Model
+from kinecho.spatial.poses import Pose
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    name: str
+    model: Model
+    on: tuple[str, str] | None
+    """The part and link that carry it. None for the world."""
+    T_mount_base: Pose
+
+
+class Assembly:
+    """Parts have only hinges and slides, and come after the part that carries them. Names are `part/joint`."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.parts = {part.name: part for part in parts}
+        self.joint_names = [f"{part.name}/{joint}" for part in parts for joint in part.model.joints]
+        ends = np.cumsum([0, *(len(part.model.joints) for part in parts)]).tolist()
+        self.spans = {part.name: slice(ends[i], ends[i + 1]) for i, part in enumerate(parts)}
+
+    def indices(self, part: str, joints: Sequence[str]) -> Indices:
+        model, first = self.parts[part].model, self.spans[part].start
+        return np.array([first + model.joint(joint).slot for joint in joints], np.intp)
+
+    def link_poses(self, q: Array) -> Iterator[tuple[str, Pose]]:
+        """Yield `T_world_link` for every link, named `part/link`."""
+        placed: dict[tuple[str, str] | None, Pose] = {None: Pose()}
+        for name, part in self.parts.items():
+            T_world_base, links = placed[part.on] @ part.T_mount_base, list(part.model.links)
+            for link, T in zip(links, part.model.link_poses(q[self.spans[name]], links), strict=True):
+                placed[name, link] = T_world_link = T_world_base @ Pose.from_matrix(T)
+                yield f"{name}/{link}", T_world_link

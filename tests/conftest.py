@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings and vendors' robot files, which the repository does not carry."""
+    folder = Path(os.environ.get("KINECHO_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not (folder / "robots").is_dir():
+        pytest.skip(f"no real data at {folder}; set KINECHO_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Keep calibrations out of the user's own folder."""
+    monkeypatch.setenv("KINECHO_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("KINECHO_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"A skip counts as a failure here: {report.longrepr}"
+    return report

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.filters import ChannelFilter, OneEuro, PoseFilter
+from kinecho.spatial.poses import Pose
+
+AXIS = np.array([2.0, -1.0, 2.0]) / 3
+
+
+def along_axis(value):
+    return Pose(tuple(value * AXIS), rot.from_rotvec(tuple(value * AXIS)))
+
+
+def test_every_form_matches_the_authors_reference(data):
+    t, noisy, expected = np.loadtxt(data / "filters/one_euro_reference.csv", delimiter=",", skiprows=1).T
+    settings = OneEuro(min_cutoff_hz=1.0, beta=0.1, speed_cutoff_hz=1.0)
+    poses, channels = PoseFilter(settings, settings), ChannelFilter(settings, 1)
+    poses.reset(along_axis(noisy[0]))
+    channels.reset(noisy[:1])
+    for dt_s, value, wanted in zip(np.diff(t), noisy[1:], expected[1:], strict=True):
+        xyz, wxyz = poses.update(along_axis(value), dt_s)
+        outputs = [AXIS @ xyz, AXIS @ rot.to_rotvec(wxyz), channels.update(np.array([value]), dt_s)[0]]
+        assert outputs == pytest.approx([wanted] * 3, abs=1e-4)  # The authors' own tolerance.
+
+
+@pytest.mark.parametrize(("speed", "beta"), [(0.01, 0.0), (1.0, 20.0)])
+def test_steady_lag_is_that_of_a_first_order_filter(speed, beta):
+    smooth = PoseFilter(OneEuro(1.0, beta), OneEuro(1.0, beta))
+    for step in range(1, 500):
+        lag = speed * 0.02 * step - smooth.update(Pose((speed * 0.02 * step, 0.0, 0.0)), 0.02).xyz[0]
+    cutoff_hz = 1.0 + beta * (speed + lag / 0.02)  # The filter measures speed from its own lagging output.
+    assert lag == pytest.approx(speed / (2 * np.pi * cutoff_hz), rel=1e-6)
+
+
+def test_a_sign_flip_or_a_zero_interval_moves_nothing():
+    smooth, pose = PoseFilter(OneEuro(1.0, 1.0), OneEuro(1.0, 1.0)), along_axis(1.0)
+    smooth.reset(pose)
+    assert smooth.update(along_axis(2.0), 0.0) == pose
+    flipped = Pose(pose.xyz, tuple(-part for part in pose.wxyz))
+    assert rot.angle_between(smooth.update(flipped, 0.02).wxyz, pose.wxyz) < 1e-12
