@@ -1,0 +1,27 @@
+"""Carry a person's motion onto a robot, safely, and record every take.
+
+The names in `__all__` are the public API, described in docs/api.md. Everything else is private, and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kinecho.base.errors import InputError
+    from kinecho.episodes.report import report
+    from kinecho.runtime.replay import replay
+
+__all__ = ["InputError", "replay", "report"]
+
+_HOMES = {"InputError": "base.errors", "replay": "runtime.replay", "report": "episodes.report"}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `import kinecho` does not wait for numba and MuJoCo."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kinecho' has no attribute {name!r}")
+    return getattr(import_module(f"kinecho.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+"""`python -m kinecho`."""
+
+from kinecho.app.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,72 @@
+"""`kinecho demo`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from kinecho.app.cli.options import PAGE_PORT, Port, Seed
+
+
+def demo(
+    *,
+    episodes: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 1,
+    out: Path = Path("demo-episodes"),
+    seed: Seed = 0,
+    fast: bool = False,
+    port: Port = PAGE_PORT,
+) -> int:
+    """Watch a scripted operator in emulated gloves put a cube in a box, in simulation.
+
+    Exits with 1 if more than one take in ten fails.
+
+    Parameters
+    ----------
+    episodes
+        How many takes to record.
+    out
+        The folder for the episodes.
+    seed
+        Chooses the cube's places, the operator's timing and the gloves' quirks.
+    fast
+        Run on a simulated clock, without sockets or a page.
+    port
+        The page's port, on loopback.
+    """
+    from kinecho.app.tables import print_report
+    from kinecho.app.terminal import messages, quit_on_signals
+    from kinecho.episodes.recorder import check_folder
+    from kinecho.episodes.report import report_files
+    from kinecho.rig.setup import Setup
+    from kinecho.runtime.demo import Demo
+
+    check_folder(out)
+    with ExitStack() as stack:
+        say = stack.enter_context(messages())
+        show, page = Demo(episodes, seed, fast=fast), None
+        if not fast:
+            from kinecho.app.page import Page
+
+            stack.callback((page := Page(show.rig, show.world, port, "nero-revo2, with a scripted operator")).close)
+            say(f"Watch at {page.address}")
+
+        def prompt(text: str) -> None:
+            if page is not None:
+                say(f"  {text}")
+                page.say(f"Calibrating. {text}")
+
+        say("The scripted operator calibrates.")
+        source = stack.enter_context(show.gloves())
+        outcome = show.calibrate(source, prompt)
+        if outcome.calibration is None:
+            say(f"The calibration failed. {' '.join(outcome.problems)}")
+            return 1
+        session = show.session(Setup(show.rig, source.traits, outcome.calibration), source, out, say)
+        if page is not None:
+            page.watch(session.loop)
+        stack.enter_context(quit_on_signals(session.loop.post))
+        session.run(show.ticks)
+    assert session.recorder is not None
+    print_report(report := report_files(session.recorder.paths))
+    return 0 if report["total"]["successes"] >= 0.9 * episodes else 1

@@ -1,0 +1,15 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+Overrides = Annotated[
+    tuple[str, ...],
+    Parameter(name="--set", help="Override a key of the rig file, as KEY=VALUE. May be repeated.", show_default=False),
+]
+Operator = Annotated[str, Parameter(help="Whose calibration it is.")]
+Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
+DEFAULT_OPERATOR = "default"
+PAGE_PORT = 8080

@@ -1,0 +1,51 @@
+"""What every page starts from: a viser server on loopback, and a MuJoCo model drawn in it."""
+
+import io
+from contextlib import redirect_stdout
+
+import mujoco
+import numpy as np
+import viser
+
+from kinecho.app.shapes import body_meshes
+from kinecho.base.arrays import Array
+
+
+def open_server(port: int) -> viser.ViserServer:
+    """Listen on loopback only. If the port is taken, the next free one is used."""
+    with redirect_stdout(io.StringIO()):  # Its banner would repeat the address that we print.
+        server = viser.ViserServer(host="127.0.0.1", port=port, label="kinecho", verbose=False)
+    server.gui.configure_theme(show_share_button=False, show_logo=False, control_width="medium")
+    server.scene.set_up_direction("+z")
+    return server
+
+
+def close_server(server: viser.ViserServer) -> None:
+    with redirect_stdout(io.StringIO()):
+        server.stop()
+
+
+def address(server: viser.ViserServer) -> str:
+    return f"http://127.0.0.1:{server.get_port()}"
+
+
+class Puppet:
+    def __init__(self, server: viser.ViserServer, model: mujoco.MjModel, root: str = "/model") -> None:
+        self._model, self._data = model, mujoco.MjData(model)
+        self._meshes = [
+            (body, server.scene.add_mesh_simple(f"{root}/{index}", mesh.vertices, mesh.faces, color=colour))
+            for index, ((body, colour), mesh) in enumerate(body_meshes(model).items())
+        ]
+        self._shown = np.full((model.nbody, 7), np.inf)
+
+    def show(self, qpos: Array) -> None:
+        """Send only the bodies that have visibly moved."""
+        data = self._data
+        data.qpos[:] = qpos
+        mujoco.mj_kinematics(self._model, data)
+        poses = np.c_[data.xpos, data.xquat]
+        moved = np.abs(poses - self._shown).max(axis=1) > 3e-4
+        self._shown[moved] = poses[moved]
+        for body, mesh in self._meshes:
+            if moved[body]:
+                mesh.position, mesh.wxyz = poses[body, :3], poses[body, 3:]

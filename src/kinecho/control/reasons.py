@@ -1,0 +1,57 @@
+"""Why a limb holds, a sample was dropped or a command was clamped. Episodes store these names."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    """A name, and what it means to the operator."""
+
+    text: str
+
+    def __new__(cls, value: str, text: str = "") -> "Reason":
+        reason = str.__new__(cls, value)
+        reason._value_, reason.text = value, text
+        return reason
+
+    NONE = "", ""
+
+    PAUSED = "paused", "Press the clutch to engage."
+    STOPPED = "stopped", "Stopped. Reset, then press the clutch."
+    NO_INPUT = "no_input", "Nothing has been heard from this hand."
+    NOT_CALIBRATED = "not_calibrated", "This hand is not calibrated. Run `kinecho calibrate` wearing its glove."
+    RECOVERING = "recovering", "Tracking has only just come back. Wait a moment, then press again."
+    BRAKING = "braking", "The robot is still braking. Press again."
+    BOUNCE = "bounce", "A press came right after another, and was ignored."
+
+    STALE = "stale", "Tracking went silent, or is running late."
+    FROZEN = "frozen", "The tracker keeps repeating one position. Move back into its range."
+    LINK_LOST = "link_lost", "The connection to the tracker was lost."
+    JUMP = "jump", "The tracked hand jumped farther than a hand can move."
+    LOOP_STALL = "loop_stall", "The computer fell behind. Close other programs."
+
+    NOT_FINITE = "not_finite", "A value was NaN or infinite."
+    BAD_ROTATION = "bad_rotation", "The tracker sent a quaternion that is no rotation."
+    PLACEHOLDER = "placeholder", "The tracker sent a placeholder in place of a pose."
+    TRUNCATED = "truncated", "A packet had the wrong length."
+    INVALID = "invalid", "The tracker marks its own data as invalid."
+    WRIST_INVALID = "wrist_invalid", "The tracker marks the wrist's pose as invalid."
+    FINGER_INVALID = "finger_invalid", "A finger sensor's data is invalid or saturated."
+    NO_TRACKER = "no_tracker", "The glove sees no Coil. Switch it on, and move into its range."
+    UNDECIDED = "undecided", "The Coil cannot tell up from down yet. Give your hand a short, straight shake."
+    SATURATED = "saturated", "The sensor is saturated. Move away from the Coil."
+    TRACKER_MOVED = (
+        "tracker_moved",
+        "Gravity no longer matches the calibration. If the Coil was moved, calibrate again.",
+    )
+    OUT_OF_ORDER = "out_of_order", "A sample was no newer than the last."
+
+    TOO_NEAR = "too_near", "Your hand is under 0.5 m from the Coil, where it may saturate."
+    TOO_FAR = "too_far", "Your hand is over 1.1 m from the Coil, where distances warp."
+    FLIP_REPAIRED = "flip_repaired", "The Coil reports this glove half a turn round. That is being corrected."
+    CLOCK_RESET = "clock_reset", "The device's clock restarted."
+    SKEW = "skew", "One hand's samples are later than the other's."
+
+    OUT_OF_REACH = "out_of_reach", "The arm cannot reach the target. Move back, or clutch and reposition."
+    JOINT_LIMIT = "joint_limit", "A joint is braking for the end of its travel."
+    SPEED_LIMIT = "speed_limit", "A joint is at its speed limit."
+    ACCEL_LIMIT = "accel_limit", "A joint is at its acceleration limit."

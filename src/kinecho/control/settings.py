@@ -1,0 +1,38 @@
+"""The thresholds and filters of the tick. A rig file may change any of them."""
+
+from pydantic import Field
+
+from kinecho.base.schema import Document
+
+
+class Safety(Document):
+    max_age_s: float | None = Field(default=None, gt=0, le=1)
+    """The oldest sample that the robot may follow, counted from capture. By default, what the source declares."""
+    max_bad_samples: int = Field(default=5, ge=1, le=100)
+    """This many rejected samples in a row latch a hold."""
+    jump_m: float = Field(default=0.02, gt=0, le=1)
+    jump_m_s: float = Field(default=5.0, gt=0, le=50)
+    """A step over `jump_m + jump_m_s * dt` is never followed."""
+    jump_rad: float = Field(default=0.1, gt=0, le=3)
+    jump_rad_s: float = Field(default=20.0, gt=0, le=200)
+    max_tilt_error_rad: float = Field(default=0.26, gt=0, le=3.2)
+    """How far gravity may be from where the calibration saw it."""
+    max_skew_s: float = Field(default=0.02, gt=0, le=1)
+    max_stall_s: float = Field(default=0.1, gt=0, le=1)
+    """A tick this late latches a hold."""
+    recovery_s: float = Field(default=0.5, ge=0, le=10)
+    """Healthy input needed after a fault, before a press engages."""
+    debounce_s: float = Field(default=0.2, ge=0, le=2)
+    blend_s: float = Field(default=0.5, gt=0, le=10)
+    """The time over which fingers pass from their held pose to the operator's."""
+
+
+class Filters(Document):
+    """1 euro filters. A lower cutoff steadies a still hand, and a higher beta cuts the lag of a moving one."""
+
+    position_cutoff_hz: float = Field(default=1.5, gt=0, le=1000)
+    position_beta: float = Field(default=20.0, ge=0)
+    rotation_cutoff_hz: float = Field(default=1.5, gt=0, le=1000)
+    rotation_beta: float = Field(default=4.0, ge=0)
+    finger_cutoff_hz: float = Field(default=3.0, gt=0, le=1000)
+    finger_beta: float = Field(default=3.0, ge=0)

@@ -1,0 +1,132 @@
+"""The tick. It does no I/O and reads no clock, so live runs, simulation, tests and replay all run this same code."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinecho.base.arrays import Array, Indices
+from kinecho.control.clock import NEVER
+from kinecho.control.clutch import FingerFollower, WristFollower
+from kinecho.control.guard import CLAMPS, Guard
+from kinecho.control.intake import Intake
+from kinecho.control.interfaces import RobotState
+from kinecho.control.modes import Mode, Modes
+from kinecho.control.reasons import Reason
+from kinecho.control.records import LimbRecord, TickRecord
+from kinecho.control.settings import Safety
+from kinecho.human.samples import Action, Event, Sample, Side
+
+ON_TARGET_M, ON_TARGET_RAD = 0.005, 0.035
+
+
+@dataclass(slots=True)
+class Limb:
+    """One of the operator's hands, and what it drives. Each has its own clutch."""
+
+    STATE = ("intake", "modes", "wrist", "fingers", "instant_ns")
+
+    side: Side
+    intake: Intake
+    modes: Modes
+    wrist: WristFollower | None
+    fingers: FingerFollower | None
+    joints: Indices
+    unusable: Reason = Reason.NONE
+    instant_ns: int = NEVER
+    """The time in the hand's history that the wrist last followed."""
+
+
+class Controller:
+    STATE = ("limbs", "guard", "last_ns")
+
+    def __init__(self, limbs: list[Limb], guard: Guard, safety: Safety, period_s: float, delay_s: float) -> None:
+        self.limbs, self.guard, self.period_s, self.last_ns = limbs, guard, period_s, NEVER
+        self._safety, self._delay_ns = safety, round(1e9 * delay_s)
+        self._index = {limb.side: index for index, limb in enumerate(limbs)}
+
+    def tick(self, now_ns: int, samples: list[Sample], events: list[Event], measured: RobotState) -> TickRecord:
+        """Advance by one period. The command for the robot is the record's `sent`."""
+        records = [LimbRecord(limb.side) for limb in self.limbs]
+        dropped = [self._take(sample, now_ns, records) for sample in samples]
+        was_following = [limb.modes.mode is Mode.FOLLOWING for limb in self.limbs]
+        self._advance_modes(now_ns, events, records, any(was_following))
+
+        request, follow = self.guard.position.copy(), np.zeros(len(self.guard.position), np.bool_)
+        instant_ns, skewed = self._common_instant(now_ns)
+        for limb, record, engaged in zip(self.limbs, records, was_following, strict=True):
+            if limb.modes.mode is Mode.FOLLOWING:
+                self._follow(limb, record, instant_ns, engaged, request)
+                follow[limb.joints] = True
+                if skewed:
+                    record.notes.append(Reason.SKEW)
+        sent = self.guard.step(request, follow)
+
+        clamps = {joint: CLAMPS[self.guard.clamps[joint]] for joint in self.guard.clamps.nonzero()[0].tolist()}
+        for limb, record in zip(self.limbs, records, strict=True):
+            if clamps:
+                self._note_clamps(limb, record, clamps, now_ns)
+            record.mode, record.cause = limb.modes.mode, record.cause or limb.modes.cause
+            record.notes = list(dict.fromkeys(record.notes))
+        self.last_ns = now_ns
+        return TickRecord(now_ns, samples, events, measured, dropped, records, request, sent, clamps)
+
+    def _take(self, sample: Sample, now_ns: int, records: list[LimbRecord]) -> Reason:
+        index = self._index.get(sample.side)
+        return Reason.NONE if index is None else self.limbs[index].intake.take(sample, now_ns, records[index].notes)
+
+    def _advance_modes(self, now_ns: int, events: list[Event], records: list[LimbRecord], any_following: bool) -> None:
+        stalled = self.last_ns != NEVER and now_ns - self.last_ns > 1e9 * (self.period_s + self._safety.max_stall_s)
+        stop = any(event.action is Action.STOP for event in events)
+        reset = any(event.action is Action.RESET for event in events)
+        for limb, record in zip(self.limbs, records, strict=True):
+            intake, modes, pressed = limb.intake, limb.modes, False
+            for event in events:
+                if event.action is Action.LINK_LOST and event.side in (None, limb.side):
+                    intake.lose_link()
+                elif event.action is Action.CLUTCH:  # A press for both freezes whatever moves, or else engages all.
+                    for_both = event.side is None and any_following == (modes.mode is Mode.FOLLOWING)
+                    pressed = pressed or for_both or event.side == limb.side
+            if stalled:
+                intake.fault = Reason.LOOP_STALL
+            fault = intake.pop_fault(now_ns)
+            blocker = self._blocker(limb, now_ns) if pressed else Reason.NONE
+            record.refusal = modes.advance(
+                now_ns, stop=stop, reset=reset, pressed=pressed, fault=fault, blocker=blocker
+            )
+            if modes.mode is Mode.PAUSED:  # Say why a press would be refused, before it is.
+                record.cause = fault or limb.unusable
+            if intake.captured_ns != NEVER:
+                record.age_s = (now_ns - intake.captured_ns) / 1e9
+
+    def _blocker(self, limb: Limb, now_ns: int) -> Reason:
+        if not limb.intake.has_recovered(now_ns):
+            return Reason.RECOVERING
+        return Reason.BRAKING if self.guard.velocity[limb.joints].any() else limb.unusable
+
+    def _common_instant(self, now_ns: int) -> tuple[int, bool]:
+        """Return the latest instant that every following hand has a sample for, and whether one of them is late."""
+        newest = [limb.intake.captured_ns for limb in self.limbs if limb.modes.mode is Mode.FOLLOWING] or [now_ns]
+        return min(now_ns - self._delay_ns, *newest), max(newest) - min(newest) > 1e9 * self._safety.max_skew_s
+
+    def _follow(self, limb: Limb, record: LimbRecord, instant_ns: int, engaged: bool, request: Array) -> None:
+        if limb.wrist is not None:
+            limb.instant_ns = max(limb.instant_ns, instant_ns)
+            T_tracker_hand = limb.intake.wrist_at(limb.instant_ns)
+            if not engaged:
+                limb.wrist.engage(T_tracker_hand, self.guard.position)
+            record.target = limb.wrist.follow(T_tracker_hand, self.period_s, request)
+            record.ik_error_m, record.ik_error_rad = metres, radians = limb.wrist.solver.errors
+            if metres > ON_TARGET_M or radians > ON_TARGET_RAD:
+                record.notes.append(Reason.OUT_OF_REACH)
+        if limb.fingers is not None:
+            if not engaged:
+                limb.fingers.engage(self.guard.position)
+            limb.fingers.follow(limb.intake.fingers, self.period_s, request)
+
+    def _note_clamps(self, limb: Limb, record: LimbRecord, clamps: dict[int, Reason], now_ns: int) -> None:
+        if Reason.NOT_FINITE in clamps.values():
+            limb.modes.advance(
+                now_ns, stop=False, reset=False, pressed=False, fault=Reason.NOT_FINITE, blocker=Reason.NONE
+            )
+        if limb.wrist is not None:
+            record.notes += [clamps[joint] for joint in limb.wrist.joints.tolist() if joint in clamps]

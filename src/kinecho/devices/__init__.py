@@ -1,0 +1,1 @@
+"""One folder a device, holding its codec, driver and emulator."""

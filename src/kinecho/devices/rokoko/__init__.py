@@ -1,0 +1,1 @@
+"""Rokoko Smartgloves II and Coil Pro, through the vendor's driver."""

@@ -1,0 +1,98 @@
+"""Reading an episode, whole or cut short at any byte."""
+
+import json
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+from mcap.exceptions import McapError
+from mcap.records import Attachment, Channel, McapRecord, Message, Metadata
+from mcap.stream_reader import StreamReader
+from zstandard import ZstdError
+
+from kinecho.base.errors import InputError
+from kinecho.base.files import MIB
+from kinecho.base.schema import check_version
+from kinecho.control.records import TickRecord
+from kinecho.episodes import schema
+
+_MAGIC = b"\x89MCAP0\r\n"
+_MAX_RECORD_BYTES = 256 * MIB
+_DAMAGE = (McapError, ValueError, struct.error, ZstdError, MemoryError, OverflowError, SystemError)
+_CURE = "Name an episode that kinecho recorded, or a folder of them."
+
+
+class Episode:
+    """Ticks are streamed, so memory does not grow with the file. Reading stops at the first cut or bad checksum."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.info: dict[str, str] = {}
+        self.files: dict[str, bytes] = {}
+        self._end: dict[str, str] = {}
+        self._whole = False
+        for record in self._records():
+            if isinstance(record, Metadata) and record.name == schema.START_RECORD:
+                self.info = record.metadata
+            elif isinstance(record, Attachment):
+                self.files[record.name] = record.data
+            elif isinstance(record, Message):
+                break
+        else:
+            if not self._whole:  # Cut before its first tick.
+                return
+        if not self.info.get("version", "").isdecimal():
+            raise InputError(path, "this MCAP file is not a kinecho episode", _CURE)
+        check_version({"version": int(self.info["version"])}, schema.VERSION, path)
+
+    @property
+    def joint_names(self) -> list[str]:
+        return list(json.loads(self.info.get("joint_names", "[]")))
+
+    @property
+    def outcome(self) -> str:
+        """Known once `ticks` has been read to its end."""
+        return self._end.get("outcome", "interrupted") if self._whole else "interrupted"
+
+    @property
+    def task_done(self) -> bool | None:
+        """What the simulation's physics said when the take ended."""
+        return {"true": True, "false": False}.get(self._end.get("task_done", ""))
+
+    def ticks(self) -> Iterator[TickRecord]:
+        channel = None
+        for record in self._records():
+            if isinstance(record, Channel) and record.topic == schema.TICK_TOPIC:
+                channel = record.id
+            elif isinstance(record, Message) and record.channel_id == channel:
+                try:
+                    yield schema.decode(record.data)
+                except (DecodeError, ValueError) as error:
+                    place = f"{self.path}, tick {record.sequence}"
+                    raise InputError(place, f"it cannot be decoded ({error})", "Upgrade kinecho.") from None
+            elif isinstance(record, Metadata) and record.name == schema.END_RECORD:
+                self._end = record.metadata
+
+    def _records(self) -> Iterator[McapRecord]:
+        try:
+            with self.path.open("rb") as file:
+                if not _MAGIC.startswith(file.read(len(_MAGIC))):
+                    raise InputError(self.path, "this is not an MCAP file", _CURE)
+                file.seek(0)
+                try:
+                    yield from StreamReader(file, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES).records
+                    self._whole = True
+                except _DAMAGE:
+                    return
+        except OSError as error:
+            raise InputError(self.path, f"cannot be read ({error.strerror})", _CURE) from None
+
+
+def find_episodes(path: Path) -> list[Path]:
+    """Return a file itself, or every episode under a folder."""
+    if not path.is_dir():
+        return [path]
+    if found := sorted(file for file in path.rglob("*.mcap") if not file.name.startswith("._")):
+        return found
+    raise InputError(path, "it holds no .mcap files", _CURE)

@@ -1,0 +1,160 @@
+"""The protobuf schema of a tick, and records turned into it and back.
+
+A field's number is its place in its list. Stored episodes depend on those numbers: only ever append.
+"""
+
+from typing import Any
+
+import numpy as np
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+from kinecho.control.interfaces import RobotState
+from kinecho.control.modes import Mode
+from kinecho.control.reasons import Reason
+from kinecho.control.records import LimbRecord, TickRecord
+from kinecho.human.samples import Action, Event, Flag, Sample
+from kinecho.spatial.poses import Pose
+
+VERSION = 1
+TICK_TOPIC, TRANSFORM_TOPIC = "/kinecho/tick", "/tf"
+START_RECORD, END_RECORD = "kinecho.start", "kinecho.end"
+
+_MESSAGES = {
+    "Sample": [
+        "string side",
+        "sint64 device_ns",
+        "sint64 arrived_ns",
+        "repeated double wrist_xyz_wxyz",
+        "repeated double down",
+        "repeated double finger_sensors",
+        "repeated double keypoints",
+        "repeated string flags",
+        "string dropped",
+    ],
+    "Event": ["string action", "string side"],
+    "Limb": [
+        "string side",
+        "string mode",
+        "string cause",
+        "repeated string notes",
+        "double age_s",
+        "repeated double target_xyz_wxyz",
+        "double ik_error_m",
+        "double ik_error_rad",
+        "string refusal",
+    ],
+    "Clamp": ["uint32 joint", "string reason"],
+    "Object": ["string name", "repeated double xyz_wxyz"],
+    "Tick": [
+        "sint64 now_ns",
+        "repeated Sample samples",
+        "repeated Event events",
+        "repeated Limb limbs",
+        "repeated double requested",
+        "repeated double sent",
+        "repeated double measured",
+        "repeated Clamp clamps",
+        "repeated Object objects",
+    ],
+}
+
+
+def _tick_class() -> Any:
+    """Build the message class here, so that installing needs no protobuf compiler."""
+    Field = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="kinecho/tick.proto", package="kinecho", syntax="proto2")
+    for name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=name)
+        for number, text in enumerate(fields, start=1):
+            *repeated, kind, field_name = text.split()
+            label = Field.LABEL_REPEATED if repeated else Field.LABEL_OPTIONAL
+            field = message.field.add(name=field_name, number=number, label=label)
+            if kind in _MESSAGES:
+                field.type, field.type_name = Field.TYPE_MESSAGE, f".kinecho.{kind}"
+            else:
+                field.type = getattr(Field, f"TYPE_{kind.upper()}")
+            if repeated and kind == "double":
+                field.options.packed = True
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("kinecho.Tick"))
+
+
+TickMessage = _tick_class()
+
+
+def encode(record: TickRecord) -> bytes:
+    tick = TickMessage(
+        now_ns=record.now_ns,
+        requested=record.requested.tolist(),
+        sent=record.sent.tolist(),
+        measured=record.measured.q.tolist(),
+    )
+    for sample, dropped in zip(record.samples, record.dropped, strict=True):
+        tick.samples.add(
+            side=sample.side,
+            device_ns=sample.device_ns,
+            arrived_ns=sample.arrived_ns,
+            wrist_xyz_wxyz=sample.wrist and sample.wrist.flat(),
+            down=sample.down,
+            finger_sensors=None if sample.finger_sensors is None else sample.finger_sensors.ravel().tolist(),
+            keypoints=None if sample.keypoints is None else sample.keypoints.ravel().tolist(),
+            flags=sample.flags or None,
+            dropped=dropped or None,
+        )
+    for event in record.events:
+        tick.events.add(action=event.action, side=event.side)
+    for limb in record.limbs:
+        tick.limbs.add(
+            side=limb.side,
+            mode=limb.mode,
+            cause=limb.cause or None,
+            notes=limb.notes or None,
+            refusal=limb.refusal or None,
+            age_s=limb.age_s,
+            target_xyz_wxyz=limb.target and limb.target.flat(),
+            ik_error_m=limb.ik_error_m,
+            ik_error_rad=limb.ik_error_rad,
+        )
+    for joint, reason in record.clamps.items():
+        tick.clamps.add(joint=joint, reason=reason)
+    for name, pose in record.measured.objects.items():
+        tick.objects.add(name=name, xyz_wxyz=pose.flat())
+    return bytes(tick.SerializeToString())
+
+
+def decode(data: bytes) -> TickRecord:
+    tick = TickMessage.FromString(data)
+    return TickRecord(
+        now_ns=tick.now_ns,
+        samples=[_decode_sample(sample) for sample in tick.samples],
+        events=[Event(Action(event.action), event.side or None) for event in tick.events],
+        measured=RobotState(np.array(tick.measured[:]), {o.name: Pose.from_flat(o.xyz_wxyz) for o in tick.objects}),
+        dropped=[Reason(sample.dropped) for sample in tick.samples],
+        limbs=[_decode_limb(limb) for limb in tick.limbs],
+        requested=np.array(tick.requested[:]),
+        sent=np.array(tick.sent[:]),
+        clamps={clamp.joint: Reason(clamp.reason) for clamp in tick.clamps},
+    )
+
+
+def _decode_sample(sample: Any) -> Sample:
+    return Sample(
+        side=sample.side,
+        device_ns=sample.device_ns,
+        arrived_ns=sample.arrived_ns,
+        wrist=Pose.from_flat(sample.wrist_xyz_wxyz) if sample.wrist_xyz_wxyz else None,
+        down=tuple(sample.down) or None,
+        finger_sensors=np.reshape(sample.finger_sensors[:], (-1, 7)) if sample.finger_sensors else None,
+        keypoints=np.reshape(sample.keypoints[:], (-1, 3)) if sample.keypoints else None,
+        flags=tuple(map(Flag, sample.flags)),
+    )
+
+
+def _decode_limb(limb: Any) -> LimbRecord:
+    numbers = {name: getattr(limb, name) for name in ("age_s", "ik_error_m", "ik_error_rad") if limb.HasField(name)}
+    target = Pose.from_flat(limb.target_xyz_wxyz) if limb.target_xyz_wxyz else None
+    notes = list(map(Reason, limb.notes))
+    return LimbRecord(
+        limb.side, Mode(limb.mode), Reason(limb.cause), notes, Reason(limb.refusal), target=target, **numbers
+    )

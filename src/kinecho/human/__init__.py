@@ -1,0 +1,1 @@
+"""A person: samples from trackers, recorded clips, and calibration."""

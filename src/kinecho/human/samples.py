@@ -1,0 +1,71 @@
+"""What an input device delivers: samples of a hand, and events such as a button press."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Literal
+
+from kinecho.base.arrays import Array
+from kinecho.spatial.poses import Pose
+from kinecho.spatial.rotations import Vec3
+
+Side = Literal["left", "right"]
+SIDES: tuple[Side, Side] = ("left", "right")
+FINGERS = ("thumb", "index", "middle", "ring", "little")
+
+
+class Flag(StrEnum):
+    """What a device says is wrong with a sample."""
+
+    TRUNCATED = auto()
+    INVALID = auto()
+    WRIST_INVALID = auto()
+    FINGER_INVALID = auto()
+    NO_TRACKER = auto()
+    UNDECIDED = auto()
+    SATURATED = auto()
+    FROZEN = auto()
+    TOO_NEAR = auto()
+    TOO_FAR = auto()
+
+
+@dataclass(slots=True)
+class Sample:
+    """One reading of one hand, as decoded: not yet checked, repaired or filtered."""
+
+    side: Side
+    device_ns: int
+    """On the device's own clock."""
+    arrived_ns: int
+    """On the host's monotonic clock."""
+    wrist: Pose | None = None
+    """`T_tracker_wrist`."""
+    down: Vec3 | None = None
+    """Gravity's direction in the tracker's frame, as this sample implies it."""
+    finger_sensors: Array | None = None
+    """(5, 7) poses, xyz and wxyz, thumb first, in the glove's axes: palm down, x right, y to the wrist, z down."""
+    keypoints: Array | None = None
+    """(21, 3) in MediaPipe's order, in any right-handed frame."""
+    flags: tuple[Flag, ...] = ()
+
+
+class Action(StrEnum):
+    CLUTCH = auto()
+    STOP = auto()
+    RESET = auto()
+    """Clears a stop. It does not engage."""
+    LINK_LOST = auto()
+    TAKE = auto()
+    """Starts a take, or ends the running one as a success."""
+    SUCCESS = auto()
+    FAILURE = auto()
+    ABORT = auto()
+    FINISH = auto()
+    """A recording has played to its end: the take is whole, and the run is over."""
+    QUIT = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    action: Action
+    side: Side | None = None
+    """None means both."""

@@ -1,0 +1,63 @@
+"""A wrist track: a CSV of poses in a robot's base frame."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
+from kinecho.base.tables import read_table
+from kinecho.human.times import checked_times
+
+COLUMNS = ("t", "x", "y", "z", "qw", "qx", "qy", "qz")
+MAX_REACH_M = 10.0
+_CURE = f"Start with the header {','.join(COLUMNS)}, in any order."
+_TIME_UNITS = {"": 1.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 1e-2, "mm": 1e-3}
+_NAME = re.compile(r"(time(?:stamp)?|[txyz]|q[ _.]?[wxyz])(?:[ _]*[ _(\[](\w+)[)\]]?)?")
+
+
+@dataclass(frozen=True, slots=True)
+class WristTrack:
+    t: Array
+    poses: Array
+    """(frames, 7): xyz and wxyz. A frame that was not tracked holds NaN."""
+
+
+def read_wrist_track(path: Path) -> WristTrack:
+    """Columns are found by name, and may state a unit, as in `x_mm` or `t (ms)`."""
+    table = read_table(path, lambda names: sum(bool(_NAME.fullmatch(name)) for name in names) >= 3)
+    if not table.header:
+        raise InputError(path, "it has no header, so the order of its quaternions is unknown", _CURE)
+    found: dict[str, tuple[int, float]] = {}
+    for column, title in enumerate(table.header):
+        if match := _NAME.fullmatch(title):
+            name, unit = "t" if match[1][0] == "t" else re.sub("[ _.]", "", match[1]), match[2] or ""
+            units = _TIME_UNITS if name == "t" else _LENGTH_UNITS if len(name) == 1 else {"": 1.0}
+            if unit in units:
+                if name in found:
+                    raise InputError(f"{path}, column {column + 1}", f"{name} is named twice", "Remove one.")
+                found[name] = column, units[unit]
+    if missing := [name for name in COLUMNS if name not in found]:
+        raise InputError(path, f"its header lacks {', '.join(missing)}", _CURE)
+    columns, scales = zip(*(found[name] for name in COLUMNS), strict=True)
+    values = table.numbers(columns) * scales
+
+    def place_of(row: int) -> str:
+        return f"{path}, line {table.rows[row][0]}"
+
+    poses = values[:, 1:]
+    poses[~np.isfinite(poses).all(axis=1)] = np.nan
+    if np.isnan(poses).all():
+        raise InputError(path, "no row holds a whole pose", "Record it again.")
+    reach, norm = np.linalg.norm(poses[:, :3], axis=1), np.linalg.norm(poses[:, 3:], axis=1)
+    if (far := reach > MAX_REACH_M).any():
+        cause = f"the wrist is {reach[far][0]:.4g} m from the base"
+        raise InputError(place_of(int(np.argmax(far))), cause, "For millimetres, name the columns x_mm, y_mm and z_mm.")
+    if (odd := np.abs(norm - 1.0) > 0.02).any():
+        cause = f"the quaternion's length is {norm[odd][0]:.3g}, not 1"
+        raise InputError(place_of(int(np.argmax(odd))), cause, "Correct it, or leave its cells empty.")
+    poses[:, 3:] /= norm[:, None]
+    return WristTrack(checked_times(values[:, 0], place_of), poses)

@@ -1,0 +1,1 @@
+"""Human motion to joint angles, one file a method."""

@@ -1,0 +1,145 @@
+"""The rig file: which robots there are, where they are mounted, and which of the operator's hands drives what."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from kinecho.base.errors import InputError, suggest
+from kinecho.base.files import MIB, read_text
+from kinecho.base.schema import Document, check_version, validate
+from kinecho.control.settings import Filters, Safety
+from kinecho.human.samples import SIDES, Side
+from kinecho.spatial.rotations import ZERO
+
+VERSION = 1
+_BUILTIN = Path(__file__).parent / "builtin"
+_CURE = "Correct it; docs/rigs.md describes every key."
+
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
+Curl = Literal["thumb", "index", "middle", "ring", "little", "thumb_opposition"]
+_Positive = Annotated[float, Field(gt=0, le=1e4)]
+_Metres = Annotated[float, Field(ge=-20, le=20)]
+_Position = tuple[_Metres, _Metres, _Metres]
+_Radians = Annotated[float, Field(ge=-6.3, le=6.3)]
+
+
+class RobotConfig(Document):
+    model: str
+    """A built-in robot, or a URDF or MJCF file relative to the rig file."""
+    on: str | None = None
+    """`robot/link`, for a robot that another carries."""
+    xyz: _Position = ZERO
+    rpy: tuple[_Radians, _Radians, _Radians] = ZERO
+    home: tuple[float, ...] | None = None
+    """Where the simulation starts, and the posture that spare joints lean toward."""
+    ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """Narrower than the model's own."""
+    max_speed: _Positive | None = None
+    """In rad/s or m/s. By default, the lesser of 5 and what the model states."""
+    max_accel: _Positive | None = None
+    """By default 30, and 200 for fingers."""
+
+
+class WristConfig(Document):
+    robot: str
+    tip: str
+
+
+class FingersConfig(Document):
+    robot: str
+    palm: str | None = None
+    tips: Annotated[tuple[str, ...], Field(min_length=3, max_length=5)] | None = None
+    """From the thumb on. With `palm`, they serve inputs that give keypoints."""
+    scale: Annotated[float, Field(gt=0, le=10)] | None = None
+    curl: dict[Curl, str | tuple[str, ...]] = Field(default_factory=dict)
+    """The joints that each curl of a glove drives."""
+
+
+class SideConfig(Document):
+    wrist: WristConfig | None = None
+    fingers: FingersConfig | None = None
+
+
+class InputConfig(Document):
+    source: str = "rokoko://127.0.0.1"
+    up: Axis = "z"
+    forward: Axis | None = None
+    """With `up`, a hand clip's axes."""
+    side: Side | None = None
+    """The side that a wrist track drives."""
+    fps: float = Field(default=30.0, ge=2, le=2000)
+    """For a clip with no times."""
+
+
+class SceneConfig(Document):
+    task: Literal["none", "cube-in-box"] = "none"
+    table_xyz: _Position = (0.45, 0.0, 0.75)
+
+
+class RigConfig(Document):
+    version: Literal[1] = 1
+    name: str = Field(min_length=1, max_length=60)
+    rate_hz: float = Field(default=50.0, ge=10, le=1000)
+    only: Side | None = None
+    """Leave out the other side's robots."""
+    robots: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], RobotConfig] = Field(min_length=1, max_length=32)
+    left: SideConfig = SideConfig()
+    right: SideConfig = SideConfig()
+    input: InputConfig = InputConfig()
+    safety: Safety = Safety()
+    filter: Filters = Filters()
+    scene: SceneConfig = SceneConfig()
+
+    @property
+    def sides(self) -> dict[Side, SideConfig]:
+        both = zip(SIDES, (self.left, self.right), strict=True)
+        return {side: drives for side, drives in both if self.only in (None, side) and (drives.wrist or drives.fingers)}
+
+
+def builtin_rigs() -> list[str]:
+    return sorted(path.stem for path in _BUILTIN.glob("*.toml"))
+
+
+def find_rig(name_or_file: str | Path) -> Path:
+    if name_or_file in builtin_rigs():
+        return _BUILTIN / f"{name_or_file}.toml"
+    if not (path := Path(name_or_file)).suffix and not path.exists():
+        cure = suggest(str(path), builtin_rigs()) + " Or give the path of a rig file."
+        raise InputError(path, "there is no built-in rig of this name", cure)
+    return path
+
+
+def read_config(path: Path, place: str, overrides: Sequence[str] = ()) -> RigConfig:
+    try:
+        data = tomllib.loads(read_text(path, max_bytes=MIB))
+    except tomllib.TOMLDecodeError as error:
+        cause, _, where = str(error).removesuffix(")").partition(" (at ")
+        cure = "Write text in straight quotes, numbers with a decimal point, and paths with forward slashes."
+        raise InputError(f"{place}, {where}", f"this is not valid TOML ({cause})", cure) from None
+    except RecursionError:
+        raise InputError(place, "it nests far too deep to be a rig", _CURE) from None
+    return parse_config({"name": path.stem, **data}, place, overrides)
+
+
+def parse_config(data: dict[str, Any], place: str, overrides: Sequence[str] = ()) -> RigConfig:
+    """Check a rig's keys and values. Each override is `KEY=VALUE`, with a dotted key and a TOML value or bare text."""
+    check_version(data, VERSION, place)
+    for override in overrides:
+        key, equals, text = (part.strip() for part in override.partition("="))
+        if not equals or not re.fullmatch(r"[^.]+(\.[^.]+)*", key):
+            raise InputError(f"--set {override}", "this is not KEY=VALUE", "Write, for example, --set input.up=y")
+        *tables, last = key.split(".")
+        table = data
+        for name in tables:
+            table[name] = table.get(name) or {}
+            if not isinstance(table := table[name], dict):
+                raise InputError(f"--set {override}", f"{name} is a value, and has no keys", "Set it as a whole.")
+        try:
+            table[last] = tomllib.loads(f"value = {text}")["value"]
+        except (tomllib.TOMLDecodeError, RecursionError):
+            table[last] = text
+    return validate(RigConfig, data, f"{place} with --set" if overrides else place, _CURE)

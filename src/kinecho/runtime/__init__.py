@@ -1,0 +1,1 @@
+"""What runs a rig: the loop, the scripted operator, calibration and replay."""

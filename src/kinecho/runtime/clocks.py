@@ -1,0 +1,20 @@
+"""The only places where time comes from."""
+
+import itertools
+import time
+from collections.abc import Iterator
+
+
+def real_ticks(period_s: float) -> Iterator[int]:
+    """Yield the monotonic time once a period. Missed ticks are skipped, never made up for in a burst."""
+    period_ns, due_ns = round(1e9 * period_s), time.monotonic_ns()
+    while True:
+        time.sleep(max(0, due_ns - time.monotonic_ns()) / 1e9)
+        now_ns = time.monotonic_ns()
+        yield now_ns
+        due_ns = max(due_ns + period_ns, now_ns + 3 * period_ns // 4)
+
+
+def simulated_ticks(period_s: float) -> Iterator[int]:
+    """Yield exact times, without waiting."""
+    return itertools.count(0, round(1e9 * period_s))

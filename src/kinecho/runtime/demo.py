@@ -1,0 +1,63 @@
+"""The main job with no hardware: a scripted operator in emulated gloves calibrates, and then collects takes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from kinecho.control.interfaces import Source
+from kinecho.control.records import TickRecord
+from kinecho.devices.rokoko.driver import RokokoSource
+from kinecho.devices.rokoko.emulator import Conditions, Emulator
+from kinecho.devices.rokoko.server import EmulatedSource, EmulatorServer
+from kinecho.devices.rokoko.wearer import Wearer
+from kinecho.human.samples import Action, Event
+from kinecho.human.wizard import Outcome, Wizard
+from kinecho.rig.rig import Rig
+from kinecho.rig.setup import Setup
+from kinecho.rig.simulation import build_world
+from kinecho.runtime.calibrate import run_wizard
+from kinecho.runtime.clocks import real_ticks, simulated_ticks
+from kinecho.runtime.scripted import ScriptedOperator
+from kinecho.runtime.session import RunOptions, Session
+from kinecho.sim.cube import CubeInBox
+
+
+class Demo:
+    def __init__(self, episodes: int, seed: int, *, fast: bool) -> None:
+        self.rig, self._fast = Rig.load("nero-revo2"), fast
+        self.world = build_world(self.rig, self.rig.home, seed=seed)
+        self.ticks = (simulated_ticks if fast else real_ticks)(self.rig.period_s)
+        wearer = Wearer(seed)
+        self._operator = ScriptedOperator(wearer, self.rig, self.world, episodes)
+        wearer.act = self._operator.act()
+        self._emulator = Emulator(wearer, Conditions(flip="random"), seed)
+
+    @contextmanager
+    def gloves(self) -> Iterator[Source]:
+        """In real time, the gloves are served over loopback sockets."""
+        with ExitStack() as stack:
+            if self._fast:
+                source: Source = EmulatedSource(self._emulator)
+            else:
+                stack.callback((server := EmulatorServer(self._emulator)).close)
+                source = RokokoSource(server.address)
+            stack.callback(source.close)
+            yield source
+
+    def calibrate(self, source: Source, say: Callable[[str], None]) -> Outcome:
+        return run_wizard(Wizard("scripted"), source, self.ticks, say)
+
+    def session(self, setup: Setup, source: Source, out: Path, say: Callable[[str], None]) -> Session:
+        task = CubeInBox.description
+        options = RunOptions(
+            source_name="rokoko emulator", record=out, task=task, scripted=True, fast=self._fast, say=say
+        )
+        session = Session(setup, source, self.world, options)
+
+        def watch(record: TickRecord) -> None:
+            self._operator.look(record, session.loop.takes.running)
+            if self._operator.finished:
+                session.loop.post(Event(Action.QUIT))
+
+        session.loop.watchers.append(watch)
+        return session

@@ -1,0 +1,51 @@
+"""Turning ticks into the few sentences that an operator needs."""
+
+from collections.abc import Callable
+
+from kinecho.control.clock import NEVER
+from kinecho.control.modes import Mode
+from kinecho.control.reasons import Reason
+from kinecho.control.records import TickRecord
+from kinecho.human.samples import Side
+from kinecho.runtime.loop import Loop
+
+_REPEAT_NS = 10_000_000_000
+"""A warning is repeated only after it has been absent for this long."""
+_SETTLE_NS = 1_000_000_000
+_ROUTINE = {Reason.NONE, Reason.OUT_OF_ORDER, Reason.ACCEL_LIMIT, Reason.BOUNCE}
+
+
+class Narrator:
+    def __init__(self, loop: Loop, say: Callable[[str], None]) -> None:
+        self._loop, self._say = loop, say
+        self._modes: dict[Side, Mode] = {}
+        self._seen_ns: dict[object, int] = {}
+        self._first_ns = NEVER
+
+    def __call__(self, record: TickRecord) -> None:
+        if self._loop.ending:
+            return
+        now_ns = record.now_ns
+        self._first_ns = now_ns if self._first_ns == NEVER else self._first_ns
+        if (status := self._loop.source.status) and self._is_news(status, now_ns):
+            self._say(status)
+        for limb in record.limbs:
+            if self._modes.get(limb.side, Mode.PAUSED) is not limb.mode:
+                self._modes[limb.side] = limb.mode
+                self._say(f"{limb.side}: {limb.mode}. {limb.cause.text}".rstrip())
+                self._is_news((limb.side, limb.cause), now_ns)
+            drops = [
+                why for sample, why in zip(record.samples, record.dropped, strict=True) if sample.side == limb.side
+            ]
+            waiting = limb.mode is Mode.PAUSED and now_ns - self._first_ns > _SETTLE_NS and not status
+            if limb.refusal not in _ROUTINE:
+                self._say(f"{limb.side}: not engaged. {limb.refusal.text}")
+            for reason in (*limb.notes, *drops, *([limb.cause] if waiting else [])):
+                if reason not in _ROUTINE and self._is_news((limb.side, reason), now_ns):
+                    self._say(f"{limb.side}: {reason.text}")
+
+    def _is_news(self, key: object, now_ns: int) -> bool:
+        last_ns, self._seen_ns[key] = self._seen_ns.get(key, NEVER), now_ns
+        if len(self._seen_ns) > 200:
+            del self._seen_ns[next(iter(self._seen_ns))]
+        return now_ns - last_ns > _REPEAT_NS

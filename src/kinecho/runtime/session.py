@@ -1,0 +1,78 @@
+"""Putting a run together: controller, world, recorder and loop."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinecho.control.interfaces import Source
+from kinecho.control.modes import Mode
+from kinecho.control.records import TickRecord
+from kinecho.episodes.recorder import Recorder
+from kinecho.episodes.writer import TakeInfo
+from kinecho.rig.setup import Setup
+from kinecho.runtime.loop import Loop
+from kinecho.runtime.narrator import Narrator
+from kinecho.runtime.takes import Takes
+from kinecho.sim.world import World
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOptions:
+    source_name: str
+    record: Path | None = None
+    task: str = ""
+    scripted: bool = False
+    fast: bool = False
+    """The clock is simulated, so the loop may wait for the disk."""
+    say: Callable[[str], None] = print
+    """Must not block, and may be called from any thread."""
+
+
+class Session:
+    def __init__(self, setup: Setup, source: Source, world: World, options: RunOptions) -> None:
+        rig, say = setup.rig, options.say
+        controller = setup.controller(world.read().q)
+        setup.warm_up()
+        self.world = world
+        self.held = False
+        """Whether a fault has held a limb at any time."""
+        self.recorder = (
+            Recorder(options.record, rig.assembly, say, background=not options.fast) if options.record else None
+        )
+        info = TakeInfo(
+            rig=rig.config.name,
+            operator=setup.calibration.operator,
+            task=options.task,
+            source=options.source_name,
+            scripted=options.scripted,
+            period_s=rig.period_s,
+        )
+        self.loop = Loop(controller, source, world, Takes(self.recorder, info, setup, world, say))
+        self.loop.watchers += [Narrator(self.loop, say), self._note_holds]
+
+    def run(self, ticks: Iterable[int]) -> None:
+        try:
+            with _prompt_interpreter():
+                self.loop.run(ticks)
+        finally:
+            if self.recorder is not None:
+                self.recorder.close()
+
+    def _note_holds(self, record: TickRecord) -> None:
+        self.held = self.held or any(limb.mode is Mode.HOLDING for limb in record.limbs)
+
+
+@contextmanager
+def _prompt_interpreter() -> Iterator[None]:
+    """Keep the collector from walking every imported object in mid-run, and other threads from hogging the GIL."""
+    interval_s = sys.getswitchinterval()
+    gc.freeze()
+    sys.setswitchinterval(0.001)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval_s)
+        gc.unfreeze()

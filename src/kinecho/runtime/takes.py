@@ -1,0 +1,69 @@
+"""Starting, ending and labelling takes."""
+
+import json
+import time
+from collections.abc import Callable
+
+from kinecho.base.state import snapshot
+from kinecho.control.clock import NEVER
+from kinecho.control.records import TickRecord
+from kinecho.control.tick import Controller
+from kinecho.episodes.recorder import Recorder
+from kinecho.episodes.writer import Header, Outcome, TakeInfo
+from kinecho.human.samples import Action, Event
+from kinecho.rig.setup import Setup
+from kinecho.sim.world import World
+
+STATE_FILE = "state.json"
+_ENDINGS: dict[Action, Outcome] = {
+    Action.TAKE: "success",
+    Action.SUCCESS: "success",
+    Action.FAILURE: "failure",
+    Action.ABORT: "aborted",
+    Action.FINISH: "unlabelled",
+}
+_DEBOUNCE_NS = 500_000_000
+
+
+class Takes:
+    def __init__(
+        self, recorder: Recorder | None, info: TakeInfo, setup: Setup, world: World, say: Callable[[str], None]
+    ) -> None:
+        self.running, self.count = False, 0
+        self._recorder, self._info, self._files, self._world, self._say = recorder, info, setup.files, world, say
+        self._toggled_ns = NEVER
+        self._unix_offset_ns: int | None = None
+
+    def before_tick(self, now_ns: int, events: list[Event], controller: Controller) -> None:
+        """A take starts with the tick that asked for it, and ends before the tick that labels it."""
+        for action in (event.action for event in events):
+            if action is Action.TAKE and now_ns - self._toggled_ns < _DEBOUNCE_NS:
+                continue
+            if self.running and action in _ENDINGS:
+                self.end(_ENDINGS[action])
+                self._world.reset_task()
+                self._toggled_ns = now_ns
+            elif action is Action.TAKE:
+                self._begin(now_ns, controller)
+                self._toggled_ns = now_ns
+
+    def after_tick(self, record: TickRecord) -> None:
+        if self.running and self._recorder is not None:
+            self._recorder.write(record)
+
+    def end(self, outcome: Outcome) -> None:
+        if self.running:
+            self.running = False
+            if self._recorder is None:
+                self._say(f"Take {self.count} ended ({outcome}). It was not recorded: add --record DIR.")
+            else:
+                self._recorder.end(outcome, self._world.task_done())
+
+    def _begin(self, now_ns: int, controller: Controller) -> None:
+        self.running, self.count = True, self.count + 1
+        self._say(f"Take {self.count} started.")
+        if self._unix_offset_ns is None:
+            self._unix_offset_ns = time.time_ns() - now_ns
+        if self._recorder is not None:
+            files = {**self._files, STATE_FILE: json.dumps(snapshot(controller))}
+            self._recorder.begin(Header(self._info, files, self._unix_offset_ns, now_ns))

@@ -1,0 +1,64 @@
+"""The task of the demo: pick a cube off the table and drop it in a box. Nothing holds it but contact and friction."""
+
+import mujoco
+import numpy as np
+
+from kinecho.sim.scene import ROBOT, SCENE
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.rotations import Vec3
+
+CUBE_M, CUBE_KG = 0.04, 0.05
+BOX_INSIDE_M, BOX_HEIGHT_M = 0.15, 0.06
+_WALL_M = 0.006
+_TABLE_HALF_M = (0.3, 0.55, 0.015)
+_AREA_M = ((-0.06, 0.06), (0.17, 0.29))
+"""Where the cube is put, from the box: along x, and to either side."""
+
+
+class CubeInBox:
+    description = "Put the cube in the box"
+
+    def __init__(self, table_xyz: Vec3, sides: tuple[float, ...]) -> None:
+        """`table_xyz` is the middle of the table's top, where the box stands. `sides` holds -1, 1 or both, along y."""
+        self.p_world_box, self._sides = table_xyz, sides
+
+    def add_to(self, spec: mujoco.MjSpec) -> None:
+        solid = {"type": mujoco.mjtGeom.mjGEOM_BOX, "contype": SCENE, "conaffinity": ROBOT | SCENE}
+        table, (half_x, half_y, half_z) = spec.worldbody.add_body(name="table", pos=self.p_world_box), _TABLE_HALF_M
+        table.add_geom(pos=(0.05, 0, -half_z), size=_TABLE_HALF_M, rgba=(0.78, 0.65, 0.48, 1), **solid)
+        leg = max(0.5 * self.p_world_box[2] - half_z, 0.001)
+        for x, y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
+            pos = (0.05 + x * (half_x - 0.04), y * (half_y - 0.04), -leg - 2 * half_z)
+            table.add_geom(pos=pos, size=(0.02, 0.02, leg), rgba=(0.6, 0.49, 0.35, 1), **solid)
+
+        box, blue = spec.worldbody.add_body(name="box", pos=self.p_world_box), (0.2, 0.45, 0.8, 1)
+        wall, outer, height = 0.5 * _WALL_M, 0.5 * BOX_INSIDE_M + _WALL_M, 0.5 * BOX_HEIGHT_M
+        box.add_geom(name="box_floor", pos=(0, 0, wall), size=(outer, outer, wall), rgba=(0.14, 0.33, 0.62, 1), **solid)
+        for sign in (1, -1):
+            box.add_geom(pos=(sign * (outer - wall), 0, height), size=(wall, outer, height), rgba=blue, **solid)
+            box.add_geom(pos=(0, sign * (outer - wall), height), size=(outer, wall, height), rgba=blue, **solid)
+
+        cube = spec.worldbody.add_body(name="cube")
+        cube.add_freejoint(name="cube")
+        stiff = {"solref": (0.005, 1.0), "solimp": (0.95, 0.99, 0.001, 0.5, 2.0), "priority": 1}
+        grip = {"condim": 4, "friction": (0.8, 0.005, 0.0)}
+        cube.add_geom(
+            name="cube", size=(0.5 * CUBE_M,) * 3, mass=CUBE_KG, rgba=(0.9, 0.25, 0.2, 1), **solid, **stiff, **grip
+        )
+
+    def reset(self, data: mujoco.MjData, rng: np.random.Generator) -> None:
+        """Put the cube down at a random place and angle."""
+        offset = (rng.uniform(*_AREA_M[0]), rng.choice(self._sides) * rng.uniform(*_AREA_M[1]), 0.5 * CUBE_M)
+        joint = data.joint("cube")
+        joint.qpos[:] = *rot.add(self.p_world_box, offset), *rot.from_rpy((0.0, 0.0, rng.uniform(-np.pi, np.pi)))
+        joint.qvel[:] = 0.0
+
+    def is_done(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
+        """The cube lies still on the floor of the box, and no robot touches it."""
+        pairs, cube = data.contact.geom, model.geom("cube").id
+        touching = pairs[(pairs == cube).any(axis=1)].ravel()
+        still = np.linalg.norm(data.joint("cube").qvel[:3]) < 0.02
+        inside = np.abs(data.joint("cube").qpos[:2] - self.p_world_box[:2]).max() < 0.5 * BOX_INSIDE_M
+        return bool(
+            still and inside and model.geom("box_floor").id in touching and ROBOT not in model.geom_contype[touching]
+        )

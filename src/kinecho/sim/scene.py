@@ -1,0 +1,113 @@
+"""Building a MuJoCo model from a rig's robots: each on its mount, with a position servo on every joint."""
+
+import warnings
+
+import mujoco
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.robots.assembly import Assembly, Part
+
+MAX_STEP_S = 0.002
+SERVO_RAD_S = 80.0
+"""Each servo is critically damped at this frequency, so it lags by 25 ms."""
+ROBOT, SCENE = 1, 2
+"""Contact bits. Robots touch the scene, but pass through themselves, each other and the stand."""
+_ROTOR_SHARE, _LEAST_ROTOR_KG_M2 = 0.3, 0.001
+_STAND_RGBA = (0.42, 0.45, 0.5, 1.0)
+_BOX, _CAPSULE = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_CAPSULE
+
+
+def build_scene(assembly: Assembly, period_s: float) -> mujoco.MjSpec:
+    """Return the floor, a stand, and the robots. Actuators are in the order of `assembly.joint_names`."""
+    spec = mujoco.MjSpec()
+    spec.option.timestep = period_s / np.ceil(period_s / MAX_STEP_S - 1e-9)
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    spec.option.cone, spec.option.impratio = (
+        mujoco.mjtCone.mjCONE_ELLIPTIC,
+        10.0,
+    )  # So that a held object does not creep.
+    spec.compiler.balanceinertia, spec.compiler.boundmass, spec.compiler.boundinertia = True, 1e-4, 1e-9
+    spec.worldbody.add_geom(
+        name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(2, 2, 0.1), contype=0, conaffinity=SCENE
+    )
+    _add_stand(spec, np.array([part.T_mount_base.xyz for part in assembly.parts.values() if part.on is None]))
+    for part in assembly.parts.values():
+        parent, T_body_mount = spec.worldbody, part.T_mount_base
+        if part.on is not None:
+            name = "/".join(part.on)
+            if (parent := spec.body(name)) is None:
+                site = spec.site(name)
+                parent = (spec.worldbody if site is None else site.parent).add_body()
+                if site is not None:
+                    parent.pos, parent.quat, parent.alt = site.pos, site.quat, site.alt
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # That our physics options win over the robot file's.
+            frame = parent.add_frame(pos=T_body_mount.xyz, quat=T_body_mount.wxyz)
+            spec.attach(_robot_spec(part), prefix=f"{part.name}/", frame=frame)
+    _add_servos(spec, assembly)
+    return spec
+
+
+def _add_stand(spec: mujoco.MjSpec, mounts: Array) -> None:
+    """A post behind the robots that are off the floor, and a beam to each."""
+    if not len(mounts := mounts[mounts[:, 2] > 0.05]):
+        return
+    top = mounts.mean(axis=0)
+    post = top - (0.16, 0.0, 0.0)
+    foot = post * (1.0, 1.0, 0.0)
+    looks = {"rgba": _STAND_RGBA, "contype": 0, "conaffinity": 0}
+    spec.worldbody.add_geom(name="stand", type=_BOX, pos=foot, size=(0.22, 0.25, 0.015), **looks)
+    for start, end in [(foot, post), (post, top), *((top, mount) for mount in mounts)]:
+        if np.linalg.norm(end - start) > 1e-6:
+            spec.worldbody.add_geom(type=_CAPSULE, fromto=(*start, *end), size=(0.04, 0, 0), **looks)
+
+
+def _robot_spec(part: Part) -> mujoco.MjSpec:
+    """Return the robot alone, without the floor, motors and keyframes that its file may bring."""
+    spec = part.model.description.spec()
+    for item in [*spec.keys, *spec.sensors, *spec.actuators, *spec.pairs]:
+        spec.delete(item)
+    for index, joint in enumerate(spec.joints):
+        joint.name = joint.name or f"joint_{index}"
+        joint.stiffness, joint.frictionloss = np.zeros_like(joint.stiffness), 0.0
+        joint.damping = np.zeros_like(joint.damping)
+        if joint.name in part.model.mimics:
+            joint.limited = mujoco.mjtLimited.mjLIMITED_FALSE
+    for equality in spec.equalities:
+        equality.solref, equality.solimp = (2.5 * MAX_STEP_S, 1.0), (0.99, 0.999, 0.001, 0.5, 2.0)
+    for geom in list(spec.geoms):
+        if int(geom.type) == int(mujoco.mjtGeom.mjGEOM_PLANE):
+            spec.delete(geom)
+        elif geom.contype or geom.conaffinity:
+            geom.contype, geom.conaffinity = ROBOT, 0
+    for body in spec.bodies[1:]:
+        body.gravcomp = 1.0
+        if all(geom.group == 5 for geom in body.geoms):  # Its meshes are missing: draw its bones, with no mass.
+            for child in body.bodies:
+                if (length := np.linalg.norm(child.pos)) > 0.005:
+                    size = (np.clip(0.2 * length, 0.006, 0.03), 0, 0)
+                    body.add_geom(
+                        type=_CAPSULE, fromto=(0, 0, 0, *child.pos), size=size, density=0, contype=ROBOT, conaffinity=0
+                    )
+    return spec
+
+
+def _add_servos(spec: mujoco.MjSpec, assembly: Assembly) -> None:
+    """Robot files seldom give gains or rotor inertias, so take both from the most inertia that each joint moves."""
+    model, rng = spec.compile(), np.random.default_rng(0)
+    data, M, most = mujoco.MjData(model), np.zeros((model.nv, model.nv)), np.zeros(model.nv)
+    for _ in range(20):
+        data.qpos[:] = rng.uniform(*np.where(model.jnt_limited, model.jnt_range.T, [[-np.pi], [np.pi]]))
+        mujoco.mj_fwdPosition(model, data)
+        mujoco.mj_fullM(model, data, M)
+        most = np.maximum(most, M.diagonal())
+    inertias = {}
+    for joint in spec.joints:
+        inertia = float(most[model.joint(joint.name).dofadr[0]])
+        rotor = max(_ROTOR_SHARE * inertia, _LEAST_ROTOR_KG_M2)
+        joint.armature += rotor
+        inertias[joint.name] = inertia + rotor
+    for name in assembly.joint_names:
+        servo = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        servo.set_to_position(kp=inertias[name] * SERVO_RAD_S**2, kv=2.0 * inertias[name] * SERVO_RAD_S)
