@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from kinecho.app.cli import main
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -30,3 +32,22 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("KINECHO_TEST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"A skip counts as a failure here: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process. Return its exit code and all that it printed."""
+
+    def run(*arguments):
+        code = main([str(argument) for argument in arguments])
+        return code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory):
+    """Five scripted takes. Tests must not change them."""
+    folder = tmp_path_factory.mktemp("demo")
+    assert main(["demo", "--fast", "--episodes", "5", "--seed", "11", "--out", str(folder)]) == 0
+    return folder

@@ -15,6 +15,8 @@ from kinecho.control.reasons import Reason
 
 CLAMPS = (Reason.NONE, Reason.NOT_FINITE, Reason.JOINT_LIMIT, Reason.SPEED_LIMIT, Reason.ACCEL_LIMIT)
 _NOT_FINITE, _JOINT_LIMIT, _SPEED_LIMIT, _ACCEL_LIMIT = 1, 2, 3, 4
+_ABSURD = 1e6
+"""A request this large counts as infinite: the braking arithmetic would overflow on some."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,7 @@ def _step(
 ) -> None:
     finite = True
     for i in range(len(request)):
-        finite = finite and (math.isfinite(request[i]) or not follow[i])
+        finite = finite and (abs(request[i]) < _ABSURD or not follow[i])
     for i in range(len(request)):
         q, max_speed, accel = position[i], limits[2, i], limits[3, i]
         lower, upper = min(limits[0, i], q), max(limits[1, i], q)

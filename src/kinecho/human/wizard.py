@@ -78,7 +78,8 @@ class Wizard:
         if not _HARMLESS.issuperset(sample.flags) or not math.isfinite(sum(wrist.flat() + down) + sensors.sum()):
             return False
         self._first_down = self._first_down or down
-        if gravity.is_flipped(down, self._first_down):
+        # On a level Coil noise would pass for flips, and the hand would never seem still.
+        if gravity.tilt_rad(down) > gravity.MIN_TILT_RAD / 2 and gravity.is_flipped(down, self._first_down):
             wrist, down = gravity.unflip(wrist, down)
         self._now_ns = sample.arrived_ns
         self._recent[sample.side].append(_Reading(sample.arrived_ns, wrist, down, sensors))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from kinecho.base.errors import InputError, suggest
 from kinecho.base.files import MIB, read_text
@@ -21,10 +21,21 @@ _CURE = "Correct it; docs/rigs.md describes every key."
 
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 Curl = Literal["thumb", "index", "middle", "ring", "little", "thumb_opposition"]
+
+
+def _within(bound: float, unit: str) -> AfterValidator:
+    def check(value: float) -> float:
+        if abs(value) > bound:
+            raise ValueError(f"{value:g} is too large to be in {unit}")
+        return value
+
+    return AfterValidator(check)
+
+
 _Positive = Annotated[float, Field(gt=0, le=1e4)]
-_Metres = Annotated[float, Field(ge=-20, le=20)]
+_Metres = Annotated[float, _within(20.0, "metres")]
 _Position = tuple[_Metres, _Metres, _Metres]
-_Radians = Annotated[float, Field(ge=-6.3, le=6.3)]
+_Radians = Annotated[float, _within(6.3, "radians")]
 
 
 class RobotConfig(Document):

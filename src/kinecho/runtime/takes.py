@@ -22,7 +22,7 @@ _ENDINGS: dict[Action, Outcome] = {
     Action.ABORT: "aborted",
     Action.FINISH: "unlabelled",
 }
-_DEBOUNCE_NS = 500_000_000
+_DEBOUNCE_NS = 200_000_000
 
 
 class Takes:
@@ -37,15 +37,15 @@ class Takes:
     def before_tick(self, now_ns: int, events: list[Event], controller: Controller) -> None:
         """A take starts with the tick that asked for it, and ends before the tick that labels it."""
         for action in (event.action for event in events):
-            if action is Action.TAKE and now_ns - self._toggled_ns < _DEBOUNCE_NS:
-                continue
+            if action is Action.TAKE:
+                quiet_ns, self._toggled_ns = now_ns - self._toggled_ns, now_ns
+                if quiet_ns < _DEBOUNCE_NS:
+                    continue
             if self.running and action in _ENDINGS:
                 self.end(_ENDINGS[action])
                 self._world.reset_task()
-                self._toggled_ns = now_ns
             elif action is Action.TAKE:
                 self._begin(now_ns, controller)
-                self._toggled_ns = now_ns
 
     def after_tick(self, record: TickRecord) -> None:
         if self.running and self._recorder is not None:

@@ -1,0 +1,18 @@
+"""What the benchmarks share."""
+
+import os
+import platform
+from pathlib import Path
+
+
+def use_one_core():
+    """Pin this process and its children, where the system allows it."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def print_machine():
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    cpu = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
+    print(f"{cpu}, one core, Python {platform.python_version()}")

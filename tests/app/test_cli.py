@@ -1,0 +1,122 @@
+"""The commands as a person runs them, over real sockets and in real child processes."""
+
+import os
+import pty
+import signal
+import time
+from contextlib import contextmanager
+
+import pytest
+
+import kinecho as api
+from kinecho.episodes.reader import Episode
+from kinecho.human.calibration import calibration_path
+from support.processes import kinecho, read_until, wait_for
+from support.recordings import save_clip
+
+
+@contextmanager
+def gloves(*options):
+    with kinecho("emulate", "rokoko", "--port", 0, "--rcsp-port", 0, *options) as process:
+        yield read_until(process, "rokoko://").split()[-1]
+
+
+@pytest.fixture
+def calibrated(demo_folder):
+    """The demo's calibration, which fits an emulator of the same seed."""
+    path = calibration_path("nero-revo2", "default")
+    path.parent.mkdir(parents=True)
+    path.write_bytes(Episode(demo_folder / "episode_00001.mcap").files["calibration.json"])
+    return "--seed", 11
+
+
+def teleoperate(address, folder, **options):
+    return kinecho("run", "nero-revo2", "--input", address, "--record", folder, "--port", 0, **options)
+
+
+def outcomes(folder):
+    return [row["outcome"] for row in api.report(folder)["episodes"]]
+
+
+def test_calibrate_stores_what_run_needs_and_a_failure_keeps_it(cli):
+    path = calibration_path("nero-revo2", "Ada L")
+    with gloves("--flip", "left") as address:
+        code, text = cli("run", "nero-revo2", "--input", address, "--operator", "Ada L")
+        assert code == 2 and "kinecho calibrate nero-revo2 --operator 'Ada L'" in text
+        code, text = cli("calibrate", "nero-revo2", "--input", address, "--operator", "Ada L")
+        assert code == 0 and "tilted by 30 degrees" in text
+    stored = path.read_bytes()
+    with gloves("--tilt-deg", 0) as address:
+        code, text = cli("calibrate", "nero-revo2", "--input", address, "--operator", "Ada L")
+        assert code == 1 and "Tilt it" in text and path.read_bytes() == stored
+
+
+def test_a_kill_in_mid_take_loses_under_250_ms_and_the_next_run_carries_on(tmp_path, calibrated):
+    with gloves("--act", "takes", *calibrated) as address, teleoperate(address, tmp_path) as run:
+        read_until(run, "Take 1 started")
+        time.sleep(1.5)
+        killed_ns = time.monotonic_ns()
+        run.send_signal(signal.SIGKILL)
+    first = tmp_path / "episode_00001.mcap"
+    left = first.read_bytes()
+    assert killed_ns - list(Episode(first).ticks())[-1].now_ns < 250e6 and api.replay(first).identical
+
+    with gloves("--act", "takes", *calibrated) as address, teleoperate(address, tmp_path) as run:
+        read_until(run, "Take 2 started")
+        time.sleep(0.3)
+        run.send_signal(signal.SIGINT)
+        assert run.wait(30) == 0
+    assert outcomes(tmp_path) == ["interrupted", "success", "interrupted"] and first.read_bytes() == left
+    assert all(api.replay(path).identical for path in tmp_path.glob("*.mcap"))
+
+
+def test_the_keyboard_engages_labels_stops_and_quits(tmp_path, calibrated):
+    keys, terminal = pty.openpty()
+    with gloves("--act", "sway", *calibrated) as address, teleoperate(address, tmp_path, stdin=terminal) as run:
+        read_until(run, "right: Press the clutch")
+        script = [(b" ", "right: following"), (b"\x1b[A", "right: stopped"), (b"r", "right: paused")]
+        for label, outcome in ((b"s", "success"), (b"F", "failure"), (b"a", "aborted")):
+            script += [(b"\n", "started"), (label, outcome)]
+        for key, answer in script:
+            os.write(keys, key)
+            read_until(run, answer)
+            time.sleep(0.25)
+        os.write(keys, b"q")
+        assert run.wait(30) == 0
+    os.close(keys)
+    os.close(terminal)
+    assert outcomes(tmp_path) == ["success", "failure", "aborted"]
+
+
+def test_losing_the_gloves_in_mid_take_holds_and_says_why(tmp_path, calibrated):
+    with kinecho("emulate", "rokoko", "--port", 0, "--rcsp-port", 0, "--act", "takes", *calibrated) as emulator:
+        address = read_until(emulator, "rokoko://").split()[-1]
+        with teleoperate(address, tmp_path) as run:
+            read_until(run, "Take 1 started")
+            emulator.kill()
+            assert "connection to the tracker was lost" in read_until(run, "right: holding")
+            wait_for(lambda: "link_lost" in api.report(tmp_path)["episodes"][0]["unclean_ticks"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "nero"], "Use one of: nero-revo2"),
+        (["run", "nero-revo2", "--input", "gone.npz"], "gone.npz: cannot be read"),
+        (["run", "nero-revo2", "--input", "clip.avi"], "no kind of input"),
+        (["run", "nero-revo2", "--input", "manus://127.0.0.1"], "no device called 'manus'"),
+        (["run", "nero-revo2", "--fast"], "a device runs in real time"),
+        (["run", "nero-revo2", "--calibration", "clip.npz"], "clip.npz: this is not a text file"),
+        (["run", "nero-revo2", "--input", "clip.npz", "--record", "clip.npz/takes"], "cannot be written here"),
+        (["run", "nero-revo2", "--input", "clip.npz", "--set", "input.forward=z"], "along the up axis"),
+        (["run", "nero-revo2", "--speed", "9"], "--speed"),
+        (["replay", "clip.npz"], "not an MCAP file"),
+        (["demo", "--episodes", "0"], "--episodes"),
+        (["emulate", "rokoko", "--loss", "10"], "at loss"),
+    ],
+)
+def test_bad_input_exits_with_2_and_no_traceback(cli, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    save_clip(tmp_path / "clip.npz")
+    code, text = cli(*arguments)
+    assert code == 2 and message in text and "Traceback" not in text
