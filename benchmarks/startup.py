@@ -39,6 +39,7 @@ def main():
         track = Path(folder) / "track.csv"
         track.write_text("t,x,y,z,qw,qx,qy,qz\n0,-0.3,0,0.4,0,0,1,0\n0.02,-0.3,0,0.4,0,0,1,0\n")
         env = {**os.environ, "NUMBA_CACHE_DIR": f"{folder}/cache"}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
         print(f"Cold cache: {seconds_to_engage(track, '--fast', env=env):.1f} s")
         for name, options in (("with the page", ["--port", "0"]), ("without it", ["--fast"])):
             times = [seconds_to_engage(track, *options, env=env) for _ in range(7)]

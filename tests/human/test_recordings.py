@@ -31,8 +31,9 @@ def read_track(tmp_path, text, encoding="utf-8"):
         "# " + TRACK + "# the end",
         TRACK.replace("-", "\N{MINUS SIGN}"),
         "note,qx,qy,qz,qw,Time (ms),x_mm,y_mm,z_mm\na,0,0,0,1,0,250,-500,125\nb,0,-0.8,0,0.6,20,500,-250,375",
+        "t,x,y,z,qw,qx,qy,qz\nms,mm,mm,mm,-,-,-,-\n0,250,-500,125,1,0,0,0\n20,500,-250,375,0.6,0,-0.8,0",
     ],
-    ids=range(11),
+    ids=range(12),
 )
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_track_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
@@ -54,8 +55,9 @@ def test_a_track_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
         (TRACK[:-10], "line 3: it has 6 values"),
         (TRACK.replace(",", ";").replace("0.375", "0,375"), "line 3.*decimal mark"),
         (TRACK.partition("\n")[0], "no rows"),
+        (TRACK.replace("10.02", "#DIV/0!"), "line 3, column 1: '#DIV/0!' is not a number"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_broken_track_names_the_line_and_the_cure(tmp_path, text, message):
     with pytest.raises(InputError, match=message):

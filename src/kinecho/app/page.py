@@ -38,8 +38,8 @@ class Page:
             (moving.min(axis=0) + moving.max(axis=0)) / 2,
             float(np.linalg.norm(np.ptp(moving, axis=0))) + 0.1,
         )
-        server.initial_camera.look_at = centre - (0.0, 0.0, 0.08 * size_m)
-        server.initial_camera.position = centre + size_m * np.array([0.72, -0.36, 0.2])
+        server.initial_camera.look_at = centre - (0.0, 0.0, 0.1 * size_m)
+        server.initial_camera.position = centre + size_m * np.array([0.62, -0.2, 0.13])
         self._puppet = Puppet(server, world.model)
         self._targets = {
             side: server.scene.add_frame(f"/{side}_target", axes_length=0.1, axes_radius=0.003, visible=False)

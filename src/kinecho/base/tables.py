@@ -19,6 +19,9 @@ _HEAD_ROWS = 50
 _BLANKS = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 
+_COMMENT = re.compile(r"```|#(?!N/A$|[A-Z/0]+[!?]$)")
+"""A spreadsheet's #DIV/0! is no comment."""
+
 _Row = tuple[int, list[str]]
 
 
@@ -74,7 +77,10 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table:
         if is_header(names := _names(cells)):
             header, rows = names, [row for row in rows[index + 1 :] if row[1] != cells]
             break
-    rows = [row for row in rows if not row[1][0].startswith("#") or row[1][0].lower() in _BLANKS]
+    rows = [row for row in rows if not _COMMENT.match(row[1][0])]
+    if header and len(rows) > 1 and not any(map(_NUMBER.fullmatch, rows[0][1])):  # A row of units.
+        units = [unit.strip("()[]") for unit in _names(rows.pop(0)[1])] + [""] * len(header)
+        header = [name if unit in _BLANKS else f"{name} ({unit})" for name, unit in zip(header, units, strict=False)]
     while not header and rows and 2 * sum(bool(_NUMBER.fullmatch(c)) for c in rows[0][1]) <= sum(map(bool, rows[0][1])):
         rows.pop(0)
     if not rows:
