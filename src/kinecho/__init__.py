@@ -9,11 +9,19 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kinecho.base.errors import InputError
     from kinecho.episodes.report import report
+    from kinecho.retarget.hand import HandRetargeter
+    from kinecho.retarget.motion import Motion
     from kinecho.runtime.replay import replay
 
-__all__ = ["InputError", "replay", "report"]
+__all__ = ["HandRetargeter", "InputError", "Motion", "replay", "report"]
 
-_HOMES = {"InputError": "base.errors", "replay": "runtime.replay", "report": "episodes.report"}
+_HOMES = {
+    "HandRetargeter": "retarget.hand",
+    "Motion": "retarget.motion",
+    "InputError": "base.errors",
+    "replay": "runtime.replay",
+    "report": "episodes.report",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -6,6 +6,7 @@ import signal
 import time
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 import kinecho as api
@@ -81,11 +82,19 @@ def test_the_keyboard_engages_labels_stops_and_quits(tmp_path, calibrated):
             os.write(keys, key)
             read_until(run, answer)
             time.sleep(0.25)
+        for key, answer in ((b" ", "right: following"), (b" ", "right: paused")):
+            os.write(keys, key)
+            read_until(run, answer)
+            time.sleep(0.3)
+        os.write(keys, b" ")  # As if still held down since the freeze.
+        time.sleep(0.2)
         os.write(keys, b"q")
+        assert "following" not in run.stdout.read()
         assert run.wait(30) == 0
     os.close(keys)
     os.close(terminal)
     assert outcomes(tmp_path) == ["success", "failure", "aborted"]
+    assert all(row["scripted"] for row in api.report(tmp_path)["episodes"])  # The gloves say that they are emulated.
 
 
 def test_losing_the_gloves_in_mid_take_holds_and_says_why(tmp_path, calibrated):
@@ -110,6 +119,8 @@ def test_losing_the_gloves_in_mid_take_holds_and_says_why(tmp_path, calibrated):
         (["run", "nero-revo2", "--input", "clip.npz", "--record", "clip.npz/takes"], "cannot be written here"),
         (["run", "nero-revo2", "--input", "clip.npz", "--set", "input.forward=z"], "along the up axis"),
         (["run", "nero-revo2", "--speed", "9"], "--speed"),
+        (["run", "nero-revo2", "--operator", "a\x07"], "printable"),
+        (["report", "x" * 300], "too long"),
         (["replay", "clip.npz"], "not an MCAP file"),
         (["demo", "--episodes", "0"], "--episodes"),
         (["emulate", "rokoko", "--loss", "10"], "at loss"),
@@ -120,3 +131,16 @@ def test_bad_input_exits_with_2_and_no_traceback(cli, tmp_path, monkeypatch, arg
     save_clip(tmp_path / "clip.npz")
     code, text = cli(*arguments)
     assert code == 2 and message in text and "Traceback" not in text
+
+
+def test_the_hand_solvers_fingers_drive_the_default_method(tmp_path, calibrated):
+    with kinecho("emulate", "rokoko", "--port", 0, "--rcsp-port", 0, "--act", "takes", *calibrated) as emulator:
+        with teleoperate(read_until(emulator, "solver=").split()[-1], tmp_path) as run:
+            read_until(run, "Saved")
+        ticks = list(Episode(path := tmp_path / "episode_00001.mcap").ticks())
+    fed = [
+        (s.keypoints, tick.measured.q[23]) for tick in ticks for s in tick.samples if s.side == "right" and not s.flags
+    ]
+    reach, middle_finger = [np.linalg.norm(points[12] - points[0]) for points, _ in fed], [q for _, q in fed]
+    assert np.ptp(middle_finger) > 0.2 and np.corrcoef(reach, middle_finger)[0, 1] < -0.9
+    assert b'"lengths"' in Episode(path).files["state.json"] and api.replay(path).identical

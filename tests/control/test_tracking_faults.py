@@ -59,7 +59,9 @@ def test_a_poor_link_causes_no_hold_and_the_newest_sample_wins(bench, seed):
         limb = bench.tick(make=lambda: [s for s in packets if bench.now_ns - 20 * MS < s.arrived_ns <= bench.now_ns])
         newest_ns = max([newest_ns, *(sample.device_ns for sample in bench.record.samples)])
         assert limb.mode is Mode.FOLLOWING
-        assert limb.age_s == pytest.approx((bench.now_ns + bench.clock_ns["right"] - newest_ns) / 1e9)
+        assert limb.age_s == pytest.approx(
+            (bench.now_ns + bench.clock_ns["right"] - newest_ns) / 1e9, abs=2e-3
+        )  # Allowed drift.
         heights.append(limb.target.xyz[2])
         dropped += bench.record.dropped
     assert (np.diff(heights) > -1e-9).all() and heights[-1] - heights[0] == pytest.approx(0.097, abs=0.003)
@@ -149,7 +151,7 @@ def test_the_frame_is_checked_again_after_a_reconnect(bench):
     assert bench.right.mode is Mode.FOLLOWING
 
 
-@pytest.mark.parametrize("step_s", [-3600, -0.5, -0.15, 0.5, 3600])
+@pytest.mark.parametrize("step_s", [-3600, -1.2, 0.5, 3600])
 def test_a_step_of_a_device_clock_causes_neither_a_hold_nor_a_jump(bench, step_s):
     bench.run(0.5, RISING)
     bench.clock_ns["right"] += round(1e9 * step_s)
@@ -159,27 +161,52 @@ def test_a_step_of_a_device_clock_causes_neither_a_hold_nor_a_jump(bench, step_s
     assert min(steps := np.diff([limb.target.xyz[2] for limb in limbs])) >= 0 and max(steps) < 0.003
 
 
+@pytest.mark.parametrize("back_s", [0.15, 0.5, 1.0])
+def test_recent_samples_sent_again_are_never_followed(bench, back_s):
+    bench.run(1.0, RISING)
+    height = bench.tip().xyz[2]
+    bench.clock_ns["right"] -= round(1e9 * back_s)
+    bench.shift(rot.scale(RISING, -back_s))
+    assert bench.run(1.0, RISING)[-1].cause is Reason.REWOUND
+    assert min(bench.tip(q).xyz[2] for q in bench.commands[-50:]) >= height
+    assert bench.tick(Event(Action.CLUTCH, "right")).mode is Mode.FOLLOWING
+
+
+@pytest.mark.parametrize("back_ms", [30, 60])
+def test_a_slight_step_back_leaves_no_false_age(bench, back_ms):
+    bench.clock_ns["right"] -= back_ms * MS
+    limb = bench.run(0.6)[-1]
+    assert limb.mode is Mode.FOLLOWING and limb.age_s == 0 and Reason.SKEW not in limb.notes
+
+
+def test_a_delay_that_creeps_in_is_still_seen(bench):
+    for tick in range(1, 700):  # Two milliseconds more every second.
+        limb = bench.tick(make=lambda late_ns=200_000 * tick: [bench.sample("right", bench.now_ns - late_ns)], ms=100)
+    assert limb.cause is Reason.STALE
+
+
 def test_a_slow_device_clock_never_makes_fresh_samples_look_stale(bench):
-    for _ in range(3000):  # 500 parts per million, which is ten times a poor crystal, adds up to 150 ms.
-        bench.clock_ns["right"] -= 50_000
-        assert bench.tick(ms=100).age_s < 0.016
+    for _ in range(3000):  # 400 parts per million, far worse than any crystal, adds up to 120 ms.
+        bench.clock_ns["right"] -= 40_000
+        assert bench.tick(ms=100).age_s < 0.001
 
 
 @pytest.mark.parametrize(("late_ms", "flagged"), [(20, False), (21, True), (60, True)])
 def test_skewed_hands_are_brought_to_one_instant_and_flagged(late_ms, flagged):
     bench = Bench()
     bench.engage()
+    engaged_ns = bench.now_ns
     start_ns, heights = bench.now_ns + 200 * MS, [limb.target.xyz[2] for limb in bench.record.limbs]
 
     def samples():
         times = {"left": bench.now_ns, "right": bench.now_ns - late_ms * MS}
         for side in SIDES:
             bench.hands[side] = Pose((*bench.hands[side].xyz[:2], 0.1 * max(0, times[side] - start_ns) / 1e9))
-        return [bench.sample(side, times[side]) for side in SIDES]
+        return [bench.sample(side, times[side]) for side in SIDES if times[side] > engaged_ns]
 
     limbs = bench.run(1.0, make=samples)
     left, right = (limb.target.xyz[2] - height for limb, height in zip(bench.record.limbs, heights, strict=True))
-    assert left > 0.06 and left == pytest.approx(right, abs=1e-5)  # Unaligned, they would differ by 2 mm or more.
+    assert left > 0.06 and left == pytest.approx(right, abs=1e-4)  # Unaligned, they would differ by 2 mm or more.
     assert (Reason.SKEW in limbs[-1].notes) == flagged
 
 

@@ -182,3 +182,23 @@ def test_a_mangled_definition_or_frame_raises_nothing_but_a_protocol_error(draw)
         with suppress(ProtocolError):
             link.feed_commands(rcsp.encode(4, {"Topic": "ButtonPushed", "EventData": draw.draw(json_values)}))
         assert len(link.samples) <= 1 and not link.events
+
+
+@pytest.mark.parametrize("group", ["joints_openxr", "joints_world"])
+def test_solved_hands_become_keypoints_until_they_go_stale(group):
+    native, bones = group == "joints_world", ["metacarpal", "proximal", "medial", "distal", "tip"]
+    names = ["left_lower_arm", "left_hand"] if native else ["xr_palm", "xr_wrist"]
+    for number, finger in enumerate(FINGERS, start=1):
+        for bone in (bone for bone in bones if (number, bone) != (1, "medial")):
+            names.append(
+                f"left_finger{number}_{bone}" if native else f"xr_{finger}_{bone.replace('medial', 'intermediate')}"
+            )
+    streams = [stream("FLOAT[7]", "TRANSFORM", name, "base") for name in names]
+    link = Link(solved=True)
+    link.feed_solver(definition(device_type="solved_hand", groups=[{"name": group, "streams": streams}]), 0)
+    link.feed_solver(frame(2, struct.pack("<IIQ182f", DEVICE, 0, 0, *np.repeat(range(26), 7))), 0)
+    link.feed_motion(definition() + data(), 50_000_000)
+    link.feed_motion(data(xyz=(0.6, 0.0, 0.0)), 50_000_001)
+    fresh, stale = link.samples
+    assert fresh.keypoints[:, 0].tolist() == [n for n in range(1, 26) if n not in (6, 11, 16, 21)] and not fresh.flags
+    assert stale.keypoints is None and stale.flags == (Flag.UNSOLVED,)

@@ -111,7 +111,8 @@ def test_a_port_in_use_is_named():
 
 def test_addresses():
     assert Address.parse("rokoko") == Address.parse("rokoko://127.0.0.1") == Address("127.0.0.1", 12276, 45451)
-    assert Address.parse(str(Address("::1", 5, 6))) == Address("::1", 5, 6)
+    assert Address.parse(str(Address("::1", 5, 6, 7))) == Address("::1", 5, 6, 7)
+    assert Address.parse("rokoko://127.0.0.1?solver").solver_port == 12277
     for text in (
         "rokoko://localhost:port",
         "rokoko://localhost?rscp=1",

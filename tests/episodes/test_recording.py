@@ -178,3 +178,13 @@ def test_the_report_gives_quarters_and_carries_on_past_a_foreign_file(demo_folde
 @pytest.mark.parametrize("name", ["missing.mcap", "."])
 def test_nothing_to_report_is_bad_input(tmp_path, cli, name):
     assert cli("report", tmp_path / name)[0] == 2
+
+
+def test_one_flipped_bit_is_named_as_damage_by_report_and_replay(demo_folder, tmp_path, cli):
+    whole = (demo_folder / "episode_00001.mcap").read_bytes()
+    marks = [b"period_s", b"0.02", b"position_beta", b"success"]
+    for at in [len(whole) // 2, *(whole.index(mark) + 1 for mark in marks)]:
+        (path := tmp_path / "flipped.mcap").write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        assert cli("replay", path)[0] == 2
+        code, text = cli("report", path)
+        assert code == 2 and "damaged" in text

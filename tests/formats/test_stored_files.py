@@ -37,5 +37,19 @@ def test_a_version_1_rig_opens_whole():
 
 
 def test_the_public_names_stay():
-    assert {"InputError", "replay", "report"} <= set(kinecho.__all__)
+    assert {"HandRetargeter", "InputError", "Motion", "replay", "report"} <= set(kinecho.__all__)
     assert all(callable(getattr(kinecho, name)) for name in kinecho.__all__)
+
+
+def test_a_version_1_motion_and_hand_map_open_whole():
+    motion = kinecho.Motion.load(V1 / "motion.npz")
+    assert motion.q.shape == (6, 11) and motion.joint_names[0] == "joint1" and motion.keypoints.shape == (6, 21, 3)
+    assert (
+        motion.t[-1] == pytest.approx(5 / 60)
+        and motion.texts["method"] == "pinch"
+        and "Link14" in motion.texts["robot_xml"]
+    )
+    assert (
+        kinecho.HandRetargeter("gx11", map=V1 / "hand-map.toml").hand.layout.model_dump_json()
+        == motion.texts["hand_map"]
+    )

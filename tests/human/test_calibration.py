@@ -69,7 +69,7 @@ def guided(seed=0, sides=SIDES, **conditions):
     return run_wizard(Wizard("ada"), EmulatedSource(emulator), simulated_ticks(0.02), said.append), emulator, said
 
 
-@pytest.mark.parametrize("conditions", [{}, {"flip": "right"}, {"noise_mm": 0.8, "loss": 0.1}], ids=str)
+@pytest.mark.parametrize("conditions", [{}, {"flip": "right"}, {"noise_mm": 2, "loss": 0.1}], ids=str)
 def test_the_wizard_finds_the_coil_through_glove_bytes(conditions):
     outcome, emulator, said = guided(**conditions)
     found, coil = outcome.calibration, emulator.T_world_coil.wxyz
@@ -111,6 +111,7 @@ def test_a_calibration_is_stored_per_operator_whatever_the_name(home):
     [
         (lambda data: data.update(world_from_tracker_wxyz=[0, 0, 0, 0]), "at world_from_tracker_wxyz: its length"),
         (lambda data: data.update(down=[0, 0, 1]), "at down: the Coil is level"),
+        (lambda data: data.update(world_from_tracker_wxyz=[0, 1, 0, 0]), "does not agree with `down`"),
         (lambda data: data.update(version=2), "format version 2"),
         (lambda data: data.pop("hands"), "at hands: this is required"),
         (lambda data: data["hands"]["left"]["open"].pop(), "at hands.left.open"),

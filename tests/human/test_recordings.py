@@ -94,5 +94,5 @@ def test_a_clip_that_is_cut_or_corrupt_is_refused(tmp_path):
     whole = (path := save_clip(tmp_path / "clip.npz")).read_bytes()
     for content in (whole[:1000], whole[:500] + bytes(100) + whole[600:], b"keypoints"):
         path.write_bytes(content)
-        with pytest.raises(InputError, match=r"not a whole \.npz"):
+        with pytest.raises(InputError, match=r"not a whole \.npz or"):
             read_hand_clip(path)

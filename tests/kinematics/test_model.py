@@ -108,3 +108,10 @@ def test_a_broken_file_gets_its_place_and_cause(tmp_path, monkeypatch, text, mes
     with pytest.raises(InputError, match=message) as caught:
         load_robot(save(tmp_path, text))
     assert str(tmp_path) in caught.value.place
+
+
+def test_a_joint_whose_limits_meet_is_locked_not_free(tmp_path):
+    joint = load_robot(save(tmp_path, GRIPPER_URDF.replace('lower="0.1" upper="1.2"', 'lower="0" upper="0"'))).joints[
+        "curl"
+    ]
+    assert (joint.lower, joint.upper) == pytest.approx((0, 0), abs=1e-8)

@@ -1,11 +1,12 @@
 import daqp
+import mujoco
 import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
 from kinecho.kinematics.problem import Problem, bounded_step
-from kinecho.kinematics.terms import Direction, Orientation, Point, Vector
+from kinecho.kinematics.terms import Clearance, Direction, Orientation, Point, Vector
 from kinecho.robots.catalog import load_robot
 from support.oracles import MujocoRobot, random_q
 from support.robots import GRIPPER_URDF, TREE_MJCF, save
@@ -114,3 +115,36 @@ def test_a_nan_target_leaves_the_joints_alone_and_a_wrong_shape_is_refused():
     assert np.isnan(problem.solve(q, 5)) and (q == 0.3).all()
     with pytest.raises(ValueError, match="shape"):
         problem.solve(np.zeros(6), 5)
+
+
+def test_clearance_is_mujocos_capsule_distance_and_has_its_slope(tmp_path):
+    bars = {'<body name="tool"': "0.2 0.01 0", '<body name="tuft"': "-0.2 0 0.1"}
+    text = TREE_MJCF
+    for index, (body, end) in enumerate(bars.items()):
+        text = text.replace(body, f'<geom name="bar{index}" type="capsule" fromto="0 0 0 {end}" size="0.001"/>{body}')
+    model, oracle = load_robot(path := save(tmp_path, text)), MujocoRobot(path)
+    problem, rng, active = (
+        Problem(model, [Clearance("lower", origin="tail", end="tool", origin_end="tuft")]),
+        np.random.default_rng(0),
+        0,
+    )
+    problem.targets[0, 0] = 0.4
+    for _ in range(100):
+        q, values = random_q(model, rng)
+        residuals, jacobian = problem.linearize(q)
+        bar0, bar1 = oracle.model.geom("bar0").id, oracle.model.geom("bar1").id
+        distance = mujoco.mj_geomDistance(oracle.model, oracle.place(values).data, bar0, bar1, 5.0, None) + 0.002
+        assert residuals[0, 0] == pytest.approx(min(distance - 0.4, 0), abs=1e-9)
+        active += distance < 0.4
+        for column in range(jacobian.shape[2]):
+            ahead, behind = (problem.linearize(nudged(model, q, column, step))[0] for step in (1e-6, -1e-6))
+            np.testing.assert_allclose(jacobian[:, :, column], (ahead - behind) / 2e-6, atol=1e-6)
+    assert 10 < active < 90
+
+
+def test_a_floating_copy_carries_the_robot_rigidly():
+    model, turn = load_robot("nero"), Rotation.from_rotvec([0.3, -1.0, 2.0])
+    q = np.linspace(-0.5, 0.5, 7)
+    fixed = model.link_poses(q, ["link7"])[0]
+    carried = model.floating().link_poses(np.r_[q, 1, 2, 3, turn.as_quat(scalar_first=True)], ["link7"])[0]
+    np.testing.assert_allclose(carried, turn.as_matrix() @ fixed + np.c_[np.zeros((3, 3)), [1, 2, 3]], atol=1e-12)

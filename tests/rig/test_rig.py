@@ -51,7 +51,12 @@ def test_a_rig_saved_on_windows_reads_the_same(tmp_path, encoding):
         ("[0.2, 2.14]", "[0.2, 3]", "at robots.left_arm.ranges: joint4"),
         ("[-1.5707963, -2.25, 0.0]", "[-90, 0, 0]", "at robots.left_arm.rpy.*radians"),
         ("[0.0, 0.15, 1.3]", "[0, 150, 1300]", "at robots.left_arm.xyz.*metres"),
-        ('"left_index_proximal_joint"', '"left_index_distal_joint"', "Name 'left_index_proximal_joint' instead"),
+        (
+            "[left.fingers]",
+            '[left.fingers]\ncurl = { index = "left_index_distal_joint" }',
+            "Name 'left_index_proximal_joint'",
+        ),
+        ('model = "revo2-left"', 'model = "nero"', "at left.fingers: nero: it is no hand"),
         ("[scene]", "[safety]\nmax_age_s = 100\n[scene]", "at safety.max_age_s"),
     ],
 )

@@ -9,6 +9,13 @@ VENDOR_FILES = {
     "nero": "agilex_nero/nero_description.urdf",
     "revo2-left": "brainco_revo2/revo2_left_hand.urdf",
     "revo2-right": "brainco_revo2/revo2_right_hand.urdf",
+    **{
+        f"{hand}-{side}": f"{hand}_hand/{hand}_hand_{side}.urdf"
+        for hand in ("allegro", "leap")
+        for side in ("left", "right")
+    },
+    "gx11": "gex/gx11.urdf",
+    "ex12": "gex/ex12.urdf",
 }
 
 

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation, Slerp
 import kinecho
 from kinecho.episodes.reader import Episode
 from support.bench import LEFT_ARM, assert_within_limits, load_rig
+from support.hands import VENDOR_HANDS
 from support.recordings import save_clip, save_track, track_rows
 
 LAG_S = 0.07
@@ -33,7 +34,7 @@ class Run:
     def finger_correlations(self, t, keypoints, side):
         """Of each finger's distance from wrist to tip, for the fingers that the person really bent."""
         human = self.recorded(t, np.linalg.norm(keypoints[:, 8::4] - keypoints[:, :1], axis=2))
-        robot = np.linalg.norm(self.links(f"{side}_hand", load_rig().hands[side].tips[1:])[..., 3], axis=2)
+        robot = np.linalg.norm(self.links(f"{side}_hand", VENDOR_HANDS["revo2"](side)[2][1:])[..., 3], axis=2)
         return [np.corrcoef(h, r)[0, 1] for h, r in zip(human.T, robot.T, strict=True) if np.ptp(h) > 0.015]
 
     def wrist_path(self):
@@ -65,8 +66,9 @@ def test_a_clips_axes_can_be_named(cli, tmp_path, axes, world):
 def test_untracked_frames_are_dropped_and_five_in_a_row_hold(cli, tmp_path, missing, code):
     keypoints = np.load(save_clip(tmp_path / "clip.npz", velocity=(0.01, 0, 0)))["keypoints"]
     keypoints[:3] = keypoints[40 : 40 + missing] = np.nan
+    keypoints[3, 8] += 2.0  # The take starts at the first frame that is a hand.
     run = Run(cli, tmp_path, save_clip(tmp_path / "clip.npz", keypoints=keypoints))
-    assert run.code == code and run.row["dropped_samples"] == {"not_finite": missing}
+    assert run.code == code and run.row["dropped_samples"] == {"not_finite": missing} and run.row["clean_tick_pct"] > 20
 
 
 CLIPS = ["leap_grab_right", "leap_pinch_right", "leap_tap_right", "visionpro_left", "visionpro_right", "webcam_right"]

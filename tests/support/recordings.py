@@ -42,3 +42,17 @@ def track_rows(seconds=4.0, seed=0):
 def save_track(path, rows):
     np.savetxt(path, rows, "%.7f", ",", header="t,x,y,z,qw,qx,qy,qz", comments="")
     return path
+
+
+def pinching(*fingers, gap=0.01):
+    """A right hand whose thumb tip is `gap` from the first finger named (1 is the index), and near any others."""
+    points = hand_keypoints(0.15)
+    for finger in fingers:
+        points[4 * finger + 1 : 4 * finger + 5] = hand_keypoints(0.55)[4 * finger + 1 : 4 * finger + 5]
+    if fingers:
+        away = np.array([0.0, -1.0, 0.0]) if len(fingers) > 1 else np.array([0.3, 0.5, -0.8]) / np.sqrt(0.98)
+        tip = points[4 * fingers[0] + 4] + gap * away
+        points[2:5] = (
+            points[1] + np.outer([0.45, 0.75, 1], tip - points[1]) + np.outer([1, 0.8, 0], [0.008, 0.012, -0.012])
+        )
+    return points

@@ -2,6 +2,7 @@
 
 import io
 from contextlib import redirect_stdout
+from typing import Literal
 
 import mujoco
 import numpy as np
@@ -11,11 +12,11 @@ from kinecho.app.shapes import body_meshes
 from kinecho.base.arrays import Array
 
 
-def open_server(port: int) -> viser.ViserServer:
+def open_server(port: int, layout: Literal["floating", "fixed"] = "floating") -> viser.ViserServer:
     """Listen on loopback only. If the port is taken, the next free one is used."""
     with redirect_stdout(io.StringIO()):  # Its banner would repeat the address that we print.
         server = viser.ViserServer(host="127.0.0.1", port=port, label="kinecho", verbose=False)
-    server.gui.configure_theme(show_share_button=False, show_logo=False, control_width="medium")
+    server.gui.configure_theme(show_share_button=False, show_logo=False, control_width="medium", control_layout=layout)
     server.scene.set_up_direction("+z")
     return server
 

@@ -1,10 +1,12 @@
 """The terminal during a run: messages out and keys in, neither of which may block the loop."""
 
+import math
 import os
 import select
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from queue import Full, Queue
@@ -22,6 +24,9 @@ KEYS = {
     "r": Action.RESET,
     "q": Action.QUIT,
 }
+REPEAT_S = 0.8
+"""A terminal does not report a key's release, and a key held down starts to repeat within this time."""
+_REPEATED_KEYS = {" ": Action.FREEZE, "\x1b": Action.STOP, "q": Action.QUIT}
 KEY_HELP = "Keys: Space clutch, Enter start a take, s success, f failure, a abort, Esc stop, r reset, q quit."
 
 
@@ -76,6 +81,7 @@ def keyboard(post: Callable[[Event], None]) -> Iterator[bool]:
     fd, closing = sys.stdin.fileno(), threading.Event()
 
     def read() -> None:
+        typed_s: dict[str, float] = {}
         with suppress(OSError):
             while not closing.is_set():
                 if select.select([fd], [], [], 0.05)[0]:
@@ -83,8 +89,10 @@ def keyboard(post: Callable[[Event], None]) -> Iterator[bool]:
                         return
                     # An arrow key is Esc and then letters. It stops the robot, and its letters must label nothing.
                     for key in "".join(typed.partition("\x1b")[:2]):
-                        if key in KEYS:
-                            post(Event(KEYS[key]))
+                        repeated = time.monotonic() - typed_s.get(key, -math.inf) < REPEAT_S
+                        typed_s = {key: time.monotonic()}
+                        if action := (_REPEATED_KEYS if repeated else KEYS).get(key):
+                            post(Event(action))
 
     saved, thread = termios.tcgetattr(fd), threading.Thread(target=read, name="keyboard", daemon=True)
     tty.setcbreak(fd)

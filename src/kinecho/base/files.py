@@ -2,16 +2,25 @@
 
 import codecs
 import os
+import tomllib
+import zipfile
+import zlib
+from io import BytesIO
 from pathlib import Path
+from tokenize import TokenError
+from typing import Any
 
 from kinecho.base.errors import InputError
 
 MIB = 2**20
+MAX_ARRAY_BYTES = 1024 * MIB
 
 
 def read_bytes(path: Path, *, max_bytes: int) -> bytes:
     """Return a file's content, or explain why it cannot be had."""
     try:
+        if "\0" in str(path):
+            raise InputError(path, "no file can have this name", "Check the path.")
         if path.exists() and not path.is_file():
             raise InputError(path, "this is not a file", "Name the file itself, not its folder.")
         with path.open("rb") as file:
@@ -40,14 +49,52 @@ def read_text(path: Path, *, max_bytes: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_arrays(path: Path, cure: str) -> dict[str, Any]:
+    """Return the arrays of an `.npz` by name, or that of an `.npy` as `array`. Nothing is ever unpickled."""
+    import numpy as np
+
+    content = BytesIO(read_bytes(path, max_bytes=MAX_ARRAY_BYTES))
+    try:
+        if content.getvalue().startswith(b"\x93NUMPY"):
+            return {"array": np.load(content, allow_pickle=False)}
+        if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > MAX_ARRAY_BYTES:
+            raise InputError(path, f"it unpacks to over {MAX_ARRAY_BYTES // MIB} MiB", "Split it.")
+        content.seek(0)
+        with np.load(content, allow_pickle=False) as file:
+            return {key: np.asarray(file[key]) for key in file}
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError, RuntimeError, TokenError) as error:
+        raise InputError(path, f"this is not a whole .npz or .npy of plain arrays ({error})", cure) from None
+
+
+def read_toml(path: Path, place: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, max_bytes=MIB))
+    except tomllib.TOMLDecodeError as error:
+        cause, _, where = str(error).removesuffix(")").partition(" (at ")
+        cure = "Write text in straight quotes, numbers with a decimal point, and paths with forward slashes."
+        raise InputError(f"{place}, {where}", f"this is not valid TOML ({cause})", cure) from None
+    except InputError:
+        raise
+    except (RecursionError, ValueError):
+        raise InputError(
+            place, "it nests far too deep, or holds an absurd number", "Check that it is the right file."
+        ) from None
+
+
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, content: bytes) -> None:
     """Write beside the target and rename into place, so that the old file survives any failure."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(text)
+            with draft.open("wb") as file:
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)

@@ -9,6 +9,7 @@ from kinecho.human.samples import Flag, Sample
 from kinecho.spatial import rotations as rot
 
 _WRIST_FLAGS = frozenset({Flag.WRIST_INVALID, Flag.NO_TRACKER, Flag.UNDECIDED, Flag.SATURATED})
+_FINGER_FLAGS = frozenset({Flag.FINGER_INVALID, Flag.UNSOLVED})
 _ALWAYS_FATAL = frozenset({Flag.TRUNCATED, Flag.INVALID})
 _MAX_M = 1000.0
 _DEFECTS = (Reason.NONE, Reason.NOT_FINITE, Reason.BAD_ROTATION, Reason.PLACEHOLDER)
@@ -22,7 +23,7 @@ def defect(sample: Sample, traits: Traits) -> Reason:
         traits.repeats_mean_frozen
     )  # A noisy tracker never reads exactly zero. A file may start there.
     for flag in sample.flags:
-        if flag in _ALWAYS_FATAL or (wrist and flag in _WRIST_FLAGS) or (fingers and flag is Flag.FINGER_INVALID):
+        if flag in _ALWAYS_FATAL or (wrist and flag in _WRIST_FLAGS) or (fingers and flag in _FINGER_FLAGS):
             return Reason(flag)
     if wrist:
         if sample.wrist is None:

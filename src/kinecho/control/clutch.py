@@ -1,12 +1,11 @@
 """Taking over from where hand and robot are: the wrist moves relative to both, and the fingers blend in."""
 
-from typing import Protocol
-
 import numpy as np
 
 from kinecho.base.arrays import Array, Indices
 from kinecho.control.settings import Filters
 from kinecho.retarget.dls import DampedLeastSquares
+from kinecho.retarget.method import FingerMethod
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.filters import ChannelFilter, OneEuro, PoseFilter
 from kinecho.spatial.poses import Pose
@@ -51,30 +50,26 @@ class WristFollower:
         return self._T_world_base @ T_base_target
 
 
-class FingerRetargeter(Protocol):
-    joints: list[str]
-
-    def reset(self, q: Array) -> None: ...
-
-    def update(self, fingers: Array, /) -> Array:
-        """Return `joints`, given a sample's finger channel."""
-
-
 class FingerFollower:
     STATE = ("retargeter", "filter", "held", "blend")
 
-    def __init__(self, retargeter: FingerRetargeter, joints: Indices, filters: Filters, blend_s: float) -> None:
+    def __init__(self, retargeter: FingerMethod, joints: Indices, smoothing: OneEuro | None, blend_s: float) -> None:
+        """`smoothing` is None for a method that smooths by itself."""
         self.retargeter, self.joints, self._blend_s = retargeter, joints, blend_s
-        self.filter = ChannelFilter(OneEuro(filters.finger_cutoff_hz, filters.finger_beta), len(joints))
+        self.filter = ChannelFilter(smoothing, len(joints)) if smoothing else None
         self.held, self.blend = np.zeros(len(joints)), 0.0
 
     def engage(self, held: Array) -> None:
         self.held, self.blend = held[self.joints], 0.0
         self.retargeter.reset(self.held)
-        self.filter.reset(self.held)
+        if self.filter:
+            self.filter.reset(self.held)
 
     def follow(self, fingers: Array, dt_s: float, request: Array) -> None:
-        q = self.filter.update(self.retargeter.update(fingers), dt_s)
+        if (q := self.retargeter.update(fingers, dt_s)) is None:
+            return
+        if self.filter:
+            q = self.filter.update(q, dt_s)
         if self.blend < 1.0:
             q = self.held + self.blend**2 * (3.0 - 2.0 * self.blend) * (q - self.held)
             self.blend += dt_s / self._blend_s

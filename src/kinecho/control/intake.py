@@ -92,7 +92,9 @@ class Intake:
         captured_ns, clock_note = self.clock.capture_time(sample.device_ns, sample.arrived_ns)
         if clock_note is Reason.OUT_OF_ORDER:
             return clock_note
-        if clock_note:
+        if clock_note is Reason.REWOUND:  # A clock set back a little looks just like old samples sent again.
+            self.fault = clock_note
+        elif clock_note:
             notes.append(clock_note)
         self.bad_run = 0
         fingers = getattr(sample, traits.fingers) if traits.fingers else self.fingers

@@ -30,6 +30,10 @@ class Source(Protocol):
     def status(self) -> str:
         """What the operator should know about the connection. Empty when all is well."""
 
+    @property
+    def emulated(self) -> bool:
+        """Whether the device says that no person is behind it."""
+
     def poll(self, now_ns: int) -> tuple[list[Sample], list[Event]]:
         """Return what has arrived since the last call, without blocking."""
 

@@ -27,6 +27,7 @@ class Reason(StrEnum):
     FROZEN = "frozen", "The tracker keeps repeating one position. Move back into its range."
     LINK_LOST = "link_lost", "The connection to the tracker was lost."
     JUMP = "jump", "The tracked hand jumped farther than a hand can move."
+    REWOUND = "rewound", "The tracker went back in time, and may be repeating old samples."
     LOOP_STALL = "loop_stall", "The computer fell behind. Close other programs."
 
     NOT_FINITE = "not_finite", "A value was NaN or infinite."
@@ -36,6 +37,7 @@ class Reason(StrEnum):
     INVALID = "invalid", "The tracker marks its own data as invalid."
     WRIST_INVALID = "wrist_invalid", "The tracker marks the wrist's pose as invalid."
     FINGER_INVALID = "finger_invalid", "A finger sensor's data is invalid or saturated."
+    UNSOLVED = "unsolved", "The hand solver sends nothing for this hand."
     NO_TRACKER = "no_tracker", "The glove sees no Coil. Switch it on, and move into its range."
     UNDECIDED = "undecided", "The Coil cannot tell up from down yet. Give your hand a short, straight shake."
     SATURATED = "saturated", "The sensor is saturated. Move away from the Coil."
@@ -48,7 +50,7 @@ class Reason(StrEnum):
     TOO_NEAR = "too_near", "Your hand is under 0.5 m from the Coil, where it may saturate."
     TOO_FAR = "too_far", "Your hand is over 1.1 m from the Coil, where distances warp."
     FLIP_REPAIRED = "flip_repaired", "The Coil reports this glove half a turn round. That is being corrected."
-    CLOCK_RESET = "clock_reset", "The device's clock restarted."
+    CLOCK_RESET = "clock_reset", "The device's clock restarted, or was set back."
     SKEW = "skew", "One hand's samples are later than the other's."
 
     OUT_OF_REACH = "out_of_reach", "The arm cannot reach the target. Move back, or clutch and reposition."

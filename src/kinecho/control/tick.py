@@ -83,6 +83,8 @@ class Controller:
             for event in events:
                 if event.action is Action.LINK_LOST and event.side in (None, limb.side):
                     intake.lose_link()
+                elif event.action is Action.FREEZE:
+                    pressed = pressed or (modes.mode is Mode.FOLLOWING and event.side in (None, limb.side))
                 elif event.action is Action.CLUTCH:  # A press for both freezes whatever moves, or else engages all.
                     for_both = event.side is None and any_following == (modes.mode is Mode.FOLLOWING)
                     pressed = pressed or for_both or event.side == limb.side

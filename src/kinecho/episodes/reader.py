@@ -1,6 +1,7 @@
 """Reading an episode, whole or cut short at any byte."""
 
 import json
+import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,14 +25,14 @@ _CURE = "Name an episode that kinecho recorded, or a folder of them."
 
 
 class Episode:
-    """Ticks are streamed, so memory does not grow with the file. Reading stops at the first cut or bad checksum."""
+    """Ticks are streamed, so memory does not grow with the file. A cut file gives its whole chunks."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.info: dict[str, str] = {}
         self.files: dict[str, bytes] = {}
         self._end: dict[str, str] = {}
-        self._whole = False
+        self._whole, self.period_s = False, 0.0
         for record in self._records():
             if isinstance(record, Metadata) and record.name == schema.START_RECORD:
                 self.info = record.metadata
@@ -45,6 +46,10 @@ class Episode:
         if not self.info.get("version", "").isdecimal():
             raise InputError(path, "this MCAP file is not a kinecho episode", _CURE)
         check_version({"version": int(self.info["version"])}, schema.VERSION, path)
+        try:
+            self.period_s = float(self.info["period_s"])
+        except (KeyError, ValueError):
+            raise self._damaged() from None
 
     @property
     def joint_names(self) -> list[str]:
@@ -74,6 +79,9 @@ class Episode:
             elif isinstance(record, Metadata) and record.name == schema.END_RECORD:
                 self._end = record.metadata
 
+    def _damaged(self) -> InputError:
+        return InputError(self.path, "it is damaged: its content does not match its checksums", "Use a copy.")
+
     def _records(self) -> Iterator[McapRecord]:
         try:
             with self.path.open("rb") as file:
@@ -84,7 +92,9 @@ class Episode:
                     yield from StreamReader(file, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES).records
                     self._whole = True
                 except _DAMAGE:
-                    return
+                    file.seek(max(1, file.seek(0, os.SEEK_END) - len(_MAGIC)))
+                    if file.read() == _MAGIC:  # It was written to its end, so it was not cut: it has been altered.
+                        raise self._damaged() from None
         except OSError as error:
             raise InputError(self.path, f"cannot be read ({error.strerror})", _CURE) from None
 

@@ -72,7 +72,7 @@ def _measure(episode: Episode) -> _Take:
         unclean.update({reason.value: count for reason in sorted(reasons)})
 
     info, ticks, errors_mm = episode.info, states.total(), np.array(errors, np.float32)
-    duration_s = (times[-1] - times[0]) / 1e9 + float(info["period_s"]) if ticks else 0.0
+    duration_s = (times[-1] - times[0]) / 1e9 + episode.period_s if ticks else 0.0
     row = {
         "file": str(episode.path),
         "outcome": episode.outcome,

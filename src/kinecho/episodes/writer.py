@@ -25,7 +25,7 @@ class TakeInfo:
     operator: str
     task: str
     source: str
-    scripted: bool
+    scripted: bool = False
     """True when a program made the motion, not a person."""
     period_s: float
 
@@ -43,7 +43,7 @@ class Header:
 class EpisodeWriter:
     def __init__(self, file: IO[bytes], header: Header, assembly: Assembly) -> None:
         self._assembly, self._offset_ns, self._flushed_ns = assembly, header.unix_offset_ns, header.first_ns - FLUSH_NS
-        self._count, self._mcap = 0, Writer(file)
+        self._count, self._mcap = 0, Writer(file, enable_data_crcs=True)
         info, started_ns = header.info, header.first_ns + header.unix_offset_ns
         self._mcap.start(library=f"kinecho {version('kinecho')}")
         described = {

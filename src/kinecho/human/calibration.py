@@ -82,6 +82,8 @@ class Calibration(Document):
             raise InputError(path, "it nests far too deep to be a calibration", _CURE) from None
         check_version(data, VERSION, path)
         calibration = validate(Calibration, data, path, _CURE)
+        if calibration.down and rot.rotate(calibration.world_from_tracker_wxyz, calibration.down)[2] > -0.8:
+            raise InputError(f"{path}, at world_from_tracker_wxyz", "its up does not agree with `down`", _CURE)
         for side, hand in calibration.hands.items():
             if unbent := hand.unbent_fingers(side):
                 raise InputError(f"{path}, at hands.{side}", f"the fist does not bend: {', '.join(unbent)}", _CURE)

@@ -1,11 +1,14 @@
 """How far each finger is curled, from a glove's sensors, between an operator's open hand and fist."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
 from kinecho.base.arrays import Array, kernel
+from kinecho.human.hand import PalmFrame
 from kinecho.human.samples import FINGERS, Side
+from kinecho.spatial.rotations import angle_between_vectors, vec3
 
 CURLS = (*FINGERS, "thumb_opposition")
 
@@ -15,6 +18,9 @@ _MIN_SPANS = np.array([math.radians(10.0), math.radians(8.0), 0.008])
 """A cue that changes by less than this between open hand and fist is mostly noise."""
 _DEAD_BAND = 0.04
 """So that a relaxed hand is fully open, and an easy fist fully closed."""
+_THUMB_MIX = (0.4, 0.3, 0.3)
+"""The shares of a thumb's three joints in its curl, as in BrainCo's own retargeting."""
+_TYPICAL_RAD = np.radians([[15.0, 15.0, 15.0, 15.0, 15.0, 30.0], [50.0, 170.0, 170.0, 170.0, 170.0, 95.0]])
 
 
 def finger_cues(sensors: Array, open_sensors: Array, side: Side) -> Array:
@@ -43,6 +49,26 @@ class CurlMeter:
         curls = np.empty(len(CURLS))
         _mix(self._gains, finger_cues(sensors, self._open, self._side).ravel(), curls)
         return curls
+
+
+class KeypointCurls:
+    """Curls from keypoints. With no calibration to go by, a typical open hand and fist are the ends."""
+
+    def __init__(self, side: Side) -> None:
+        self._frame = PalmFrame(side, np.eye(3))
+
+    def measure(self, keypoints: Array) -> Array | None:
+        if not self._frame.place(keypoints):
+            return None
+        points = self._frame.points
+        bones = np.diff(points[1:].reshape(5, 4, 3), axis=1)
+        # A finger's middle bone, as a glove would see it: signed, since a fist passes 180 degrees.
+        fingers = (np.arctan2(bones[1:, 1, 0], bones[1:, 1, 2]) + 0.5 * math.pi) % math.tau - 0.5 * math.pi
+        thumb = [vec3(bone) for bone in (points[1], *bones[0])]
+        bend = sum(w * angle_between_vectors(a, b) for w, (a, b) in zip(_THUMB_MIX, pairwise(thumb), strict=True))
+        out, across, _ = points[3] - points[1]
+        angles = np.r_[bend, fingers, math.atan2(out, across)]
+        return np.asarray(np.clip((angles - _TYPICAL_RAD[0]) / (_TYPICAL_RAD[1] - _TYPICAL_RAD[0]), 0.0, 1.0))
 
 
 @kernel

@@ -31,6 +31,35 @@ def finger_lengths(keypoints: Array) -> Array:
     return np.asarray(palm + np.linalg.norm(np.diff(fingers, axis=-2), axis=-1).sum(axis=-1))
 
 
+class PalmFrame:
+    """Turns a person's keypoints, from any frame and unit, into metres from the wrist along a robot's own axes.
+
+    `axes` has the columns: out of the palm, toward the thumb, and along the fingers. So a left hand is mirrored onto
+    a right robot, and the reverse.
+    """
+
+    def __init__(self, side: Side, axes: Array) -> None:
+        self._handedness, self._axes, self._out = 1.0 if side == "right" else -1.0, axes, np.zeros((24, 3))
+        self.points: Array = self._out[:21]
+
+    def place(self, keypoints: Array) -> bool:
+        """Fill in `points`. Return False, leaving them meaningless, if the keypoints are no hand."""
+        if keypoints.shape != (21, 3):
+            raise ValueError(f"Got shape {keypoints.shape}. Pass (21, 3).")
+        return _to_palm(keypoints, self._handedness, self._axes, self._out)
+
+
+def shaped_side(keypoints: Array) -> Side | None:
+    """Tell a left hand from a right by the way its fingers and thumb bend, over (frames, 21, 3). None if too flat."""
+    along, across = keypoints[:, 9] - keypoints[:, WRIST], keypoints[:, 5] - keypoints[:, 17]
+    normal = np.cross(across, along)
+    with np.errstate(all="ignore"):
+        heights = np.einsum("fi,fki->f", normal, keypoints[:, TIPS] - keypoints[:, 9:10]) / len(TIPS)
+        heights /= np.linalg.norm(normal, axis=1) * np.linalg.norm(along, axis=1)
+    lean = heights[np.isfinite(heights)].mean() if np.isfinite(heights).any() else 0.0
+    return None if abs(lean) < 0.1 else "right" if lean > 0.0 else "left"
+
+
 @kernel
 def _palm_rotation(points: Array, handedness: float, R: Array) -> None:
     for i in range(3):
@@ -42,3 +71,23 @@ def _palm_rotation(points: Array, handedness: float, R: Array) -> None:
         length = math.sqrt(R[0, axis] ** 2 + R[1, axis] ** 2 + R[2, axis] ** 2)
         for i in range(3):
             R[i, axis] /= length
+
+
+@kernel
+def _to_palm(points: Array, handedness: float, axes: Array, out: Array) -> bool:
+    R = out[21:]  # Three spare rows.
+    _palm_rotation(points, handedness, R)
+    size = math.sqrt(
+        (points[9, 0] - points[0, 0]) ** 2 + (points[9, 1] - points[0, 1]) ** 2 + (points[9, 2] - points[0, 2]) ** 2
+    )
+    metres = 1.0 if size < 0.5 else 0.01 if size < 25.0 else 0.001
+    total = 0.0
+    for k in range(21):
+        x, y, z = points[k, 0] - points[0, 0], points[k, 1] - points[0, 1], points[k, 2] - points[0, 2]
+        out_of_palm = metres * (x * R[0, 0] + y * R[1, 0] + z * R[2, 0])
+        thumbward = metres * (x * R[0, 1] + y * R[1, 1] + z * R[2, 1]) * handedness
+        along = metres * (x * R[0, 2] + y * R[1, 2] + z * R[2, 2])
+        for i in range(3):
+            out[k, i] = axes[i, 0] * out_of_palm + axes[i, 1] * thumbward + axes[i, 2] * along
+        total += abs(out_of_palm) + abs(thumbward) + abs(along)
+    return total < 21.0  # False for NaN too.

@@ -20,6 +20,7 @@ class Flag(StrEnum):
     INVALID = auto()
     WRIST_INVALID = auto()
     FINGER_INVALID = auto()
+    UNSOLVED = auto()
     NO_TRACKER = auto()
     UNDECIDED = auto()
     SATURATED = auto()
@@ -50,6 +51,8 @@ class Sample:
 
 class Action(StrEnum):
     CLUTCH = auto()
+    FREEZE = auto()
+    """A press that can freeze, but not engage."""
     STOP = auto()
     RESET = auto()
     """Clears a stop. It does not engage."""

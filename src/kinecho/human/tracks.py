@@ -9,14 +9,14 @@ import numpy as np
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.base.tables import read_table
-from kinecho.human.times import checked_times
+from kinecho.human.clip_tables import JOINT_COLUMNS
+from kinecho.human.times import checked_times, time_column
 
 COLUMNS = ("t", "x", "y", "z", "qw", "qx", "qy", "qz")
 MAX_REACH_M = 10.0
 _CURE = f"Start with the header {','.join(COLUMNS)}, in any order."
-_TIME_UNITS = {"": 1.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 1e-2, "mm": 1e-3}
-_NAME = re.compile(r"(time(?:stamp)?|[txyz]|q[ _.]?[wxyz])(?:[ _]*[ _(\[](\w+)[)\]]?)?")
+_NAME = re.compile(r"([xyz]|q[ _.]?[wxyz])(?:[ _]*[ _(\[](\w+)[)\]]?)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,15 +31,14 @@ def read_wrist_track(path: Path) -> WristTrack:
     table = read_table(path, lambda names: sum(bool(_NAME.fullmatch(name)) for name in names) >= 3)
     if not table.header:
         raise InputError(path, "it has no header, so the order of its quaternions is unknown", _CURE)
-    found: dict[str, tuple[int, float]] = {}
+    found = {"t": time} if (time := time_column(table)) else {}
     for column, title in enumerate(table.header):
         if match := _NAME.fullmatch(title):
-            name, unit = "t" if match[1][0] == "t" else re.sub("[ _.]", "", match[1]), match[2] or ""
-            units = _TIME_UNITS if name == "t" else _LENGTH_UNITS if len(name) == 1 else {"": 1.0}
-            if unit in units:
+            name, unit = re.sub("[ _.]", "", match[1]), match[2] or ""
+            if unit in (_LENGTH_UNITS if len(name) == 1 else [""]):
                 if name in found:
                     raise InputError(f"{path}, column {column + 1}", f"{name} is named twice", "Remove one.")
-                found[name] = column, units[unit]
+                found[name] = column, _LENGTH_UNITS[unit]
     if missing := [name for name in COLUMNS if name not in found]:
         raise InputError(path, f"its header lacks {', '.join(missing)}", _CURE)
     columns, scales = zip(*(found[name] for name in COLUMNS), strict=True)
@@ -61,3 +60,9 @@ def read_wrist_track(path: Path) -> WristTrack:
         raise InputError(place_of(int(np.argmax(odd))), cause, "Correct it, or leave its cells empty.")
     poses[:, 3:] /= norm[:, None]
     return WristTrack(checked_times(values[:, 0], place_of), poses)
+
+
+def is_wrist_track(path: Path) -> bool:
+    """Tell a track's table from a hand clip's, which is far wider or names a joint in each row."""
+    head = read_table(path, lambda names: sum(bool(_NAME.fullmatch(name)) for name in names) >= 3)
+    return len(head.rows[0][1]) < 63 and not JOINT_COLUMNS.intersection(head.header)

@@ -19,10 +19,11 @@ from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Vec3
 
 STILL_NS = 500_000_000
-_STILL_M, _STILL_RAD = 0.008, math.radians(8.0)
+_STILL_M, _STILL_RAD = 0.005, math.radians(8.0)
 _AWAY_M, _BACK_M = 0.04, 0.03
 _READ_NS = 1_500_000_000
 """Time to read a prompt that can be met without moving."""
+_PATIENCE_NS = 6_000_000_000
 _FINGERS_POINT: Vec3 = (0.0, -1.0, 0.0)
 _HARMLESS = {Flag.TOO_NEAR, Flag.TOO_FAR}
 
@@ -132,6 +133,8 @@ class Wizard:
         self.prompt, self._pressed, start_ns = prompt, False, self._now_ns
         yield
         while not self._pressed and not (self._now_ns - start_ns >= least_ns and is_done()):
+            if self._now_ns - start_ns > _PATIENCE_NS:
+                self.prompt = f"{prompt} If you have, press the button or Enter to go on."
             yield
 
     def _positions(self) -> Array:
@@ -141,7 +144,10 @@ class Wizard:
     def _is_still(self) -> bool:
         assert self._lead is not None
         watched_ns = self._now_ns - self._recent[self._lead][0].arrived_ns
-        return watched_ns > 0.8 * STILL_NS and bool(np.ptp(self._positions(), axis=0).max() < _STILL_M)
+        if watched_ns < 0.8 * STILL_NS or len(positions := self._positions()) < 4:
+            return False
+        means = [part.mean(axis=0) for part in np.array_split(positions, 4)]  # So that noise is not taken for motion.
+        return bool(np.ptp(means, axis=0).max() < _STILL_M)
 
     def _mean_position(self) -> Vec3:
         return rot.vec3(self._positions()[-10:].mean(axis=0))

@@ -17,7 +17,8 @@ Table = NDArray[Any]
 _Vec = tuple[float, float, float]
 
 HINGE, SLIDE, BALL = 0, 1, 2
-POINT, VECTOR, DIRECTION, ORIENTATION = 0, 1, 2, 3
+POINT, VECTOR, DIRECTION, ORIENTATION, CLEARANCE = 0, 1, 2, 3, 4
+MOVES_POINT, MOVES_ORIGIN, MOVES_BOTH = 0, 1, 2
 
 NODE = np.dtype(
     [
@@ -38,7 +39,7 @@ TERM = np.dtype(
         ("origin_node", "i8"),
         ("first", "i8"),  # Its rows of the MOVER table.
         ("last", "i8"),
-        ("frame", "f8", (3, 4)),  # T_node_frame.
+        ("frame", "f8", (3, 4)),  # T_node_frame. For a clearance, the first column runs along its segment.
         ("origin_frame", "f8", (3, 4)),
         ("target", "f8", (4,)),
         ("weight", "f8"),
@@ -55,7 +56,7 @@ MOVER = np.dtype(
         ("node", "i8"),
         ("axis", "i8"),  # The column of the node's rotation that it turns about or slides along.
         ("column", "i8"),
-        ("of_origin", "i8"),
+        ("moves", "i8"),
         ("jacobian", "f8", (3,)),  # Output.
     ],
     align=True,
@@ -161,6 +162,25 @@ def _span(term: Any) -> tuple[_Vec, float]:
 
 
 @kernel
+def _along_segment(pose: Array, frame: Array) -> _Vec:
+    return _row_product(pose, frame, 0)[0], _row_product(pose, frame, 1)[0], _row_product(pose, frame, 2)[0]
+
+
+@kernel
+def _slide_to_nearest(a: Array, u: _Vec, b: Array, v: _Vec) -> None:
+    """Move `a` and `b`, the starts of the segments `u` and `v`, to where those come closest."""
+    gap = a[0] - b[0], a[1] - b[1], a[2] - b[2]
+    uu, vv, uv, ug, vg = _dot(u, u) + 1e-18, _dot(v, v) + 1e-18, _dot(u, v), _dot(u, gap), _dot(v, gap)
+    skew = uu * vv - uv * uv
+    s = min(max((uv * vg - vv * ug) / skew, 0.0), 1.0) if skew > 1e-12 * uu * vv else 0.5
+    t = min(max((uv * s + vg) / vv, 0.0), 1.0)
+    s = min(max((uv * t - ug) / uu, 0.0), 1.0)
+    for i in range(3):
+        a[i] += s * u[i]
+        b[i] += t * v[i]
+
+
+@kernel
 def evaluate(nodes: Table, terms: Table, columns: Table, q: Array) -> float:
     """Fill in every term's residual at `q`, and return the cost."""
     place_nodes(nodes, q)
@@ -184,9 +204,14 @@ def evaluate(nodes: Table, terms: Table, columns: Table, q: Array) -> float:
             for i in range(3):
                 term.point[i] = _position_product(pose, term.frame, i)
                 term.origin_point[i] = _position_product(nodes[term.origin_node].pose, term.origin_frame, i)
-            length = _span(term)[1] if term.kind == DIRECTION else 1.0
-            for i in range(3):
-                residual[i] = (term.point[i] - term.origin_point[i]) / length - target[i]
+            if term.kind == CLEARANCE:
+                other = _along_segment(nodes[term.origin_node].pose, term.origin_frame)
+                _slide_to_nearest(term.point, _along_segment(pose, term.frame), term.origin_point, other)
+                residual[0], residual[1], residual[2] = min(_span(term)[1] - target[0], 0.0), 0.0, 0.0
+            else:
+                length = _span(term)[1] if term.kind == DIRECTION else 1.0
+                for i in range(3):
+                    residual[i] = (term.point[i] - term.origin_point[i]) / length - target[i]
         error = term.error = math.sqrt(residual[0] ** 2 + residual[1] ** 2 + residual[2] ** 2)
         cost += term.weight * (0.5 * error * error if error <= term.huber else term.huber * (error - 0.5 * term.huber))
     for index in range(len(columns)):
@@ -201,15 +226,17 @@ def differentiate(nodes: Table, terms: Table, movers: Table) -> None:
     """After `evaluate`, fill in how each mover changes its term's residual."""
     for index in range(len(terms)):
         term = terms[index]
+        if term.kind == CLEARANCE and term.error == 0.0:
+            continue
         e, angle = (term.residual[0], term.residual[1], term.residual[2]), term.error
         bend = 1.0 / 12.0  # With it, the inverse left Jacobian of SO(3) is I - [e]/2 + bend [e]^2.
         if term.kind == ORIENTATION and angle > 1e-3:
             bend = (1.0 - 0.5 * angle / math.tan(0.5 * angle)) / (angle * angle)
-        unit, length = _span(term) if term.kind == DIRECTION else (e, 1.0)
+        unit, length = _span(term) if term.kind in (DIRECTION, CLEARANCE) else (e, 1.0)
         for row in range(term.first, term.last):
             mover = movers[row]
             node = nodes[mover.node]
-            pose, gain = node.pose, -node.gain if mover.of_origin else node.gain
+            pose, gain = node.pose, -node.gain if mover.moves == MOVES_ORIGIN else node.gain
             d = gain * pose[0, mover.axis], gain * pose[1, mover.axis], gain * pose[2, mover.axis]
             if term.kind == ORIENTATION:
                 once = _cross(e, d)
@@ -218,8 +245,12 @@ def differentiate(nodes: Table, terms: Table, movers: Table) -> None:
                     mover.jacobian[i] = d[i] - 0.5 * once[i] + bend * twice[i]
                 continue
             if node.kind != SLIDE:
-                p = term.origin_point if mover.of_origin else term.point
-                d = _cross(d, (p[0] - pose[0, 3], p[1] - pose[1, 3], p[2] - pose[2, 3]))
+                p, o = term.origin_point if mover.moves == MOVES_ORIGIN else term.point, term.origin_point
+                pivot = (o[0], o[1], o[2]) if mover.moves == MOVES_BOTH else (pose[0, 3], pose[1, 3], pose[2, 3])
+                d = _cross(d, (p[0] - pivot[0], p[1] - pivot[1], p[2] - pivot[2]))
+            if term.kind == CLEARANCE:
+                mover.jacobian[0], mover.jacobian[1], mover.jacobian[2] = _dot(d, unit), 0.0, 0.0
+                continue
             along = _dot(d, unit) if term.kind == DIRECTION else 0.0
             for i in range(3):
                 mover.jacobian[i] = (d[i] - along * unit[i]) / length
@@ -231,7 +262,7 @@ def _add_terms(terms: Table, movers: Table, H: Array, g: Array) -> None:
     for index in range(len(terms)):
         term = terms[index]
         weight = term.weight if term.error <= term.huber else term.weight * term.huber / term.error
-        if weight == 0.0:
+        if weight == 0.0 or (term.kind == CLEARANCE and term.error == 0.0):
             continue
         for row in range(term.first, term.last):
             J, i = movers[row].jacobian, movers[row].column
@@ -243,65 +274,74 @@ def _add_terms(terms: Table, movers: Table, H: Array, g: Array) -> None:
 
 
 @kernel
+def _newton_move(work: Array, n: int) -> None:
+    """Solve for the free variables' move from x, by a Cholesky factor that skips each row's leading zeros.
+
+    Fingers are coupled little or not at all, so most of a hand's matrix is such zeros. A pinned variable gets a row of
+    the identity. The factor's diagonal is stored inverted.
+    """
+    g, x, move, side, first = work[2 * n], work[2 * n + 3], work[2 * n + 4], work[2 * n + 5], work[2 * n + 6]
+    for i in range(n):
+        H, row, start = work[i], work[n + i], 0
+        if side[i] != 0.0:
+            first[i], row[i], move[i] = i, 0.0, 0.0
+            continue
+        while start < i and (H[start] == 0.0 or side[start] != 0.0):
+            start += 1
+        first[i], square, total = start, H[i], -g[i]
+        for j in range(np.uint64(start), np.uint64(i)):  # Unsigned, to spare numba its check for negative indices.
+            above, value = work[np.uint64(n) + j], H[j]
+            for c in range(np.uint64(max(start, first[j])), j):
+                value -= row[c] * above[c]
+            row[j] = value = value * above[j]
+            square -= value * value
+            total -= value * move[j]
+        for j in range(np.uint64(n)):
+            total -= H[j] * x[j]
+        row[i] = 1.0 / math.sqrt(max(square, 1e-30))
+        move[i] = total * row[i]
+    for i in range(n - 1, -1, -1):
+        row = work[n + i]
+        change = move[i] = move[i] * row[i]
+        for j in range(np.uint64(first[i]), np.uint64(i)):
+            move[j] -= row[j] * change
+
+
+@kernel
 def bounded_step(work: Array, n: int) -> None:
     """Minimise x.H.x / 2 + g.x for low <= x <= high, by a primal active-set method. H is positive definite.
 
     The rows of `work` are H (n of them), its factor (n), then g, low, high, x and scratch.
     """
-    L, g, low, high, x, move, side, free = n, 2 * n, 2 * n + 1, 2 * n + 2, 2 * n + 3, 2 * n + 4, 2 * n + 5, 2 * n + 6
-    for i in range(n):  # `side` is -1 or 1 while a variable is pinned to a bound. Start with those pressed on one.
-        work[x, i] = min(max(0.0, work[low, i]), work[high, i])
-        work[side, i] = 0.0
-        if work[x, i] == work[low, i] and work[g, i] > 0.0:
-            work[side, i] = -1.0
-        elif work[x, i] == work[high, i] and work[g, i] < 0.0:
-            work[side, i] = 1.0
+    g, low, high, x = work[2 * n], work[2 * n + 1], work[2 * n + 2], work[2 * n + 3]
+    move, side = work[2 * n + 4], work[2 * n + 5]
+    for i in range(n):  # `side` is -1 or 1 while a variable is pinned to a bound. Start with those that are on one.
+        x[i] = min(max(0.0, low[i]), high[i])
+        side[i] = -1.0 if x[i] == low[i] else 1.0 if x[i] == high[i] else 0.0
     for _ in range(4 * n + 4):
-        m = 0
+        _newton_move(work, n)
+        share, blocked = 1.0, -1
+        for i in range(n):  # Find the first bound in the way.
+            room = (high[i] if move[i] > 0.0 else low[i]) - x[i]
+            if abs(move[i]) * share > abs(room):
+                share, blocked = abs(room / move[i]), i
         for i in range(n):
-            if work[side, i] == 0.0:
-                work[free, m] = i
-                m += 1
-        for a in range(m):  # Cholesky and forward substitution. The diagonal is stored inverted.
-            i = int(work[free, a])
-            for b in range(a + 1):
-                total = work[i, int(work[free, b])]
-                for c in range(b):
-                    total -= work[L + a, c] * work[L + b, c]
-                work[L + a, b] = total * work[L + b, b] if b < a else 1.0 / math.sqrt(max(total, 1e-30))
-            total = -work[g, i]
-            for j in range(n):
-                total -= work[i, j] * work[x, j]
-            for c in range(a):
-                total -= work[L + a, c] * work[move, c]
-            work[move, a] = total * work[L + a, a]
-        share, blocked, blocked_side = 1.0, -1, 0.0
-        for a in range(m - 1, -1, -1):  # Back substitution, watching for the first bound in the way.
-            total = work[move, a]
-            for c in range(a + 1, m):
-                total -= work[L + c, a] * work[move, c]
-            change = work[move, a] = total * work[L + a, a]
-            i = int(work[free, a])
-            room = (work[high, i] if change > 0.0 else work[low, i]) - work[x, i]
-            if abs(change) * share > abs(room):
-                share, blocked, blocked_side = abs(room / change), i, math.copysign(1.0, change)
-        for a in range(m):
-            work[x, int(work[free, a])] += share * work[move, a]
+            x[i] += share * move[i]
         if blocked >= 0:
-            work[side, blocked] = blocked_side
-            work[x, blocked] = work[high, blocked] if blocked_side > 0.0 else work[low, blocked]
+            side[blocked] = math.copysign(1.0, move[blocked])
+            x[blocked] = high[blocked] if move[blocked] > 0.0 else low[blocked]
             continue
         hardest, pull = -1, 1e-14  # Release the pinned variable that pulls inward hardest.
         for i in range(n):
-            if work[side, i] != 0.0 and work[low, i] < work[high, i]:
-                slope = work[g, i]
-                for j in range(n):
-                    slope += work[i, j] * work[x, j]
-                if slope * work[side, i] > pull:
-                    hardest, pull = i, slope * work[side, i]
+            if side[i] != 0.0 and low[i] < high[i]:
+                H, slope = work[i], g[i]
+                for j in range(np.uint64(n)):
+                    slope += H[j] * x[j]
+                if slope * side[i] > pull:
+                    hardest, pull = i, slope * side[i]
         if hardest < 0:
             return
-        work[side, hardest] = 0.0
+        side[hardest] = 0.0
 
 
 @kernel
@@ -334,6 +374,7 @@ def solve(
     iterations: int,
     tolerance: float,
     cost_damping: float,
+    least_gain: float,
 ) -> float:
     """Improve `q` in place by bounded Gauss-Newton steps, and return its cost, which never rises."""
     n = len(columns)
@@ -359,9 +400,10 @@ def solve(
         differentiate(nodes, terms, movers)
         _add_terms(terms, movers, work, g)
         bounded_step(work, n)
-        longest = 0.0
+        longest, promised = 0.0, 0.0
         for i in range(n):
-            longest = max(longest, abs(step[i]))
+            longest, promised = max(longest, abs(step[i])), promised - 0.5 * g[i] * step[i]
+        last = longest < tolerance or promised < least_gain * cost
         for i in range(len(q)):
             start[i] = q[i]
         share = 1.0
@@ -371,11 +413,11 @@ def solve(
             if tried <= cost:
                 break
             share *= 0.25
-            if share < 1e-4:
+            if last or share < 1e-4:
                 for i in range(len(q)):
                     q[i] = start[i]
                 return evaluate(nodes, terms, columns, q)
         cost = tried
-        if longest < tolerance:
+        if last:
             break
     return cost

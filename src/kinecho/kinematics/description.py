@@ -164,8 +164,11 @@ def _check_urdf(root: ET.Element, place: str) -> None:
     for joint in root.findall("joint"):
         where = f"{place}, joint {joint.get('name')!r}"
         for limit in joint.findall("limit") if joint.get("type") in ("revolute", "prismatic") else ():
-            if float(limit.get("lower", 0)) > float(limit.get("upper", 0)):  # MuJoCo would take it as unlimited.
-                raise InputError(where, "its lower limit is above its upper one", "Swap them.")
+            lower, upper = float(limit.get("lower", 0)), float(limit.get("upper", 0))
+            if not lower <= upper:  # MuJoCo would take this as unlimited, and a locked joint too.
+                raise InputError(where, f"its lower limit, {lower}, is not below its upper, {upper}", "Correct them.")
+            if lower == upper:
+                limit.attrib.update(lower=repr(lower), upper=repr(upper + 1e-9))
         for tag, key, valid in (("parent", "link", links), ("child", "link", links), ("mimic", "joint", joints)):
             for name in (element.get(key, "") for element in joint.findall(tag)):
                 if name not in valid:

@@ -1,7 +1,8 @@
 """A robot's kinematics as arrays."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +15,7 @@ from kinecho.kinematics import _kernels as k
 from kinecho.kinematics.description import Description
 from kinecho.spatial.poses import Pose
 
+ROOT = "<root>"
 JointKind = Literal["free", "ball", "slide", "hinge"]
 _KINDS: tuple[JointKind, ...] = ("free", "ball", "slide", "hinge")  # In the order of MuJoCo's mjtJoint.
 _SLOTS = {"free": 7, "ball": 4, "slide": 1, "hinge": 1}
@@ -66,6 +68,8 @@ class Model:
         self.node_joints = [""]
         """The settable joint that moves each node."""
         self.nodes = self._build_nodes(compiled, names)
+        self.centres_of_mass = {compiled.body(b).name: np.array(compiled.body_ipos[b]) for b in range(compiled.nbody)}
+        """Each in its own link's frame."""
         if not (np.isfinite(self.nodes["fixed"]).all() and np.isfinite(self.q0).all()):
             raise InputError(description.place, "an origin or axis is not a finite number", "Correct it.")
 
@@ -112,6 +116,31 @@ class Model:
 
     def pose(self, q: Array, link: str) -> Pose:
         return Pose.from_matrix(self.link_poses(q, [link])[0])
+
+    def with_points(self, points: Mapping[str, tuple[int, Array]]) -> "Model":
+        """Return a copy with more links, each given by its node and its place in the base frame at `q0`."""
+        model, poses = copy(self), self.node_poses(self.q0)
+        model.links = dict(self.links)
+        for name, (node, p_base_point) in points.items():
+            p_node_point = poses[node, :, :3].T @ (p_base_point - poses[node, :, 3])
+            model.links[name] = node, _matrix(p_node_point, np.eye(4)[0])
+        return model
+
+    def floating(self) -> "Model":
+        """Return a copy whose base is on a free joint named `ROOT`, which comes last in `q`."""
+        model, slot = copy(self), len(self.q0)
+        model.joints = {**self.joints, ROOT: Joint(ROOT, "free", slot, -math.inf, math.inf, math.inf)}
+        model.q0 = np.r_[self.q0, Pose().flat()]
+        frames = [np.eye(4), *(_along(axis, np.zeros(3)) for axis in np.eye(3)), np.eye(4)]
+        free = [
+            (i, k.BALL if i == 3 else k.SLIDE, slot + i, 1.0, 0.0, (frames[i].T @ frames[i + 1])[:3], np.eye(4)[:3])
+            for i in range(4)
+        ]
+        model.nodes = np.concatenate([self.nodes[:1], np.array(free, k.NODE), self.nodes[1:]], dtype=k.NODE)
+        model.nodes["parent"][5:] += 4
+        model.node_joints = ["", *[ROOT] * 4, *self.node_joints[1:]]
+        model.links = {name: (node + 4, T_node_link) for name, (node, T_node_link) in self.links.items()}
+        return model
 
     def _build_nodes(self, compiled: mujoco.MjModel, names: list[str]) -> k.Table:
         """Give each joint a frame on its own axis, and fold everything rigid into the offsets between them."""

@@ -7,9 +7,9 @@ import numpy as np
 from kinecho.base.arrays import Array
 from kinecho.kinematics import _kernels as k
 from kinecho.kinematics.model import Model
-from kinecho.kinematics.terms import Direction, Orientation, Point, Term, Vector
+from kinecho.kinematics.terms import Clearance, Direction, Orientation, Point, Term, Vector
 
-_KINDS = {Point: k.POINT, Vector: k.VECTOR, Direction: k.DIRECTION, Orientation: k.ORIENTATION}
+_KINDS = {Point: k.POINT, Vector: k.VECTOR, Direction: k.DIRECTION, Orientation: k.ORIENTATION, Clearance: k.CLEARANCE}
 
 
 class Problem:
@@ -48,21 +48,34 @@ class Problem:
         self.posture: Array = self._columns["posture"]
         self.posture_weights: Array = self._columns["posture_weight"]
 
-    def solve(self, q: Array, iterations: int, tolerance: float = 1e-6, cost_damping: float = 0.0) -> float:
+    def solve(
+        self, q: Array, iterations: int, tolerance: float = 1e-6, cost_damping: float = 0.0, least_gain: float = 0.0
+    ) -> float:
         """Improve `q` in place and return its cost. With a target that is not finite, `q` stays as it is.
 
-        Stops after `iterations`, or after a step shorter than `tolerance`. `cost_damping` times the cost is added to
-        the Hessian's diagonal (Sugihara, 2011), which steadies the solve when the targets are far out of reach.
+        Stops after `iterations`, or a step that is shorter than `tolerance` or promises under `least_gain` of the cost.
+        `cost_damping` times the cost is added to the Hessian's diagonal (Sugihara, 2011), which steadies the solve
+        when the targets are far out of reach.
         """
         self.model.check(q)
         return k.solve(
-            self._nodes, self._terms, self._movers, self._columns, self._work, q, iterations, tolerance, cost_damping
+            self._nodes,
+            self._terms,
+            self._movers,
+            self._columns,
+            self._work,
+            q,
+            iterations,
+            tolerance,
+            cost_damping,
+            least_gain,
         )
 
     def linearize(self, q: Array) -> tuple[Array, Array]:
         """Return the residuals (terms, 3) and their Jacobian (terms, 3, columns), without weights."""
         self.model.check(q)
         k.evaluate(self._nodes, self._terms, self._columns, q)
+        self._movers["jacobian"] = 0.0
         k.differentiate(self._nodes, self._terms, self._movers)
         jacobian = np.zeros((len(self._terms), 3, len(self._columns)))
         for block, term in zip(jacobian, self._terms, strict=True):
@@ -104,18 +117,21 @@ def _build_terms(
         allowed = model.joints if term.joints is None else [model.joint(name).name for name in term.joints]
         row["kind"], row["weight"], row["huber"], row["first"] = kind, term.weight, term.huber, len(movers)
         row["target"] = (kind == k.ORIENTATION, 0.0, 0.0, 0.0)
-        for of_origin, (link, prefix) in enumerate(((term.link, ""), (term.origin, "origin_"))):
-            if link is None:
-                continue
-            node, T_node_link = model.link(link)
-            row[prefix + "node"], row[prefix + "frame"] = used.index(node), T_node_link[:3]
-            for node in model.nodes_to(link):
-                column, node_kind = first_columns.get(model.nodes["slot"][node]), model.nodes["kind"][node]
-                if column is None or model.node_joints[node] not in allowed:
-                    continue
-                if node_kind == k.BALL:
-                    movers += [(used.index(node), axis, column + axis, of_origin, np.zeros(3)) for axis in range(3)]
-                elif node_kind == k.HINGE or kind != k.ORIENTATION:
-                    movers.append((used.index(node), 2, column, of_origin, np.zeros(3)))
+        ends = (term.end, term.origin_end) if isinstance(term, Clearance) else (None, None)
+        for link, end, prefix in zip((term.link, term.origin), ends, ("", "origin_"), strict=True):
+            if link is not None:
+                node, T_node_link = model.link(link)
+                row[prefix + "node"], row[prefix + "frame"] = used.index(node), T_node_link[:3]
+                if kind == k.CLEARANCE:  # The segment is rigid with its start, as it lies at the reference pose.
+                    start, stop = model.link_poses(model.q0, [link, end or link])[:, :, 3]
+                    row[prefix + "frame"][:, 0] = model.node_poses(model.q0)[node, :, :3].T @ (stop - start)
+        own, other = model.nodes_to(term.link), [] if term.origin is None else model.nodes_to(term.origin)
+        for node in dict.fromkeys(own + other):
+            column, node_kind = first_columns.get(model.nodes["slot"][node]), model.nodes["kind"][node]
+            moves = k.MOVES_ORIGIN if node not in own else k.MOVES_BOTH if node in other else k.MOVES_POINT
+            idle = node_kind == k.SLIDE and (kind == k.ORIENTATION or moves == k.MOVES_BOTH)
+            if column is not None and model.node_joints[node] in allowed and not idle:
+                axes = enumerate(range(3) if node_kind == k.BALL else [2])
+                movers += [(used.index(node), axis, column + i, moves, np.zeros(3)) for i, axis in axes]
         row["last"] = len(movers)
     return table, np.array(movers, k.MOVER)

@@ -33,3 +33,14 @@ class Direction(Term):
 
 class Orientation(Term):
     """`log(R_link R_target^T)`, in radians. Its target is a quaternion, wxyz."""
+
+
+@dataclass(frozen=True, slots=True)
+class Clearance(Term):
+    """`min(distance - target[0], 0)`, between the segment from `link` to `end` and that from `origin` to `origin_end`.
+
+    Each end moves with its segment's start. A segment with no end is a point.
+    """
+
+    end: str | None = None
+    origin_end: str | None = None

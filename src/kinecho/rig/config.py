@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from kinecho.base.errors import InputError, suggest
-from kinecho.base.files import MIB, read_text
+from kinecho.base.files import read_toml
 from kinecho.base.schema import Document, check_version, validate
 from kinecho.control.settings import Filters, Safety
 from kinecho.human.samples import SIDES, Side
+from kinecho.robots.handmap import HandKeys
 from kinecho.spatial.rotations import ZERO
 
 VERSION = 1
@@ -32,7 +33,7 @@ def _within(bound: float, unit: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-_Positive = Annotated[float, Field(gt=0, le=1e4)]
+_Positive = Annotated[float, Field(ge=1e-3, le=1e4)]
 _Metres = Annotated[float, _within(20.0, "metres")]
 _Position = tuple[_Metres, _Metres, _Metres]
 _Radians = Annotated[float, _within(6.3, "radians")]
@@ -60,14 +61,13 @@ class WristConfig(Document):
     tip: str
 
 
-class FingersConfig(Document):
+class FingersConfig(HandKeys):
     robot: str
-    palm: str | None = None
-    tips: Annotated[tuple[str, ...], Field(min_length=3, max_length=5)] | None = None
-    """From the thumb on. With `palm`, they serve inputs that give keypoints."""
+    method: Literal["pinch", "vector", "dexpilot", "curl", "gripper"] | None = None
+    """For inputs that give keypoints. A glove's raw sensors always drive the fingers by curl."""
     scale: Annotated[float, Field(gt=0, le=10)] | None = None
     curl: dict[Curl, str | tuple[str, ...]] = Field(default_factory=dict)
-    """The joints that each curl of a glove drives."""
+    """The joints that each curl drives. By default, those that bend that finger."""
 
 
 class SideConfig(Document):
@@ -81,7 +81,7 @@ class InputConfig(Document):
     forward: Axis | None = None
     """With `up`, a hand clip's axes."""
     side: Side | None = None
-    """The side that a wrist track drives."""
+    """For a wrist track, or a clip that names no side."""
     fps: float = Field(default=30.0, ge=2, le=2000)
     """For a clip with no times."""
 
@@ -125,15 +125,7 @@ def find_rig(name_or_file: str | Path) -> Path:
 
 
 def read_config(path: Path, place: str, overrides: Sequence[str] = ()) -> RigConfig:
-    try:
-        data = tomllib.loads(read_text(path, max_bytes=MIB))
-    except tomllib.TOMLDecodeError as error:
-        cause, _, where = str(error).removesuffix(")").partition(" (at ")
-        cure = "Write text in straight quotes, numbers with a decimal point, and paths with forward slashes."
-        raise InputError(f"{place}, {where}", f"this is not valid TOML ({cause})", cure) from None
-    except RecursionError:
-        raise InputError(place, "it nests far too deep to be a rig", _CURE) from None
-    return parse_config({"name": path.stem, **data}, place, overrides)
+    return parse_config({"name": path.stem, **read_toml(path, place)}, place, overrides)
 
 
 def parse_config(data: dict[str, Any], place: str, overrides: Sequence[str] = ()) -> RigConfig:
@@ -151,6 +143,6 @@ def parse_config(data: dict[str, Any], place: str, overrides: Sequence[str] = ()
                 raise InputError(f"--set {override}", f"{name} is a value, and has no keys", "Set it as a whole.")
         try:
             table[last] = tomllib.loads(f"value = {text}")["value"]
-        except (tomllib.TOMLDecodeError, RecursionError):
+        except (ValueError, RecursionError):
             table[last] = text
     return validate(RigConfig, data, f"{place} with --set" if overrides else place, _CURE)

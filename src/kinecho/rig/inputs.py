@@ -10,8 +10,8 @@ from kinecho.base.errors import InputError
 from kinecho.control.tick import ON_TARGET_M, ON_TARGET_RAD
 from kinecho.devices.playback.source import PlaybackSource
 from kinecho.devices.rokoko.driver import Address
-from kinecho.human.clips import read_hand_clip
-from kinecho.human.tracks import WristTrack, read_wrist_track
+from kinecho.human.clips import SUFFIXES, TABLE_SUFFIXES, read_hand_clip
+from kinecho.human.tracks import WristTrack, is_wrist_track, read_wrist_track
 from kinecho.rig.config import Axis, WristConfig
 from kinecho.rig.rig import Rig
 from kinecho.spatial import rotations as rot
@@ -46,13 +46,14 @@ def device_address(text: str) -> Address | None:
 
 def open_recording(path: Path, rig: Rig) -> Playback:
     settings, lead_in_s = rig.config.input, rig.config.safety.blend_s + 0.2
-    if path.suffix.lower() == ".npz":
-        clip = read_hand_clip(path, settings.fps)
-        notes = [] if clip.wrist_moves else ["The clip's wrist is fixed at the origin, so it drives the fingers only."]
-        return Playback(PlaybackSource(clip, clip.side, lead_in_s), _clip_axes(rig), rig.home, False, notes)
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
-        cure = "Give a hand clip (.npz), a wrist track (.csv) or a device, such as rokoko://127.0.0.1."
+    if path.suffix.lower() not in SUFFIXES:
+        cure = "Give a hand clip, a wrist track (.csv) or a device, such as rokoko://127.0.0.1."
         raise InputError(path, "this is no kind of input that kinecho reads", cure)
+    if path.suffix.lower() not in TABLE_SUFFIXES or not is_wrist_track(path):
+        clip = read_hand_clip(path, settings.fps, settings.side)
+        notes = [] if clip.wrist_moves else ["The clip's wrist is fixed at the origin, so it drives the fingers only."]
+        source = PlaybackSource(clip, clip.side, lead_in_s, path)
+        return Playback(source, _clip_axes(rig), rig.home, False, [*clip.notes, *notes])
 
     track, arms = (
         read_wrist_track(path),
@@ -67,7 +68,7 @@ def open_recording(path: Path, rig: Rig) -> Playback:
     if not reached:
         notes.append("Its first pose is out of reach, so the arm follows relative to the nearest one.")
     axes = rig.assembly.parts[wrist.robot].T_mount_base.wxyz
-    return Playback(PlaybackSource(track, side, lead_in_s), axes, start, True, notes)
+    return Playback(PlaybackSource(track, side, lead_in_s, path), axes, start, True, notes)
 
 
 def _clip_axes(rig: Rig) -> Quat:

@@ -13,10 +13,13 @@ from kinecho.control.guard import Limits
 from kinecho.human.samples import Side
 from kinecho.kinematics.model import Model
 from kinecho.retarget.dls import DampedLeastSquares
+from kinecho.retarget.methods import choose_method
 from kinecho.rig.config import FingersConfig, RigConfig, RobotConfig, WristConfig, find_rig, read_config
 from kinecho.robots.assembly import Assembly, Part
 from kinecho.robots.catalog import load_robot
+from kinecho.robots.handmap import HandKeys, HandMap
 from kinecho.robots.hands import Hand
+from kinecho.robots.recognise import recognise_hand
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
@@ -121,11 +124,10 @@ class Rig:
             for joint in map(model.joint, joints):
                 if not math.isfinite(joint.upper - joint.lower) or joints.count(joint.name) > 1:
                     raise InputError(joint.name, "it has no range, or is named twice", "Leave it out of `curl`.")
-            if fingers.palm and fingers.tips:
-                self.hands[side] = Hand(model, side, fingers.palm, fingers.tips)
-                joints += self.hands[side].joints
-            if not joints:
-                raise InputError(fingers.robot, "nothing says how to drive it", "Give `curl`, or `palm` and `tips`.")
+            known = HandMap(**{key: getattr(fingers, key) for key in HandKeys.model_fields})
+            self.hands[side] = hand = recognise_hand(model, known, side)
+            choose_method(fingers.method, hand)
+        joints += hand.joints
         return list(self.assembly.indices(fingers.robot, list(dict.fromkeys(joints))).tolist())
 
     def _limits(self, name: str, model: Model, finger_joints: list[int]) -> Array:

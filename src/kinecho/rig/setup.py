@@ -10,7 +10,7 @@ import numpy as np
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.base.schema import validate
-from kinecho.control.clutch import FingerFollower, FingerRetargeter, WristFollower
+from kinecho.control.clutch import FingerFollower, WristFollower
 from kinecho.control.guard import Guard
 from kinecho.control.intake import Intake
 from kinecho.control.interfaces import RobotState, Traits
@@ -18,14 +18,18 @@ from kinecho.control.modes import Modes
 from kinecho.control.reasons import Reason
 from kinecho.control.tick import Controller, Limb
 from kinecho.human.calibration import Calibration
-from kinecho.human.curl import CurlMeter
+from kinecho.human.curl import CurlMeter, KeypointCurls
 from kinecho.human.samples import Action, Event, Sample, Side
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.model import Model
 from kinecho.retarget.curl import CurlRetargeter
-from kinecho.retarget.vector import VectorRetargeter
+from kinecho.retarget.dexpilot import DexPilotRetargeter
+from kinecho.retarget.method import FingerMethod
+from kinecho.retarget.methods import build_method, choose_method
+from kinecho.retarget.pinch import PinchRetargeter
 from kinecho.rig.config import FingersConfig, SideConfig, parse_config
 from kinecho.rig.rig import Rig
+from kinecho.spatial.filters import OneEuro
 from kinecho.spatial.poses import Pose
 
 
@@ -97,7 +101,9 @@ class Setup:
         if drives.fingers and self.traits.fingers:
             if retargeter := self._finger_retargeter(side, drives.fingers):
                 joints = assembly.indices(drives.fingers.robot, retargeter.joints)
-                fingers = FingerFollower(retargeter, joints, config.filter, config.safety.blend_s)
+                smooth = isinstance(retargeter, PinchRetargeter | DexPilotRetargeter)
+                smoothing = None if smooth else OneEuro(config.filter.finger_cutoff_hz, config.filter.finger_beta)
+                fingers = FingerFollower(retargeter, joints, smoothing, config.safety.blend_s)
             else:
                 unusable = Reason.NOT_CALIBRATED
         used = self.traits.model_copy(
@@ -106,15 +112,15 @@ class Setup:
         intake = Intake(used, config.safety, self.calibration.down)
         return Limb(side, intake, Modes(config.safety.debounce_s), wrist, fingers, rig.joints[side], unusable)
 
-    def _finger_retargeter(self, side: Side, fingers: FingersConfig) -> FingerRetargeter | None:
-        rig, place = self.rig, f"{self.rig.place}, at {side}.fingers"
+    def _finger_retargeter(self, side: Side, fingers: FingersConfig) -> FingerMethod | None:
+        hand, drives = self.rig.hands[side], self.rig.curls[side]
         if self.traits.fingers == "keypoints":
-            if side not in rig.hands:
-                raise InputError(place, "the input gives keypoints", "Add `palm` and `tips`.")
-            return VectorRetargeter(rig.hands[side], fingers.scale)
-        if not rig.curls[side]:
-            raise InputError(place, "the input is a glove", "Add a `curl` table.")
-        if (hand := self.calibration.hands.get(side)) is None:
+            if (name := choose_method(fingers.method, hand)) == "curl":
+                return CurlRetargeter(hand, KeypointCurls(side).measure, drives)
+            return build_method(name, hand, side, fingers.scale)
+        if hand.is_gripper and not drives:
+            cure = "Add a `curl` table, or take the fingers from the hand solver: rokoko://HOST?solver"
+            raise InputError(f"{self.rig.place}, at {side}.fingers", "a glove's curls mean nothing to a gripper", cure)
+        if (known := self.calibration.hands.get(side)) is None:
             return None
-        meter = CurlMeter(np.array(hand.open), np.array(hand.fist), side)
-        return CurlRetargeter(rig.assembly.parts[fingers.robot].model, rig.curls[side], meter)
+        return CurlRetargeter(hand, CurlMeter(np.array(known.open), np.array(known.fist), side).measure, drives)

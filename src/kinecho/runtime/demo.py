@@ -49,9 +49,7 @@ class Demo:
 
     def session(self, setup: Setup, source: Source, out: Path, say: Callable[[str], None]) -> Session:
         task = CubeInBox.description
-        options = RunOptions(
-            source_name="rokoko emulator", record=out, task=task, scripted=True, fast=self._fast, say=say
-        )
+        options = RunOptions(source_name="rokoko emulator", record=out, task=task, fast=self._fast, say=say)
         session = Session(setup, source, self.world, options)
 
         def watch(record: TickRecord) -> None:
@@ -60,4 +58,5 @@ class Demo:
                 session.loop.post(Event(Action.QUIT))
 
         session.loop.watchers.append(watch)
+        source.poll(next(self.ticks))  # What piled up while the session was built is stale, and no fault.
         return session

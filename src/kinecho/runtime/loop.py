@@ -29,7 +29,7 @@ class Loop:
         self.ending = self.ending or any(event.action in (Action.QUIT, Action.FINISH) for event in events)
         if self.ending:
             events.append(Event(Action.STOP))
-        self.takes.before_tick(now_ns, events, self.controller)
+        self.takes.before_tick(now_ns, events, self.controller, self.source.emulated)
         record = self.controller.tick(now_ns, samples, events, self._robot.read())
         self._robot.send(record.sent)
         self.takes.after_tick(record)

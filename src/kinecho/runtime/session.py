@@ -24,7 +24,6 @@ class RunOptions:
     source_name: str
     record: Path | None = None
     task: str = ""
-    scripted: bool = False
     fast: bool = False
     """The clock is simulated, so the loop may wait for the disk."""
     say: Callable[[str], None] = print
@@ -47,7 +46,6 @@ class Session:
             operator=setup.calibration.operator,
             task=options.task,
             source=options.source_name,
-            scripted=options.scripted,
             period_s=rig.period_s,
         )
         self.loop = Loop(controller, source, world, Takes(self.recorder, info, setup, world, say))

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from kinecho.base.state import snapshot
 from kinecho.control.clock import NEVER
@@ -34,7 +35,7 @@ class Takes:
         self._toggled_ns = NEVER
         self._unix_offset_ns: int | None = None
 
-    def before_tick(self, now_ns: int, events: list[Event], controller: Controller) -> None:
+    def before_tick(self, now_ns: int, events: list[Event], controller: Controller, scripted: bool) -> None:
         """A take starts with the tick that asked for it, and ends before the tick that labels it."""
         for action in (event.action for event in events):
             if action is Action.TAKE:
@@ -45,7 +46,7 @@ class Takes:
                 self.end(_ENDINGS[action])
                 self._world.reset_task()
             elif action is Action.TAKE:
-                self._begin(now_ns, controller)
+                self._begin(now_ns, controller, scripted)
 
     def after_tick(self, record: TickRecord) -> None:
         if self.running and self._recorder is not None:
@@ -59,11 +60,11 @@ class Takes:
             else:
                 self._recorder.end(outcome, self._world.task_done())
 
-    def _begin(self, now_ns: int, controller: Controller) -> None:
+    def _begin(self, now_ns: int, controller: Controller, scripted: bool) -> None:
         self.running, self.count = True, self.count + 1
         self._say(f"Take {self.count} started.")
         if self._unix_offset_ns is None:
             self._unix_offset_ns = time.time_ns() - now_ns
         if self._recorder is not None:
             files = {**self._files, STATE_FILE: json.dumps(snapshot(controller))}
-            self._recorder.begin(Header(self._info, files, self._unix_offset_ns, now_ns))
+            self._recorder.begin(Header(replace(self._info, scripted=scripted), files, self._unix_offset_ns, now_ns))

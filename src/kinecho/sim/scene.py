@@ -7,6 +7,7 @@ import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.robots.assembly import Assembly, Part
+from kinecho.sim.bones import add_bones
 
 MAX_STEP_S = 0.002
 SERVO_RAD_S = 80.0
@@ -76,6 +77,7 @@ def _robot_spec(part: Part) -> mujoco.MjSpec:
             joint.limited = mujoco.mjtLimited.mjLIMITED_FALSE
     for equality in spec.equalities:
         equality.solref, equality.solimp = (2.5 * MAX_STEP_S, 1.0), (0.99, 0.999, 0.001, 0.5, 2.0)
+    add_bones(spec)
     for geom in list(spec.geoms):
         if int(geom.type) == int(mujoco.mjtGeom.mjGEOM_PLANE):
             spec.delete(geom)
@@ -83,13 +85,6 @@ def _robot_spec(part: Part) -> mujoco.MjSpec:
             geom.contype, geom.conaffinity = ROBOT, 0
     for body in spec.bodies[1:]:
         body.gravcomp = 1.0
-        if all(geom.group == 5 for geom in body.geoms):  # Its meshes are missing: draw its bones, with no mass.
-            for child in body.bodies:
-                if (length := np.linalg.norm(child.pos)) > 0.005:
-                    size = (np.clip(0.2 * length, 0.006, 0.03), 0, 0)
-                    body.add_geom(
-                        type=_CAPSULE, fromto=(0, 0, 0, *child.pos), size=size, density=0, contype=ROBOT, conaffinity=0
-                    )
     return spec
 
 

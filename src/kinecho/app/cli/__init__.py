@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from kinecho.app.cli import calibrate, demo, emulate, replay, report, run
+from kinecho.app.cli import calibrate, demo, emulate, replay, report, retarget, run, view
 from kinecho.base.errors import InputError
 
 app = App(
@@ -23,6 +23,8 @@ app = App(
 app.command(demo.demo)
 app.command(calibrate.calibrate)
 app.command(run.run)
+app.command(retarget.retarget)
+app.command(view.view)
 app.command(report.report)
 app.command(replay.replay)
 app.command(emulate.app)
@@ -43,3 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As in `kinecho report | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(f"kinecho: {error.filename!r:.100}: {error.strerror}. Check the path.", file=sys.stderr)
+        return 2

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -59,7 +60,7 @@ def calibrate(
         return f"{100 * wizard.moved_m:5.1f} cm from the centre" if wizard.moved_m else ""
 
     live = Live(get_renderable=distance, console=console, transient=True, refresh_per_second=10)
-    with closing(RokokoSource(address)) as source, keyboard(pressed.append), live:
+    with closing(RokokoSource(replace(address, solver_port=None))) as source, keyboard(pressed.append), live:
         outcome = run_wizard(
             wizard,
             source,

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Literal
 
 from cyclopts import App
@@ -17,6 +18,7 @@ def rokoko(
     act: Literal["calibrate", "sway", "takes"] = "calibrate",
     port: Port = 12276,
     rcsp_port: Port = 45451,
+    solver_port: Port | None = None,
     gloves: Literal["both", "left", "right"] = "both",
     seed: Seed = 0,
     noise_mm: float = 0.2,
@@ -39,6 +41,8 @@ def rokoko(
         The motion port (RGMP). 0 takes any free one.
     rcsp_port
         The command port (RCSP).
+    solver_port
+        The hand solver's port. By default 12277, or any free one if the motion port is not the usual one.
     gloves
         Which gloves are switched on.
     seed
@@ -61,6 +65,7 @@ def rokoko(
         From the hands to the Coil.
     """
     from kinecho.base.schema import validate
+    from kinecho.devices.rokoko import rgmp, solved
     from kinecho.devices.rokoko.acts import perform
     from kinecho.devices.rokoko.emulator import Conditions, Emulator
     from kinecho.devices.rokoko.server import EmulatorServer
@@ -72,8 +77,13 @@ def rokoko(
     conditions = validate(Conditions, {**given, "flip": flip}, "the options", "See --help.")
     wearer, sides = Wearer(seed), [side for side in SIDES if gloves in (side, "both")]
     wearer.act = perform(act, wearer, sides)
-    with closing(EmulatorServer(Emulator(wearer, conditions, seed, sides), port, rcsp_port)) as server:
-        print(f"Serving gloves at {server.address}", flush=True)
+    if solver_port is None:
+        solver_port = solved.PORT if port == rgmp.PORT else 0
+    with closing(EmulatorServer(Emulator(wearer, conditions, seed, sides), port, rcsp_port, solver_port)) as server:
+        print(f"Serving gloves at {server.address}")
+        print(
+            f"For the hand solver's fingers, use {replace(server.address, solver_port=server.solver_port)}", flush=True
+        )
         with suppress(KeyboardInterrupt):
             while server.running:
                 time.sleep(0.2)

@@ -8,7 +8,14 @@ Overrides = Annotated[
     tuple[str, ...],
     Parameter(name="--set", help="Override a key of the rig file, as KEY=VALUE. May be repeated.", show_default=False),
 ]
-Operator = Annotated[str, Parameter(help="Whose calibration it is.")]
+
+
+def _printable(_: object, name: str) -> None:
+    if not name.isprintable():
+        raise ValueError("Use printable characters.")
+
+
+Operator = Annotated[str, Parameter(help="Whose calibration it is.", validator=_printable)]
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 DEFAULT_OPERATOR = "default"

@@ -1,17 +1,18 @@
-"""The gloves as a `Source`: a thread that keeps both sockets to Rokoko's driver open, and reconnects."""
+"""The gloves as a `Source`: a thread that keeps the sockets to Rokoko's driver open, and reconnects."""
 
 import select
 import socket
 import threading
 import time
 from collections import deque
+from contextlib import ExitStack
 from dataclasses import dataclass
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from kinecho.base.errors import InputError
-from kinecho.devices.rokoko import rcsp, rgmp
+from kinecho.devices.rokoko import rcsp, rgmp, solved
 from kinecho.devices.rokoko.framing import ProtocolError
-from kinecho.devices.rokoko.link import TRAITS, Link
+from kinecho.devices.rokoko.link import SOLVED_TRAITS, TRAITS, Link
 from kinecho.human.samples import Action, Event, Sample
 
 RETRY_S = 0.25
@@ -26,35 +27,37 @@ class Address:
     host: str = "127.0.0.1"
     motion_port: int = rgmp.PORT
     command_port: int = rcsp.PORT
+    solver_port: int | None = None
+    """Of `rkk-hand-solver`, if the fingers are to come from there."""
 
     @staticmethod
     def parse(text: str) -> "Address":
         try:
             url = urlsplit(text if "://" in text else f"{text}://")
-            query = parse_qs(url.query, strict_parsing=True)
-            command_port = int(query.pop("rcsp", [str(rcsp.PORT)])[0])
-            if query or url.path.strip("/") or not 0 < command_port < 65536:
-                raise ValueError("only ?rcsp=PORT may follow the host")
+            defaults = {"rcsp": rcsp.PORT, "solver": solved.PORT}
+            query = dict(parse_qsl(url.query, keep_blank_values=True))
+            ports = {key: int(value or defaults[key]) for key, value in query.items() if key in defaults}
+            if len(ports) < len(query) or url.path.strip("/") or not all(0 < port < 65536 for port in ports.values()):
+                raise ValueError("only the ports rcsp and solver may follow the host")
             (host := url.hostname or "127.0.0.1").encode("idna")
-            return Address(host, url.port or rgmp.PORT, command_port)
+            return Address(host, url.port or rgmp.PORT, ports.get("rcsp", rcsp.PORT), ports.get("solver"))
         except ValueError as error:
-            raise InputError(
-                text, f"this is no glove address ({error})", "Write rokoko://HOST[:PORT][?rcsp=PORT]."
-            ) from None
+            cure = "Write rokoko://HOST[:PORT][?rcsp=PORT&solver=PORT]."
+            raise InputError(text, f"this is no glove address ({error})", cure) from None
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        ports = f":{self.motion_port}?rcsp={self.command_port}"
-        return f"rokoko://{host}" + ("" if self == Address(self.host) else ports)
+        port = "" if self.motion_port == rgmp.PORT else f":{self.motion_port}"
+        query = [f"rcsp={self.command_port}"] * (self.command_port != rcsp.PORT)
+        query += [f"solver={self.solver_port}"] * (self.solver_port is not None)
+        return f"rokoko://{host}{port}{'?' * bool(query)}{'&'.join(query)}"
 
 
 class RokokoSource:
-    """Losing either socket drops both, and holds the robot: without the command port, the button cannot freeze it."""
-
-    traits = TRAITS
+    """Losing any socket drops them all, and holds the robot: without the command port, the button cannot freeze it."""
 
     def __init__(self, address: Address) -> None:
-        self.status = ""
+        self.traits, self.status, self.emulated = SOLVED_TRAITS if address.solver_port else TRAITS, "", False
         self._address, self._closing, self._lock = address, threading.Event(), threading.Lock()
         self._samples: deque[Sample] = deque(maxlen=MAX_WAITING)
         self._events: deque[Event] = deque(maxlen=MAX_WAITING)
@@ -78,35 +81,41 @@ class RokokoSource:
         address = self._address
         while not self._closing.is_set():
             try:
-                with self._connect(address.motion_port) as motion, self._connect(address.command_port) as commands:
+                with ExitStack() as stack:
+                    ports = filter(None, (address.motion_port, address.command_port, address.solver_port))
+                    sockets = [stack.enter_context(self._connect(port)) for port in ports]
                     try:
-                        self._serve(motion, commands)
+                        self._serve(*sockets)
                     finally:
                         self._deliver([], [Event(Action.LINK_LOST)])
             except ProtocolError as error:
                 self.status = f"{address}: {error}. Reconnecting."
             except OSError as error:
-                cure = "Start rokoko-sdk, or `kinecho emulate rokoko`, and quit the Rokoko desktop app."
+                programs = "rokoko-sdk and rkk-hand-solver" if address.solver_port else "rokoko-sdk"
+                cure = f"Start {programs}, or `kinecho emulate rokoko`, and quit the Rokoko desktop app."
                 self.status = f"{address} does not answer ({error.strerror or error}). {cure}"
             self._closing.wait(RETRY_S)
 
     def _connect(self, port: int) -> socket.socket:
         return socket.create_connection((self._address.host, port), timeout=1.0)
 
-    def _serve(self, motion: socket.socket, commands: socket.socket) -> None:
-        link, heard_s = Link(), time.monotonic()
+    def _serve(self, motion: socket.socket, commands: socket.socket, *solver: socket.socket) -> None:
+        link, heard_s = Link(solved=bool(solver)), time.monotonic()
         while not self._closing.is_set():
             if link.commands.outbox:
                 commands.sendall(link.commands.outbox)
                 link.commands.outbox.clear()
-            for ready in select.select([motion, commands], [], [], 0.05)[0]:
+            for ready in select.select([*solver, motion, commands], [], [], 0.05)[0]:
                 if not (data := ready.recv(65536)):
                     raise ProtocolError("the driver closed the connection")
                 if ready is motion:
                     link.feed_motion(data, time.monotonic_ns())
-                else:
+                elif ready is commands:
                     link.feed_commands(data)
+                else:
+                    link.feed_solver(data, time.monotonic_ns())
             samples, events = link.take()
+            self.emulated = self.emulated or any(glove.emulated for glove in link.gloves.values())
             self._deliver(samples, events)
             if samples:
                 heard_s, refusal = time.monotonic(), link.commands.refusal

@@ -16,6 +16,7 @@ from pydantic import Field
 
 from kinecho.base.schema import Document
 from kinecho.devices.rokoko import rcsp
+from kinecho.devices.rokoko.solver_emulator import SolverStream
 from kinecho.devices.rokoko.wearer import FRAME_S, Wearer
 from kinecho.human.gravity import HALF_TURN
 from kinecho.human.samples import FINGERS, SIDES, Side
@@ -116,6 +117,8 @@ class Emulator:
         ]
         self._heading, self._north = (rot.from_rpy((0.0, 0.0, rng.uniform(-math.pi, math.pi))) for _ in range(2))
         self._pick_flips()
+        self._solver = [SolverStream(g.device_id, g.side, np.random.default_rng([seed, 2])) for g in self._gloves]
+        self._live: list[_Glove] = []
 
     @property
     def T_world_coil(self) -> Pose:
@@ -132,7 +135,7 @@ class Emulator:
 
     def step(self) -> bytes:
         """Advance by one frame, and return the motion port's bytes. The wearer waits until someone has subscribed."""
-        self._frame += 1
+        self._frame, self._live = self._frame + 1, []
         streaming = set().union(*(session.streaming for session in self.sessions))
         if streaming:
             next(self.wearer.act, None)
@@ -141,8 +144,27 @@ class Emulator:
         if self._frame * FRAME_S % DROPOUT_PERIOD_S > DROPOUT_PERIOD_S - self.conditions.dropout_s:
             self._pick_flips()
             return b""
-        live = [g for g in self._gloves if g.device_id in streaming and self._rng.random() >= self.conditions.loss]
-        return b"".join(self._data(glove) for glove in live)
+        self._live = [
+            g for g in self._gloves if g.device_id in streaming and self._rng.random() >= self.conditions.loss
+        ]
+        return b"".join(self._data(glove) for glove in self._live)
+
+    def solver_definitions(self) -> bytes:
+        return b"".join(_frame(1, json.dumps(stream.definition(1.0 / FRAME_S)).encode()) for stream in self._solver)
+
+    def solver_frames(self) -> bytes:
+        """Return the hand solver's bytes for the frame that `step` has just made."""
+        frames = []
+        for glove, stream in zip(self._gloves, self._solver, strict=True):
+            if glove in self._live:
+                R_world_hub = rot.to_matrix(self.wearer.trembling_pose(glove.side, self._frame * FRAME_S).wxyz)
+                frames.append(
+                    _frame(2, stream.data(self._timestamp_us(glove), self.wearer.keypoints(glove.side) @ R_world_hub.T))
+                )
+        return b"".join(frames)
+
+    def _timestamp_us(self, glove: _Glove) -> int:
+        return glove.boot_us + round(1e6 * FRAME_S) * self._frame
 
     def _pick_flips(self) -> None:
         for glove in self._gloves:
@@ -206,7 +228,7 @@ class Emulator:
 
     def _data(self, glove: _Glove) -> bytes:
         values, saturated = self._measure(glove)
-        frames, timestamp_us = [], glove.boot_us + round(1e6 * FRAME_S) * self._frame
+        frames, timestamp_us = [], self._timestamp_us(glove)
         for index, group in enumerate(glove.groups):
             parts = [struct.pack("<IIQ", glove.device_id, index, timestamp_us)]
             for key, bits in group:

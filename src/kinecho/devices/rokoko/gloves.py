@@ -35,8 +35,8 @@ _RULES: list[tuple[str, str | None, str, bool, Flag]] = [
 
 
 class Glove:
-    def __init__(self, side: Side, group_index: int, group: Group) -> None:
-        self.side, self.group_index, self.rate_hz = side, group_index, group.rate_hz
+    def __init__(self, side: Side, group_index: int, group: Group, emulated: bool) -> None:
+        self.side, self.group_index, self.emulated = side, group_index, emulated
         streams = group.streams
         self._fingers = [streams[key].first + i for key in _FINGER_KEYS for i in (0, 1, 2, 6, 3, 4, 5)]  # To wxyz.
         tracked = all(key in streams and streams[key].count == count for key, count in _TRACKING_KEYS.items())
@@ -60,7 +60,7 @@ class Glove:
             return None
         for index, group in sorted(enumerate(definition.groups), key=lambda pair: pair[1].name != "default"):
             if all(key in group.streams and group.streams[key].count == 7 for key in _FINGER_KEYS):
-                return Glove(side, index, group)
+                return Glove(side, index, group, "emulated" in str(info.get("friendly_name")).lower())
         return None
 
     def sample(self, data: Data, arrived_ns: int) -> Sample:

@@ -37,7 +37,6 @@ class Stream:
 @dataclass(frozen=True, slots=True)
 class Group:
     name: str
-    rate_hz: float
     layout: struct.Struct
     streams: dict[StreamKey, Stream]
 
@@ -125,4 +124,4 @@ def _group(body: dict[str, Any]) -> Group:
         codes, first = f"{codes}{count}{_CODES[match[1]]}", first + count
         if first > MAX_FRAME_BYTES // 4:
             raise ValueError("a group too large for any frame")
-    return Group(str(body["name"]), float(body.get("expected_rate_hz") or 0.0), struct.Struct(codes), streams)
+    return Group(str(body["name"]), struct.Struct(codes), streams)

@@ -21,13 +21,16 @@ _HOST = "127.0.0.1"
 
 
 class EmulatorServer:
-    """Serves both ports from one thread. Port 0 takes any free one. A client that stops reading is dropped."""
+    """Serves all three ports from one thread. Port 0 takes any free one. A client that stops reading is dropped."""
 
-    def __init__(self, emulator: Emulator, motion_port: int = 0, command_port: int = 0) -> None:
+    def __init__(self, emulator: Emulator, motion_port: int = 0, command_port: int = 0, solver_port: int = 0) -> None:
         with ExitStack() as stack:
-            self._motion, self._commands = (stack.enter_context(_listen(port)) for port in (motion_port, command_port))
+            ports = motion_port, command_port, solver_port
+            self._motion, self._commands, self._solver = (stack.enter_context(_listen(port)) for port in ports)
             self._listeners = stack.pop_all()
         self.address = Address(_HOST, self._motion.getsockname()[1], self._commands.getsockname()[1])
+        self.solver_port: int = self._solver.getsockname()[1]
+        self._solver_clients: set[socket.socket] = set()
         self._emulator, self._closing = emulator, threading.Event()
         self._outboxes: dict[socket.socket, bytearray] = {}
         self._sessions: dict[socket.socket, CommandSession] = {}
@@ -46,7 +49,7 @@ class EmulatorServer:
         due_s = time.monotonic()
         with self._listeners:
             while not self._closing.is_set():
-                sockets = [self._motion, self._commands, *self._outboxes]
+                sockets = [self._motion, self._commands, self._solver, *self._outboxes]
                 for ready in select.select(sockets, [], [], max(0.0, due_s - time.monotonic()))[0]:
                     if ready in self._outboxes:
                         self._receive(ready)
@@ -55,8 +58,9 @@ class EmulatorServer:
                 if time.monotonic() >= due_s:  # The gloves' clocks run on, so frames that are late still go out.
                     due_s += FRAME_S
                     data = self._emulator.step()
+                    solved = self._emulator.solver_frames() if self._solver_clients else b""
                     for client in self._outboxes.keys() - self._sessions.keys():
-                        self._outboxes[client] += data
+                        self._outboxes[client] += solved if client in self._solver_clients else data
                 for client in list(self._outboxes):
                     self._send(client)
             for client in list(self._outboxes):
@@ -71,6 +75,9 @@ class EmulatorServer:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if listener is self._motion:
             self._outboxes[client] = bytearray(self._emulator.definitions())
+        elif listener is self._solver:
+            self._solver_clients.add(client)
+            self._outboxes[client] = bytearray(self._emulator.solver_definitions())
         else:
             self._sessions[client] = self._emulator.open_session()
             self._outboxes[client] = self._sessions[client].outbox
@@ -94,6 +101,7 @@ class EmulatorServer:
 
     def _drop(self, client: socket.socket) -> None:
         del self._outboxes[client]
+        self._solver_clients.discard(client)
         if session := self._sessions.pop(client, None):
             self._emulator.sessions.remove(session)
         client.close()
@@ -112,7 +120,7 @@ def _listen(port: int) -> socket.socket:
 class EmulatedSource:
     """A `Source` for a simulated clock. Subscriptions, frames and presses all pass through the real client as bytes."""
 
-    traits, status = TRAITS, ""
+    traits, status, emulated = TRAITS, "", True
 
     def __init__(self, emulator: Emulator) -> None:
         self._emulator, self._link, self._session = emulator, Link(), emulator.open_session()

@@ -70,6 +70,24 @@ class Wearer:
             sensors.append(Pose((thumb_x * x, y, z), rot.from_rotvec((-angle, 0.0, 0.0))))
         return sensors
 
+    def keypoints(self, side: Side) -> Array:
+        """Return the 21 keypoints in the hub's frame, bent as the sensors are."""
+        curls, thumb_x = self.hands[side].curls.tolist(), -1.0 if side == "right" else 1.0
+        swing, at = math.radians(25.0 + 60.0 * curls[5]), np.array([0.02 * thumb_x, 0.025, 0.02])
+        points = [np.array([0.0, 0.05, 0.012]), at]
+        for joints, length in enumerate((0.044, 0.033, 0.027)):
+            angle = 0.7 + joints * (0.1 + 0.4 * curls[0])
+            out = math.cos(angle)
+            points.append(
+                at := at + length * np.array([thumb_x * out * math.cos(swing), -math.sin(angle), out * math.sin(swing)])
+            )
+        for curl, turn, x, bone in zip(curls[1:5], _FIST_RAD[side][1:], _KNUCKLES_X_M, _BONES_M, strict=True):
+            points.append(at := np.array([thumb_x * x, -0.04, 0.012]))
+            for share, length in ((0.45, bone), (1.0, 0.026), (1.25, 0.022)):
+                angle = share * (_RELAXED_RAD + curl * turn)
+                points.append(at := at + length * np.array([0.0, -math.cos(angle), math.sin(angle)]))
+        return np.array(points)
+
     def press(self, side: Side, kind: str = "SinglePress") -> None:
         self.presses.append((side, kind))
 

@@ -1,0 +1,40 @@
+"""Keypoints as trackers give them, brought to 21 points in metres."""
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
+from kinecho.human.hand import finger_lengths
+
+_WITHOUT_METACARPALS = [joint for joint in range(25) if joint not in (5, 10, 15, 20)]
+JOINT_ORDERS = {21: list(range(21)), 25: _WITHOUT_METACARPALS, 26: [joint + 1 for joint in _WITHOUT_METACARPALS]}
+"""Which of MediaPipe's, WebXR's and OpenXR's joints are ours."""
+SHAPE = "Give (frames, joints, 3), with MediaPipe's 21 joints, WebXR's 25 or OpenXR's 26."
+
+
+def standard_keypoints(values: Array, place: object) -> Array:
+    """Return (frames, 21, 3) in metres, with NaN in every frame that was not tracked."""
+    shape = values.shape
+    if values.ndim == 2 and shape[1] / 3 in JOINT_ORDERS:
+        values = values.reshape(shape[0], shape[1] // 3, 3)
+    if values.shape[2:] != (3,) or values.shape[1] not in JOINT_ORDERS or values.dtype.kind not in "fiu":
+        raise InputError(place, f"it is {values.dtype} of shape {shape}", SHAPE)
+    if not len(values):
+        raise InputError(place, "it has no frames", "Record it again.")
+    keypoints = np.ascontiguousarray(values[:, JOINT_ORDERS[values.shape[1]]], float)
+    keypoints[~(np.abs(keypoints) < 1e9).all(axis=(1, 2))] = np.nan
+    lengths = finger_lengths(keypoints)
+    keypoints[lengths[:, 2] == 0.0] = np.nan  # Some trackers write zeros when they see no hand.
+    if not (tracked := lengths[:, 2] > 0.0).any():
+        raise InputError(place, "no frame holds a tracked hand", "Record it again.")
+    typical = np.median(lengths[tracked], axis=0)
+    palm = np.median(np.linalg.norm(keypoints[tracked, 9] - keypoints[tracked, 0], axis=1))
+    if not 0.3 < palm / typical[2] < 0.7 or typical.max() > 2.2 * typical.min():
+        raise InputError(place, "its bones do not have a hand's proportions", f"Check the order of the joints. {SHAPE}")
+    for metres_per_unit in (1.0, 0.01, 0.001):  # Hands differ in size far less than units do.
+        if 0.07 < typical[2] * metres_per_unit < 0.35:
+            return np.asarray(keypoints * metres_per_unit)
+    cause = (
+        f"wrist to middle fingertip measures {typical[2]:.3g}, which is no hand in metres, centimetres or millimetres"
+    )
+    raise InputError(place, cause, "Scale it to metres.")

@@ -1,0 +1,41 @@
+"""GEX (arXiv 2506.04982, eq. 1): an EX12 exoskeleton glove's twelve angles, through its own kinematics, onto a hand.
+
+    sum_i |alpha p_i - r_i(q)|^2 + k |q - q'|^2
+
+p_i are the glove's three fingertips from its base, and r_i the robot's. The paper gives neither constant: alpha is that
+of its released code.
+"""
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.kinematics.problem import Problem
+from kinecho.kinematics.terms import Vector
+from kinecho.robots.catalog import load_robot
+from kinecho.robots.hands import PALM, Hand
+
+GLOVE_JOINTS = 12
+ALPHA, K = 1.05, 2e-4
+_GLOVE_TIPS = ("Link13", "Link14", "Link15")
+_GLOVE_AXES = np.array([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]])
+"""Out of the palm, toward the thumb, and along the fingers: the glove's z, x and y."""
+
+
+class GexRetargeter:
+    def __init__(self, hand: Hand, alpha: float = ALPHA) -> None:
+        self._glove, self._R_base_glove = load_robot("ex12"), alpha * hand.axes @ _GLOVE_AXES.T
+        self.problem = Problem(hand.model, [Vector(tip, origin=PALM) for tip in hand.tips[:3]], hand.joints)
+        self.problem.posture_weights[:] = K
+        self.joints, self.q = self.problem.joints, hand.model.q0.copy()
+
+    def reset(self, q: Array) -> None:
+        self.q[self.problem.slots] = q
+
+    def update(self, angles: Array, dt_s: float) -> Array | None:
+        if not np.isfinite(angles).all():
+            return None
+        problem = self.problem
+        problem.targets[:, :3] = self._glove.link_poses(angles, _GLOVE_TIPS)[:, :, 3] @ self._R_base_glove.T
+        problem.posture[:] = self.q[problem.slots]
+        problem.solve(self.q, 30, 1e-4)
+        return self.q[problem.slots]

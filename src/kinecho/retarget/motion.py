@@ -1,0 +1,77 @@
+"""Robot motion, and its `.npz` file."""
+
+from dataclasses import dataclass, field, replace
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
+from kinecho.base.files import read_arrays, write_bytes
+from kinecho.base.schema import check_version
+from kinecho.spatial.resample import resample
+
+VERSION = 1
+_LAYOUT = "A motion holds `t` (T,), `joint_names` (n,) and `q` (T, n)."
+_TEXTS = ("method", "side", "hand_map", "robot_xml", "robot_attached", "robot_folder")
+
+
+@dataclass(frozen=True, slots=True)
+class Motion:
+    t: Array
+    joint_names: list[str]
+    q: Array
+    root_pos: Array | None = None
+    root_wxyz: Array | None = None
+    missing_frames: int = 0
+    """Input frames that held no hand, and were held or bridged."""
+    keypoints: Array | None = None
+    """The person's, so that the two can be viewed together."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """The method, the person's side, and the robot."""
+
+    def resampled(self, fps: float) -> "Motion":
+        at = self.t[0] + np.arange(int((self.t[-1] - self.t[0]) * fps + 1e-6) + 1) / fps
+        rows: dict[str, Any] = {
+            name: resample(self.t, values, at)
+            for name in ("q", "root_pos", "root_wxyz", "keypoints")
+            if (values := getattr(self, name)) is not None
+        }
+        if "root_wxyz" in rows:  # The solver turns its quaternion continuously, so neighbours never differ in sign.
+            rows["root_wxyz"] /= np.linalg.norm(rows["root_wxyz"], axis=1, keepdims=True)
+        return replace(self, t=at, **rows)
+
+    def save(self, path: str | Path) -> None:
+        arrays: dict[str, Any] = {"version": VERSION, "t": self.t, "joint_names": self.joint_names, "q": self.q}
+        arrays |= {"root_pos": self.root_pos, "root_wxyz": self.root_wxyz, "missing_frames": self.missing_frames}
+        arrays |= {"keypoints": None if self.keypoints is None else self.keypoints.astype(np.float32), **self.texts}
+        np.savez_compressed(
+            content := BytesIO(), **{name: value for name, value in arrays.items() if value is not None}
+        )
+        write_bytes(Path(path), content.getvalue())
+
+    @staticmethod
+    def load(path: str | Path) -> "Motion":
+        arrays = read_arrays(Path(path), _LAYOUT)
+        if missing := [key for key in ("t", "joint_names", "q") if key not in arrays]:
+            raise InputError(path, f"it has no {', '.join(missing)}", _LAYOUT)
+        counts = {
+            key: int(v)
+            for key in ("version", "missing_frames")
+            if (v := np.asarray(arrays.get(key))).dtype.kind in "iu" and not v.ndim
+        }
+        check_version(counts, VERSION, path)
+        frames, names = arrays["t"].size, [str(name) for name in arrays["joint_names"].ravel()]
+        shapes = {"t": (), "q": (len(names),), "root_pos": (3,), "root_wxyz": (4,), "keypoints": (21, 3)}
+        rows: dict[str, Any] = {}
+        for key, shape in shapes.items():
+            if (values := arrays.get(key)) is not None:
+                if values.shape != (frames, *shape) or values.dtype.kind not in "fiu" or not frames:
+                    raise InputError(f"{path}, at {key}", f"it is {values.dtype} of shape {values.shape}", _LAYOUT)
+                if key != "keypoints" and not np.isfinite(values).all():
+                    raise InputError(f"{path}, at {key}", "it holds values that are not finite", "Make it again.")
+                rows[key] = values.astype(float)
+        texts = {key: str(arrays[key]) for key in _TEXTS if key in arrays}
+        return Motion(joint_names=names, missing_frames=counts.get("missing_frames", 0), texts=texts, **rows)

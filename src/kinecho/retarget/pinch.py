@@ -1,0 +1,214 @@
+"""The default finger method: fingers fitted one by one, with a pinch that closes continuously.
+
+With every length measured in the robot's finger lengths, it minimises the sum of
+
+- tips: each fingertip, from its own knuckle, scaled by that finger's length over the operator's. The thumb is placed by
+  its own map and the fingers', favouring those that it is near, so that thumb and finger agree on where they meet;
+- shape: each bone along the operator's matching bone;
+- pinch: thumb to each fingertip. The target shrinks to zero as the operator's fingers touch, and its weight rises
+  smoothly on the way, so nothing switches (after Xin, Yu et al., arXiv 2506.09384);
+- clearance: between the last two bones of neighbouring fingers;
+- smoothness: joint acceleration and speed, in seconds, and a faint pull toward the open hand.
+"""
+
+import math
+from itertools import pairwise, product
+
+import numpy as np
+
+from kinecho.base.arrays import Array, Indices, kernel
+from kinecho.human.hand import PalmFrame
+from kinecho.human.samples import Side
+from kinecho.kinematics.problem import Problem
+from kinecho.kinematics.terms import Clearance, Point, Term, Vector
+from kinecho.robots.hands import Hand
+
+TOUCH_M = 0.018
+"""Trackers put a tip inside the finger, so two tips that touch are about a finger's thickness apart."""
+APART_M = 0.09
+"""Beyond this distance between thumb and finger, the pinch has no say."""
+LEARN_S = 2.0
+"""The operator's finger lengths are averaged over this much of the start."""
+_SHAPE_WEIGHT, _PINCH_WEIGHT, _CLEARANCE_WEIGHT = 0.1, 100.0, 100.0
+"""Against 1 for a tip."""
+_KNEE = 0.05
+"""The pinch's weight falls to a quarter within this share of the way from touching to apart."""
+_THUMB_OWN_M = 0.05
+"""The thumb's own map counts as much as that of a finger this far away."""
+ACCEL_WEIGHT_S2, SPEED_WEIGHT_S, OPEN_WEIGHT = 1e-3, 0.06, 1e-3
+"""Against a tip's weight, the first two make a critically damped joint that lags by 60 ms."""
+_END_STOP_S = 0.08
+"""A joint closes on the end of its travel with this time constant, rather than slam into it."""
+_CLEARANCE_SHARE = 0.7
+"""Of the distance between two knuckles."""
+_ITERATIONS = 8
+
+
+class PinchRetargeter:
+    STATE = ("q", "velocity", "lengths", "learned_s")
+
+    def __init__(self, hand: Hand, side: Side | None = None) -> None:
+        """`side` is the operator's hand, by default the robot's own."""
+        fingers, self._frame = hand.fingers, PalmFrame(side or hand.side, hand.axes)
+        self._knuckles = np.array([finger.knuckle for finger in fingers])
+        self._robot_lengths = np.array([finger.bones.sum() for finger in fingers])
+        self._knuckles[0] = fingers[0].root
+        self._robot_lengths[0] += np.linalg.norm(fingers[0].knuckle - fingers[0].root)
+        unit = 1.0 / self._robot_lengths[1:].mean() ** 2
+
+        terms: list[Term] = [Point(f.tip, unit) for f in fingers]
+        terms += [Vector(finger.tip, 0.0, origin=fingers[0].tip) for finger in fingers[1:]]
+        self._pinch_weights = unit * _PINCH_WEIGHT * _thumb_reach(hand)
+        bones = []
+        for index, finger in enumerate(fingers):
+            for ends, (start, end), length in zip(
+                _human_bones(index, len(finger.bones)), pairwise(finger.points), finger.bones, strict=True
+            ):
+                terms.append(Vector(end, _SHAPE_WEIGHT / length**2, origin=start))
+                bones.append((*ends, length))
+        self._bone_ends, self._bone_lengths = np.array(bones)[:, :2].astype(np.intp), np.array(bones)[:, 2].copy()
+        margins = []
+        for a, b in pairwise(fingers[1:]):
+            for (a0, a1), (b0, b1) in product(pairwise(a.points[-3:]), pairwise(b.points[-3:])):
+                terms.append(Clearance(a0, unit * _CLEARANCE_WEIGHT, origin=b0, end=a1, origin_end=b1))
+                margins.append(_CLEARANCE_SHARE * abs((a.knuckle - b.knuckle) @ hand.axes[:, 1]))
+
+        self.problem = Problem(hand.model, terms, hand.joints)
+        self.problem.targets[len(terms) - len(margins) :, 0] = margins
+        self.joints, self.q = self.problem.joints, hand.model.q0.copy()
+        self.open, self.velocity = self.q[self.problem.slots], np.zeros(len(self.joints))
+        self.limits = np.array([self.problem.lower, self.problem.upper])
+        self.lengths, self.learned_s = np.zeros(len(fingers)), 0.0
+        """The operator's, from knuckle to tip."""
+
+    def reset(self, q: Array) -> None:
+        self.q[self.problem.slots], self.velocity[:] = q, 0.0
+
+    def update(self, keypoints: Array, dt_s: float) -> Array | None:
+        problem, before = self.problem, self.q[self.problem.slots]
+        if not self.aim(keypoints, dt_s):
+            return None
+        if dt_s > 0.0:
+            _predict(before, self.velocity, self.open, dt_s, problem.posture, problem.posture_weights)
+            _soften(before, self.limits, dt_s, problem.lower, problem.upper)
+            problem.solve(self.q, _ITERATIONS, 1e-3)
+            self.velocity = (self.q[problem.slots] - before) / dt_s
+        return self.q[problem.slots]
+
+    def aim(self, keypoints: Array, dt_s: float = 0.0) -> bool:
+        """Set the terms' targets and weights for one frame, and learn from it for `dt_s`."""
+        if not self._frame.place(keypoints):
+            return False
+        points, problem = self._frame.points, self.problem
+        if self.learned_s < LEARN_S and (0.0 < dt_s < math.inf or not self.learned_s):
+            self.learned_s += (seconds := max(dt_s, 1e-3) if dt_s < math.inf else 1e-3)
+            _learn(points, seconds / self.learned_s, self.lengths)
+        _aim_tips(
+            points,
+            self._knuckles,
+            self._robot_lengths,
+            self.lengths,
+            self._pinch_weights,
+            problem.targets,
+            problem.weights,
+        )
+        _aim_bones(points, self._bone_ends, self._bone_lengths, 2 * len(self.lengths) - 1, problem.targets)
+        return True
+
+
+def _human_bones(finger: int, count: int) -> list[tuple[int, int]]:
+    """Return the keypoints at the ends of each of a robot finger's bones."""
+    knuckle, tip = 4 * finger + 1, 4 * finger + 4
+    if count >= 3:
+        return [(knuckle, knuckle + 1)] * (count - 2) + [(tip - 2, tip - 1), (tip - 1, tip)]
+    stops = [tip - 2, tip - 1, tip] if finger == 0 else [knuckle, knuckle + 1, tip]
+    return list(pairwise(stops if count == 2 else stops[::2]))
+
+
+def _thumb_reach(hand: Hand) -> Array:
+    """Return 1 for each finger that the thumb can touch, fading to 0 for one that it misses by a fifth of its length.
+
+    Straining at a pinch that cannot close would only drag the finger out of shape.
+    """
+    shares = []
+    for finger in hand.fingers[1:]:
+        problem, gaps = Problem(hand.model, [Vector(finger.tip, origin=hand.tips[0])], hand.joints), []
+        lower, upper = np.maximum(problem.lower, -2.0), np.minimum(problem.upper, 2.0)
+        for share in (0.25, 0.5, 0.75):
+            q = hand.model.q0.copy()
+            q[problem.slots] = lower + share * (upper - lower)
+            problem.solve(q, 100, 1e-6, 1.0)
+            gaps.append(problem.errors[0] / finger.bones.sum())
+        shares.append(max(0.0, 1.0 - 5.0 * min(gaps)) ** 4)
+    return np.array(shares)
+
+
+@kernel
+def _distance(points: Array, a: int, b: int) -> float:
+    return math.sqrt(
+        (points[a, 0] - points[b, 0]) ** 2 + (points[a, 1] - points[b, 1]) ** 2 + (points[a, 2] - points[b, 2]) ** 2
+    )
+
+
+@kernel
+def _learn(points: Array, share: float, lengths: Array) -> None:
+    for finger in range(len(lengths)):
+        at = 4 * finger + 1
+        length = _distance(points, at, at + 1) + _distance(points, at + 1, at + 2) + _distance(points, at + 2, at + 3)
+        lengths[finger] += share * (max(length, 0.01) - lengths[finger])
+
+
+@kernel
+def _aim_tips(
+    points: Array,
+    knuckles: Array,
+    robot_lengths: Array,
+    lengths: Array,
+    pinch_weights: Array,
+    targets: Array,
+    weights: Array,
+) -> None:
+    count, total = len(lengths), 1.0 / _THUMB_OWN_M**2
+    for i in range(3):
+        targets[0, i] = total * (knuckles[0, i] + robot_lengths[0] / lengths[0] * (points[4, i] - points[1, i]))
+    for finger in range(1, count):
+        knuckle, tip, pinch = 4 * finger + 1, 4 * finger + 4, count + finger - 1
+        scale, gap = robot_lengths[finger] / lengths[finger], _distance(points, tip, 4)
+        openness = min(max((gap - TOUCH_M) / (APART_M - TOUCH_M), 0.0), 1.0)
+        nearness = 1.0 / (gap + TOUCH_M) ** 2
+        total += nearness
+        for i in range(3):
+            targets[finger, i] = knuckles[finger, i] + scale * (points[tip, i] - points[knuckle, i])
+            targets[0, i] += nearness * (knuckles[finger, i] + scale * (points[4, i] - points[knuckle, i]))
+            targets[pinch, i] = scale * openness * APART_M * (points[tip, i] - points[4, i]) / max(gap, TOUCH_M)
+        weights[pinch] = pinch_weights[finger - 1] * (1.0 - openness) ** 2 * (_KNEE / (_KNEE + openness)) ** 2
+    for i in range(3):
+        targets[0, i] /= total
+
+
+@kernel
+def _aim_bones(points: Array, ends: Indices, lengths: Array, first: int, targets: Array) -> None:
+    for bone in range(len(lengths)):
+        start, end = ends[bone, 0], ends[bone, 1]
+        scale = lengths[bone] / max(_distance(points, start, end), 1e-6)
+        for i in range(3):
+            targets[first + bone, i] = scale * (points[end, i] - points[start, i])
+
+
+@kernel
+def _predict(q: Array, velocity: Array, open_q: Array, dt_s: float, posture: Array, weights: Array) -> None:
+    """One implicit step of a mass with drag, on a weak spring: three pulls folded into one posture term."""
+    inertia, drag = ACCEL_WEIGHT_S2 / dt_s**2, SPEED_WEIGHT_S / dt_s
+    for i in range(len(q)):
+        weights[i] = inertia + drag + OPEN_WEIGHT
+        posture[i] = q[i] + (ACCEL_WEIGHT_S2 / dt_s * velocity[i] + OPEN_WEIGHT * (open_q[i] - q[i])) / weights[i]
+
+
+@kernel
+def _soften(q: Array, limits: Array, dt_s: float, lower: Array, upper: Array) -> None:
+    kept = math.exp(-dt_s / _END_STOP_S)
+    for i in range(len(q)):
+        lower[i], upper[i] = limits[0, i], limits[1, i]
+        if upper[i] - lower[i] < math.inf:
+            lower[i] += kept * (q[i] - lower[i])
+            upper[i] += kept * (q[i] - upper[i])
