@@ -63,6 +63,10 @@ def test_gex_and_position_from_the_command_line(cli):
         ("clip.npz -o out.npz", "no robot was named"),
         ("--robot gx11 -o out.npz", "no clip was given"),
         ("clip.npz --robot gx11 -o clip.npz", "would replace the input"),
+        ("clip.npz --robot gx11 -o out.npz --save-map clip.npz", "would replace the input"),
+        ("clip.npz --robot gx11 -o out.npz --save-map out.npz", "would replace that of clip.npz"),
+        ("clip.npz --robot my.urdf -o my.urdf", "would replace the input my.urdf"),
+        ("clip.npz --robot gx11 -o out.npz --set scale=2", "no single scale"),
         ("clip.npz --robot gx11 -o .", "would replace the input"),
         ("clip.npz --robot gx11 -o out.npz --method dexpilto", "Did you mean 'dexpilot'"),
         ("clip.npz --robot gx11 -o out.npz --method gex", "12 angles"),
@@ -86,10 +90,14 @@ def test_the_viewer_shows_both_hands_and_the_slider_moves_them(cli):
 
         def hands_at(seconds):
             page.locator("input[inputmode=decimal]").first.fill(seconds)
+            page.wait_for_timeout(1000)
             red, _, blue = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[160:, :480].T
             return (red - blue > 30).sum(), (
                 (red < 110) & (blue < 130)
             ).sum()  # The person's skin, and the robot's pads.
 
-        skin, _ = wait_for(lambda: min(seen := hands_at("0")) > 100 and seen, 60)
-        wait_for(lambda: 0 < hands_at("1")[0] < 0.85 * skin, 60)  # A fist covers less than an open hand.
+        def both_close():
+            (fist_skin, fist_pads), (open_skin, open_pads) = hands_at("1"), hands_at("0")
+            return 100 < fist_skin < 0.85 * open_skin and fist_pads > 1.3 * open_pads > 100
+
+        wait_for(both_close, 60)  # A fist covers less than an open hand, and brings the pads nearer.

@@ -7,6 +7,7 @@ import pytest
 
 from kinecho.base.errors import InputError
 from kinecho.human.clips import read_hand_clip, read_joint_clip
+from kinecho.human.hand import handedness
 from support.recordings import hand_keypoints
 
 T = np.array([0.0, 0.02, 0.05, 0.07])
@@ -68,16 +69,16 @@ def test_every_form_gives_the_same_clip(tmp_path, name):
 def test_a_bare_array_takes_its_side_from_its_shape_and_its_times_from_the_rate(tmp_path):
     np.save(tmp_path / "clip.npy", 100 * FRAMES)
     clip = read_hand_clip(tmp_path / "clip.npy", fps=50)
-    assert clip.side == "left" and "shaped like a left" in clip.notes[0] and clip.t[-1] == 0.06
+    assert clip.side == "left" and "shaped like a left" in clip.notes[-1] and clip.t[-1] == 0.06
     np.testing.assert_allclose(clip.keypoints, FRAMES)
 
 
 def test_a_left_handed_frame_is_noticed_and_a_flat_hand_is_not_guessed_at(tmp_path):
     np.savez(tmp_path / "unity.npz", keypoints=FRAMES * (-1, 1, 1), side="left")
     clip = read_hand_clip(tmp_path / "unity.npz")
-    assert "left-handed" in clip.notes[0]
+    assert "left-handed" in clip.notes[-1]
     np.testing.assert_allclose(clip.keypoints, FRAMES)
-    np.save(tmp_path / "flat.npy", [hand_keypoints(0.0)])
+    np.save(tmp_path / "flat.npy", [hand_keypoints(0.0) * (0, 1, 1)])
     with pytest.raises(InputError, match="--side"):
         read_hand_clip(tmp_path / "flat.npy")
     assert read_hand_clip(tmp_path / "flat.npy", side="left").side == "left"
@@ -115,3 +116,32 @@ def test_a_gloves_angles_read_the_same_from_each_form_and_degrees_are_refused(tm
     np.save(tmp_path / "d.npy", np.degrees(q))
     with pytest.raises(InputError, match="radians"):
         read_joint_clip(tmp_path / "d.npy", 12)
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_a_pandas_table_with_unnamed_columns_gains_no_frame(tmp_path, index):
+    rows = [[*[row][:index], *values] for row, values in enumerate(FLAT)]
+    (tmp_path / "clip.csv").write_text(table([*[""][:index], *range(63)], rows))
+    clip = read_hand_clip(tmp_path / "clip.csv")
+    np.testing.assert_allclose(clip.keypoints, FRAMES)
+    assert "taken as 30 frames a second" in clip.notes[0]
+
+
+def test_no_stretch_of_a_real_clip_is_taken_for_the_other_hand(data):
+    for path in data.glob("hands/*.npz"):
+        keypoints, sign = np.load(path)["keypoints"].astype(float), 1 if "right" in path.name else -1
+        assert sign * handedness(keypoints) > 0.25, path
+        for length in (1, 30, 400):
+            assert min(sign * handedness(keypoints[at : at + length]) for at in range(0, len(keypoints), 7)) > -0.25, (
+                path
+            )
+
+
+@pytest.mark.parametrize("fingers", [(1, 2, 3, 4, 0), (4, 3, 2, 1, 0), (0, 4, 3, 2, 1), (0, 2, 1, 3, 4), None])
+def test_joints_in_another_order_are_refused(tmp_path, fingers):
+    joints = np.arange(1, 21).reshape(5, 4)
+    np.save(
+        tmp_path / "clip.npy", FRAMES[:, [0, *(joints[:, ::-1] if fingers is None else joints[list(fingers)]).ravel()]]
+    )
+    with pytest.raises(InputError, match="order of the joints"):
+        read_hand_clip(tmp_path / "clip.npy")

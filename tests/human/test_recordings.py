@@ -80,7 +80,7 @@ def test_a_clip_reads_the_same_in_millimetres_and_without_times(tmp_path):
         ({"keypoints": np.full((120, 21, 3), np.nan)}, "no frame holds a tracked hand"),
         ({"keypoints": np.array([{}])}, "plain arrays"),
         ({"side": "both"}, "at side"),
-        ({"t": np.zeros(120)}, "its own time"),
+        ({"t": np.ones(120)}, "its own time"),
         ({"t": np.arange(5.0)}, "at t"),
     ],
     ids=range(8),

@@ -85,7 +85,7 @@ def test_smoothing_is_in_seconds_and_a_whole_clip_has_no_lag():
         lags[live, fps] = lag_s(
             t, np.array([np.linalg.norm(tips(hand, row)[2] - hand.hand.p_base_palm) for row in q]), frames
         )
-    assert 0.03 < lags[True, 30] < 0.15 and lags[True, 120] == pytest.approx(lags[True, 30], abs=0.01)
+    assert 0.02 < lags[True, 30] < 0.04 and lags[True, 120] == pytest.approx(lags[True, 30], abs=0.005)
     assert abs(lags[False, 30]) < 0.003 and abs(lags[False, 120]) < 0.003
 
 
@@ -177,3 +177,14 @@ def test_real_pinches_close_without_jerk(data, name, fingers, gap_mm, jerk_mrad,
     own = hand_quality(hand.hand, motion.keypoints, motion.q)
     assert own["follow"] == pytest.approx(follow) and own["crossed_pct"] <= 1
     assert own["index_pinch_mm"] == pytest.approx(1e3 * gaps[:, 0][human_gaps[:, 0] < 0.015].mean())
+
+
+@pytest.mark.parametrize("method", ["pinch", "vector", "dexpilot"])
+def test_glitches_in_the_first_frames_are_not_learned(method):
+    clean, hand = waving(np.arange(150) / 30) + 0.5, kinecho.HandRetargeter("allegro-right", method=method)
+    glitched = clean.copy()
+    glitched[[0, 40], 8, 0] += 0.04
+    glitched[5:15, 8], glitched[15:40] = 0.0, np.nan
+    motion = hand.retarget(glitched, live=True)
+    assert motion.missing_frames == 35
+    np.testing.assert_allclose(motion.q[120:], hand.retarget(clean, live=True).q[120:], atol=0.02)

@@ -32,6 +32,8 @@ class Table:
     """Lower-case column names. Empty if the file starts with its numbers."""
     rows: list[_Row]
     """Each row's line number and cells."""
+    empty_lines: list[int]
+    """The lines among them that have separators, and nothing else."""
 
     def numbers(self, columns: Sequence[int]) -> Array:
         """Return those columns as (rows, columns). An empty cell is NaN."""
@@ -83,9 +85,18 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table:
         header = [name if unit in _BLANKS else f"{name} ({unit})" for name, unit in zip(header, units, strict=False)]
     while not header and rows and 2 * sum(bool(_NUMBER.fullmatch(c)) for c in rows[0][1]) <= sum(map(bool, rows[0][1])):
         rows.pop(0)
+    if (
+        rows
+        and len(labels := [cell for cell in rows[0][1] if cell]) > 3
+        and labels == list(map(str, range(len(labels))))
+    ):
+        rows.pop(0)  # pandas numbers the columns that have no names.
     if not rows:
         raise InputError(path, "it holds no rows of numbers", "Check that it is the right file.")
-    return Table(path, header, rows)
+    among = enumerate(lines[rows[0][0] : rows[-1][0]], start=rows[0][0] + 1)
+    return Table(
+        path, header, rows, [number for number, line in among if line.strip(" ") and not line.strip(' \t;|,"')]
+    )
 
 
 def _names(cells: list[str]) -> list[str]:

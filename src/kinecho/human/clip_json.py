@@ -23,8 +23,8 @@ def read_clip_json(path: Path) -> dict[str, Any]:
     if isinstance(data, dict):
         top = _lower(data)
         found = _extras(top, path)
-        if "fps" in top:
-            found["fps"] = _number(top["fps"], f"{path}, at fps")
+        for key in {"fps", "frame_rate", "framerate", "rate_hz"}.intersection(top):
+            found["fps"] = _number(top[key], f"{path}, at {key}")
         data = next((top[key] for key in (*_POINTS, "frames", "data") if key in top), None)
     if not isinstance(data, list):
         raise InputError(path, "it holds no list of frames", _CURE)
@@ -32,10 +32,10 @@ def read_clip_json(path: Path) -> dict[str, Any]:
     for index, frame in enumerate(data):
         place = f"{path}, frame {index}"
         fields = _lower(frame) if isinstance(frame, dict) else {"keypoints": frame}
-        if not (keys := [key for key in _POINTS if key in fields]):
-            raise InputError(place, f"it has no `keypoints`, only {list(fields)!r:.80}", _CURE)
-        frames.append(_coordinates(fields[keys[0]], place))
+        frames.append(_coordinates(next((fields[key] for key in _POINTS if key in fields), None), place))
         extras.append(_extras(fields, place))
+    if data and not any(frames):
+        raise InputError(path, "no frame has `keypoints`", _CURE)
     width = next((len(frame) for frame in frames if frame), 63)
     for index, frame in enumerate(frames):
         if len(frame) not in (0, width):

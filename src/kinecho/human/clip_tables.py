@@ -23,7 +23,7 @@ def read_clip_table(path: Path) -> dict[str, Any]:
     table = read_table(path, lambda names: sum(_axis(name) is not None for name in names) >= 3)
     found: dict[str, Any] = {"lines": [line for line, _ in table.rows]}
     if not table.header:
-        return found | _by_position(table)
+        return _with_empty_frames(table, found | _by_position(table))
     axes = [[column for column, name in enumerate(table.header) if _axis(name) == axis] for axis in "xyz"]
     if time := time_column(table):
         found["t"] = table.numbers([time[0]])[:, 0] * time[1]
@@ -37,7 +37,15 @@ def read_clip_table(path: Path) -> dict[str, Any]:
     ordered = [[columns[i] for i in _joint_order([table.header[c] for c in columns])] for columns in axes]
     columns = [column for joint in zip(*ordered, strict=True) for column in joint]
     units = [next((_METRES[w] for w in _words(table.header[column]) if w in _METRES), 1.0) for column in columns]
-    return found | {"keypoints": table.numbers(columns) * units}
+    return _with_empty_frames(table, found | {"keypoints": table.numbers(columns) * units})
+
+
+def _with_empty_frames(table: Table, found: dict[str, Any]) -> dict[str, Any]:
+    """Where only its place gives a frame its time, a row of empty cells is a frame that was not tracked."""
+    if "t" in found:
+        return found
+    keypoints = np.insert(found["keypoints"], np.searchsorted(found["lines"], table.empty_lines), np.nan, axis=0)
+    return found | {"keypoints": keypoints, "lines": sorted(found["lines"] + table.empty_lines)}
 
 
 def _words(name: str) -> list[str]:

@@ -12,13 +12,14 @@ from kinecho.base.files import read_arrays
 from kinecho.base.tables import read_table
 from kinecho.human.clip_json import read_clip_json
 from kinecho.human.clip_tables import read_clip_table
-from kinecho.human.hand import WRIST, shaped_side
+from kinecho.human.hand import WRIST, handedness
 from kinecho.human.keypoints import standard_keypoints
 from kinecho.human.samples import SIDES, Side
 from kinecho.human.times import checked_times, time_column, time_unit
 
 ARRAY_SUFFIXES, TABLE_SUFFIXES, JSON_SUFFIXES = (".npz", ".npy"), (".csv", ".tsv", ".txt"), (".json", ".jsonl")
 SUFFIXES = ARRAY_SUFFIXES + TABLE_SUFFIXES + JSON_SUFFIXES
+_TELLS_SIDE, _OVERRULES_SIDE = 0.25, 0.5
 _LAYOUT = "Save `keypoints` (frames, 21, 3), `side` ('left' or 'right') and, if known, `t` in seconds."
 
 
@@ -38,21 +39,23 @@ class HandClip:
 
 
 def read_hand_clip(path: Path, fps: float = 30.0, side: Side | None = None) -> HandClip:
-    """`fps` serves a clip with no times, and `side` one that names no side."""
+    """`fps` serves a clip with no times, and `side` overrides the one that it names."""
     suffix = _suffix(path)
     if suffix in ARRAY_SUFFIXES:
         found = _arrays(path, "keypoints", _LAYOUT)
     else:
         found = read_clip_table(path) if suffix in TABLE_SUFFIXES else read_clip_json(path)
     keypoints = standard_keypoints(found["keypoints"], f"{path}, at keypoints")
-    t, notes, shaped = _times(found, len(keypoints), fps, path), [], shaped_side(keypoints)
-    if np.size(found.get("side", ())):
+    notes, evidence = list[str](), handedness(keypoints)
+    t, shaped = _times(found, len(keypoints), fps, path, notes), SIDES[evidence > 0.0]
+    if side is None and np.size(found.get("side", ())):
         side = _side(found["side"], path)
     if side is None:
-        if (side := shaped) is None:
+        if abs(evidence) < _TELLS_SIDE:
             raise InputError(path, "it names no side, and the hand is too flat to tell", "Give --side left or right.")
+        side = shaped
         notes.append(f"The clip names no side. It is shaped like a {side} hand.")
-    elif shaped not in (None, side):
+    elif shaped != side and abs(evidence) > _OVERRULES_SIDE:
         keypoints[..., 0] *= -1.0
         notes.append(
             f"The clip's {side} hand is shaped like a {shaped} one, so its frame is taken as left-handed: x is negated."
@@ -83,7 +86,7 @@ def read_joint_clip(path: Path, count: int, fps: float = 30.0) -> tuple[Array, A
         raise InputError(path, f"it is {q.dtype} of shape {q.shape}, with no whole row of {count} angles", cure)
     if (largest := np.abs(q[np.isfinite(q)]).max()) > 2.0 * np.pi:
         raise InputError(path, f"an angle is {largest:.4g}, which is too large to be in radians", cure)
-    return _times(found, len(q), fps, path), q.astype(float)
+    return _times(found, len(q), fps, path, []), q.astype(float)
 
 
 def _suffix(path: Path) -> str:
@@ -106,8 +109,10 @@ def _arrays(path: Path, key: str, cure: str) -> dict[str, Any]:
     }
 
 
-def _times(found: dict[str, Any], frames: int, fps: float, path: Path) -> Array:
-    if (t := found.get("t")) is None:
+def _times(found: dict[str, Any], frames: int, fps: float, path: Path, notes: list[str]) -> Array:
+    if (t := found.get("t")) is None or (frames > 1 and t.dtype.kind in "fiu" and not t.any()):  # Some write zeros.
+        if "fps" not in found:
+            notes.append(f"The clip has no times, so it is taken as {fps:g} frames a second.")
         stated = np.asarray(found.get("fps", fps))
         if stated.size != 1 or stated.dtype.kind not in "fiu" or not stated.item() > 0:
             raise InputError(f"{path}, at fps", f"it is {stated!s:.40}", "Give the frames a second.")

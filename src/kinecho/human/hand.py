@@ -25,10 +25,16 @@ def palm_rotation(keypoints: Array, side: Side) -> Array:
 
 
 def finger_lengths(keypoints: Array) -> Array:
-    """Return the length along the bones from the wrist to each tip, as (..., 5). It does not depend on the pose."""
+    """Return the length along the bones from each knuckle to its tip, as (..., 5). It does not depend on the pose."""
     fingers = keypoints[..., 1:, :].reshape(*keypoints.shape[:-2], 5, 4, 3)
-    palm = np.linalg.norm(fingers[..., 0, :] - keypoints[..., :1, :], axis=-1)
-    return np.asarray(palm + np.linalg.norm(np.diff(fingers, axis=-2), axis=-1).sum(axis=-1))
+    return np.asarray(np.linalg.norm(np.diff(fingers, axis=-2), axis=-1).sum(axis=-1))
+
+
+def finger_reaches(keypoints: Array) -> Array:
+    """Return the same from the wrist."""
+    return np.asarray(
+        finger_lengths(keypoints) + np.linalg.norm(keypoints[..., KNUCKLES, :] - keypoints[..., :1, :], axis=-1)
+    )
 
 
 class PalmFrame:
@@ -49,15 +55,23 @@ class PalmFrame:
         return _to_palm(keypoints, self._handedness, self._axes, self._out)
 
 
-def shaped_side(keypoints: Array) -> Side | None:
-    """Tell a left hand from a right by the way its fingers and thumb bend, over (frames, 21, 3). None if too flat."""
-    along, across = keypoints[:, 9] - keypoints[:, WRIST], keypoints[:, 5] - keypoints[:, 17]
-    normal = np.cross(across, along)
+def handedness(keypoints: Array) -> float:
+    """Return about 1 for a right hand, -1 for a left and 0 for a drawing of one, over (frames, 21, 3).
+
+    Straight fingers can bend well back, so their tips prove nothing. But their middle joints bend much farther toward
+    the palm than away, and the thumb's base always stands out on the palm's side.
+    """
+    bones = np.diff(keypoints[:, 5:].reshape(-1, 4, 4, 3), axis=2)
+    thumb, along = keypoints[:, 1] - keypoints[:, WRIST], keypoints[:, 9] - keypoints[:, WRIST]
     with np.errstate(all="ignore"):
-        heights = np.einsum("fi,fki->f", normal, keypoints[:, TIPS] - keypoints[:, 9:10]) / len(TIPS)
-        heights /= np.linalg.norm(normal, axis=1) * np.linalg.norm(along, axis=1)
-    lean = heights[np.isfinite(heights)].mean() if np.isfinite(heights).any() else 0.0
-    return None if abs(lean) < 0.1 else "right" if lean > 0.0 else "left"
+        first, middle, across = (
+            v / np.linalg.norm(v, axis=-1, keepdims=True)
+            for v in (bones[:, :, 0], bones[:, :, 1], keypoints[:, 5] - keypoints[:, 17])
+        )
+        bends = (np.cross(first, middle) * across[:, None]).sum(axis=2)
+        heights = (np.cross(across, along) * thumb).sum(axis=1) / (along**2).sum(axis=1)
+    whole = np.isfinite(bends).all(axis=1) & np.isfinite(heights)
+    return float(np.percentile(bends[whole], [5, 95]).sum() + 3.0 * np.median(heights[whole])) if whole.any() else 0.0
 
 
 @kernel
@@ -81,7 +95,6 @@ def _to_palm(points: Array, handedness: float, axes: Array, out: Array) -> bool:
         (points[9, 0] - points[0, 0]) ** 2 + (points[9, 1] - points[0, 1]) ** 2 + (points[9, 2] - points[0, 2]) ** 2
     )
     metres = 1.0 if size < 0.5 else 0.01 if size < 25.0 else 0.001
-    total = 0.0
     for k in range(21):
         x, y, z = points[k, 0] - points[0, 0], points[k, 1] - points[0, 1], points[k, 2] - points[0, 2]
         out_of_palm = metres * (x * R[0, 0] + y * R[1, 0] + z * R[2, 0])
@@ -89,5 +102,11 @@ def _to_palm(points: Array, handedness: float, axes: Array, out: Array) -> bool:
         along = metres * (x * R[0, 2] + y * R[1, 2] + z * R[2, 2])
         for i in range(3):
             out[k, i] = axes[i, 0] * out_of_palm + axes[i, 1] * thumbward + axes[i, 2] * along
-        total += abs(out_of_palm) + abs(thumbward) + abs(along)
-    return total < 21.0  # False for NaN too.
+    for k in range(1, 21):  # No bone of a finger is as long as the palm. A lost landmark makes one that is.
+        parent = 0 if k % 4 == 1 else k - 1
+        square = (
+            (out[k, 0] - out[parent, 0]) ** 2 + (out[k, 1] - out[parent, 1]) ** 2 + (out[k, 2] - out[parent, 2]) ** 2
+        )
+        if not math.sqrt(square) < (1.0 if parent else 2.0) * metres * size:
+            return False
+    return metres * size < 0.5

@@ -11,7 +11,17 @@ from kinecho.base.tables import Table
 
 MIN_RATE_HZ, MAX_RATE_HZ = 2.0, 2000.0
 MAX_DURATION_S = 24 * 3600.0
-_UNITS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_UNITS = {
+    "s": 1.0,
+    "sec": 1.0,
+    "secs": 1.0,
+    "seconds": 1.0,
+    "ms": 1e-3,
+    "msec": 1e-3,
+    "millis": 1e-3,
+    "us": 1e-6,
+    "ns": 1e-9,
+}
 _TIME_NAME = re.compile(r"(?:t|times?|time[ _]?stamps?)(?:[ _]*[ _(\[](\w+)[)\]]?)?")
 
 

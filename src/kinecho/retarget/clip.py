@@ -12,11 +12,12 @@ import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from kinecho.base.arrays import Array
+from kinecho.retarget.method import SETTLE_STEPS
 from kinecho.retarget.pinch import OPEN_WEIGHT, PinchRetargeter
 from kinecho.spatial.resample import bridge
 
-ACCEL_WEIGHT_S4 = 1e-5
-"""A: against a tip's weight, it halves motion at about 3 Hz."""
+ACCEL_WEIGHT_S4 = 2e-5
+"""A: against the pull of a tip and its bones, it halves motion at about 3 Hz."""
 SWEEPS = 20
 _RHO = 2.0
 
@@ -28,13 +29,13 @@ def solve_clip(
     problem, slots = method.problem, method.problem.slots
     problem.lower[:], problem.upper[:] = method.limits
     rows, steps_s = np.full((len(t), len(slots)), np.nan), np.diff(t, prepend=t[0] - 1e-3).tolist()
-    problem.posture_weights[:] = 11.0 * OPEN_WEIGHT
+    problem.posture_weights[:], passes = 11.0 * OPEN_WEIGHT, SETTLE_STEPS
     for row, frame, dt_s in zip(rows, keypoints, steps_s, strict=True):  # A first guess, each frame led by the last.
         if method.aim(frame, dt_s):
-            for _ in range(1 if method.learned_s > 2e-3 else 20):
+            for _ in range(passes):
                 problem.posture[:] = (method.open + 10.0 * method.q[slots]) / 11.0
                 problem.solve(method.q, 10, 1e-3)
-            row[:] = method.q[slots]
+            row[:], passes = method.q[slots], 1
     tracked = np.flatnonzero(np.isfinite(rows[:, 0]))
     if not len(tracked) or len(t) < 3:
         return rows, len(t) - len(tracked)

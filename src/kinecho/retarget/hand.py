@@ -59,10 +59,13 @@ class HandRetargeter:
         self._build: Callable[[], FingerMethod]
         if config is not None and method in (None, config.type):
             self.method: str = config.type
+            config = config.model_copy(update={"scaling_factor": scale or config.scaling_factor})
             self._build = lambda: config.build(hand, side, str(map))
         else:
             self.method = choose_method(method, hand)
             self._build = lambda: build_method(self.method, hand, side, scale)
+        if scale is not None and self.method not in ("vector", "dexpilot", "gex"):
+            raise InputError("scale", f"the {self.method} method has no single scale", "Leave it out.")
         self.joint_names = list(hand.model.joints)
         if len(hand.model.q0) != len(self.joint_names):
             raise InputError(robot, "it has a free or ball joint", "Remove it, so that the hand is fixed to its base.")
@@ -102,6 +105,8 @@ class HandRetargeter:
         progress: Callable[[float], None] = lambda _: None,
     ) -> Motion:
         """Retarget a whole clip, with times `t` or at `fps`. With `live`, no row depends on a later frame."""
+        if not fps > 0.0:
+            raise InputError("fps", f"it is {fps}", "Pass the frames a second.")
         frames = np.array(keypoints, np.float64)
         if self.method != "gex":
             frames = standard_keypoints(frames, "keypoints")

@@ -11,6 +11,7 @@ from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.base.files import read_arrays, write_bytes
 from kinecho.base.schema import check_version
+from kinecho.human.times import MAX_RATE_HZ
 from kinecho.spatial.resample import resample
 
 VERSION = 1
@@ -33,6 +34,8 @@ class Motion:
     """The method, the person's side, and the robot."""
 
     def resampled(self, fps: float) -> "Motion":
+        if not 0.0 < fps <= MAX_RATE_HZ:
+            raise InputError("fps", f"it is {fps}", f"Pass the frames a second, up to {MAX_RATE_HZ:.0f}.")
         at = self.t[0] + np.arange(int((self.t[-1] - self.t[0]) * fps + 1e-6) + 1) / fps
         rows: dict[str, Any] = {
             name: resample(self.t, values, at)

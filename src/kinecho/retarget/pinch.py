@@ -17,7 +17,8 @@ from itertools import pairwise, product
 import numpy as np
 
 from kinecho.base.arrays import Array, Indices, kernel
-from kinecho.human.hand import PalmFrame
+from kinecho.human.hand import PalmFrame, finger_lengths
+from kinecho.human.learning import FirstSeconds
 from kinecho.human.samples import Side
 from kinecho.kinematics.problem import Problem
 from kinecho.kinematics.terms import Clearance, Point, Term, Vector
@@ -27,16 +28,14 @@ TOUCH_M = 0.018
 """Trackers put a tip inside the finger, so two tips that touch are about a finger's thickness apart."""
 APART_M = 0.09
 """Beyond this distance between thumb and finger, the pinch has no say."""
-LEARN_S = 2.0
-"""The operator's finger lengths are averaged over this much of the start."""
-_SHAPE_WEIGHT, _PINCH_WEIGHT, _CLEARANCE_WEIGHT = 0.1, 100.0, 100.0
+_SHAPE_WEIGHT, _PINCH_WEIGHT, _CLEARANCE_WEIGHT = 0.4, 300.0, 200.0
 """Against 1 for a tip."""
 _KNEE = 0.05
 """The pinch's weight falls to a quarter within this share of the way from touching to apart."""
 _THUMB_OWN_M = 0.05
 """The thumb's own map counts as much as that of a finger this far away."""
-ACCEL_WEIGHT_S2, SPEED_WEIGHT_S, OPEN_WEIGHT = 1e-3, 0.06, 1e-3
-"""Against a tip's weight, the first two make a critically damped joint that lags by 60 ms."""
+ACCEL_WEIGHT_S2, SPEED_WEIGHT_S, OPEN_WEIGHT = 1e-3, 0.08, 1e-3
+"""Against the pull of a tip and its bones, the first two make a joint about critically damped."""
 _END_STOP_S = 0.08
 """A joint closes on the end of its travel with this time constant, rather than slam into it."""
 _CLEARANCE_SHARE = 0.7
@@ -45,7 +44,7 @@ _ITERATIONS = 8
 
 
 class PinchRetargeter:
-    STATE = ("q", "velocity", "lengths", "learned_s")
+    STATE = ("q", "velocity", "lengths")
 
     def __init__(self, hand: Hand, side: Side | None = None) -> None:
         """`side` is the operator's hand, by default the robot's own."""
@@ -78,7 +77,7 @@ class PinchRetargeter:
         self.joints, self.q = self.problem.joints, hand.model.q0.copy()
         self.open, self.velocity = self.q[self.problem.slots], np.zeros(len(self.joints))
         self.limits = np.array([self.problem.lower, self.problem.upper])
-        self.lengths, self.learned_s = np.zeros(len(fingers)), 0.0
+        self.lengths = FirstSeconds(len(fingers))
         """The operator's, from knuckle to tip."""
 
     def reset(self, q: Array) -> None:
@@ -100,19 +99,19 @@ class PinchRetargeter:
         if not self._frame.place(keypoints):
             return False
         points, problem = self._frame.points, self.problem
-        if self.learned_s < LEARN_S and (0.0 < dt_s < math.inf or not self.learned_s):
-            self.learned_s += (seconds := max(dt_s, 1e-3) if dt_s < math.inf else 1e-3)
-            _learn(points, seconds / self.learned_s, self.lengths)
+        if self.lengths.wants(dt_s):
+            self.lengths.add(np.maximum(finger_lengths(points)[: len(self._knuckles)], 0.01))
+        lengths = self.lengths.median
         _aim_tips(
             points,
             self._knuckles,
             self._robot_lengths,
-            self.lengths,
+            lengths,
             self._pinch_weights,
             problem.targets,
             problem.weights,
         )
-        _aim_bones(points, self._bone_ends, self._bone_lengths, 2 * len(self.lengths) - 1, problem.targets)
+        _aim_bones(points, self._bone_ends, self._bone_lengths, 2 * len(lengths) - 1, problem.targets)
         return True
 
 
@@ -148,14 +147,6 @@ def _distance(points: Array, a: int, b: int) -> float:
     return math.sqrt(
         (points[a, 0] - points[b, 0]) ** 2 + (points[a, 1] - points[b, 1]) ** 2 + (points[a, 2] - points[b, 2]) ** 2
     )
-
-
-@kernel
-def _learn(points: Array, share: float, lengths: Array) -> None:
-    for finger in range(len(lengths)):
-        at = 4 * finger + 1
-        length = _distance(points, at, at + 1) + _distance(points, at + 1, at + 2) + _distance(points, at + 2, at + 3)
-        lengths[finger] += share * (max(length, 0.01) - lengths[finger])
 
 
 @kernel

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinecho.base.arrays import Array
-from kinecho.human.hand import TIPS, WRIST, palm_rotation
+from kinecho.human.hand import TIPS, WRIST, PalmFrame, palm_rotation
 from kinecho.human.samples import Side
 from kinecho.kinematics.model import ROOT
 from kinecho.kinematics.problem import Problem
@@ -49,6 +49,7 @@ class PositionRetargeter:
         self.joints, self.q = self.problem.joints[:-1], model.q0.copy()
         self._hand, self._points, self._placed = hand, [point for _, point in points], False
         self._answer = np.r_[self.problem.slots[: len(self.joints)], len(self.q) - 7 : len(self.q)]
+        self._frame = PalmFrame(hand.side, hand.axes)
         self._mirror = np.array([1.0 if side in (None, hand.side) else -1.0, 1.0, 1.0])
 
     def reset(self, q: Array) -> None:
@@ -56,10 +57,10 @@ class PositionRetargeter:
 
     def update(self, keypoints: Array, dt_s: float) -> Array | None:
         hand, problem, points = self._hand, self.problem, keypoints * self._mirror
-        if not np.isfinite(R_clip_palm := palm_rotation(points, hand.side)).all() or not np.isfinite(points).all():
+        if not self._frame.place(points):
             return None
         if not self._placed:  # Start with the robot's palm on the person's.
-            R_clip_base, self._placed = R_clip_palm @ hand.R_base_palm.T, True
+            R_clip_base, self._placed = palm_rotation(points, hand.side) @ hand.R_base_palm.T, True
             self.q[-7:] = *(points[WRIST] - R_clip_base @ hand.p_base_palm), *rot.from_matrix(R_clip_base)
         problem.targets[:, :3], problem.posture[:] = points[self._points], self.q[problem.slots]
         problem.solve(self.q, 30, 1e-4, 1.0)

@@ -24,12 +24,18 @@ def hand_quality(hand: Hand, keypoints: Array | None, q: Array) -> dict[str, flo
         fresh = np.r_[True, np.diff(keypoints, axis=0).any(axis=(1, 2))] & np.isfinite(keypoints).all(axis=(1, 2))
         keypoints, q = keypoints[fresh], q[fresh]
     figures, slots = {}, [hand.model.joint(name).slot for name in hand.joints]
-    if len(q) > 3:
+    if len(q) > 3 and all(hand.model.joint(name).kind == "hinge" for name in hand.joints):
         figures["jerk_mrad"] = 1e3 * np.sqrt(np.mean(np.diff(q[:, slots], 3, axis=0) ** 2))
-    if keypoints is not None and not hand.is_gripper:
+    if keypoints is not None:
         every = len(q) // MAX_FRAMES + 1
-        figures |= _likeness(hand, keypoints[::every], q[::every])
+        figures |= (_opening if hand.is_gripper else _likeness)(hand, keypoints[::every], q[::every])
     return {name: float(value) for name, value in figures.items()}
+
+
+def _opening(hand: Hand, keypoints: Array, q: Array) -> dict[str, float]:
+    jaws = np.array([hand.model.link_poses(row, hand.tips)[:, :, 3] for row in q])
+    robot, human = (np.linalg.norm(pair[:, 0] - pair[:, 1], axis=1) for pair in (jaws, keypoints[:, TIPS[:2]]))
+    return {"follow": np.corrcoef(human, robot)[0, 1]} if np.ptp(human) > _MOVED_M and np.ptp(robot) > 1e-9 else {}
 
 
 def _likeness(hand: Hand, keypoints: Array, q: Array) -> dict[str, float]:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kinecho.base.arrays import Array, Indices, kernel
-from kinecho.human.hand import TIPS, WRIST, PalmFrame, finger_lengths
+from kinecho.human.hand import TIPS, WRIST, PalmFrame, finger_reaches
+from kinecho.human.learning import FirstSeconds
 from kinecho.human.samples import Side
 from kinecho.kinematics.problem import Problem
 from kinecho.kinematics.terms import Vector
@@ -34,7 +35,7 @@ class VectorSettings:
     pairs: tuple[Pair, ...] | None = None
     """By default, from the wrist to each fingertip."""
     alpha: float | None = None
-    """By default, the robot's reach over the person's, in the first frame."""
+    """By default, the robot's reach over the person's, learned from the first frames."""
     beta: float = 2e-4
     weight: float = 1.0
     huber_m: float = math.inf
@@ -44,7 +45,7 @@ class VectorSettings:
 
 
 class VectorRetargeter:
-    STATE = ("q", "output", "posture", "alpha")
+    STATE = ("q", "output", "posture", "alpha", "reaches")
 
     def __init__(self, hand: Hand, side: Side | None = None, settings: VectorSettings | None = None) -> None:
         settings = settings or VectorSettings()
@@ -59,6 +60,7 @@ class VectorRetargeter:
         self.output, self.posture = self.q[self.problem.slots], self.problem.posture
         self._kept = 1.0
         """The share of an answer that the next one is drawn toward. The rest of the pull is toward zero."""
+        self.reaches = FirstSeconds(len(hand.tips))
         self._ends = np.array([pair[2:] for pair in pairs], np.intp)
         self._frame = PalmFrame(side or hand.side, hand.axes)
 
@@ -70,8 +72,9 @@ class VectorRetargeter:
         if not self._frame.place(keypoints):
             return None
         points, problem = self._frame.points, self.problem
-        if not self.alpha:
-            self.alpha = float(self._hand.reaches[1:].sum() / finger_lengths(points)[1 : len(self._hand.tips)].sum())
+        if self._settings.alpha is None and self.reaches.wants(dt_s):
+            self.reaches.add(finger_reaches(points)[: len(self._hand.tips)])
+            self.alpha = float(self._hand.reaches[1:].sum() / self.reaches.median[1:].sum())
         self._aim(points)
         problem.solve(self.q, 30, 1e-4, 0.3, 3e-4)
         share = 1.0 if dt_s == math.inf else self._low_pass(dt_s)

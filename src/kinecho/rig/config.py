@@ -81,7 +81,7 @@ class InputConfig(Document):
     forward: Axis | None = None
     """With `up`, a hand clip's axes."""
     side: Side | None = None
-    """For a wrist track, or a clip that names no side."""
+    """The side that a file drives, in place of the one that it names."""
     fps: float = Field(default=30.0, ge=2, le=2000)
     """For a clip with no times."""
 

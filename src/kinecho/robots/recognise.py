@@ -117,7 +117,11 @@ class _Survey:
         known = self._known
         order, normal, along = self._gripper_axes() if len(self._tips) == 2 else self._hand_axes()
         if not np.linalg.norm(np.cross(normal, along)) > 0.5:
-            raise InputError(self._model.description.place, "the palm's two axes are not square to each other", _CURE)
+            raise InputError(
+                self._model.description.place,
+                "the palm's two axes are not square to each other",
+                "Correct `palm_normal` and `finger_direction` in the map.",
+            )
         thumbward = self._ends[order[min(1, len(order) - 2)]] - self._ends[order[-1]]
         side: Side = "right" if np.cross(along, normal) @ thumbward > 0.0 else "left"
         if known.side not in (None, side) and len(order) > 2:

@@ -73,11 +73,16 @@ class Job:
             notes.append(f"Gaps in the clip's times: {gaps}. The longest is {steps.max():.2f} s.")
         if motion.missing_frames:
             notes.append(f"Frames with no hand: {motion.missing_frames}, {'held' if self.live else 'bridged'}.")
+        figures = hand_quality(hand, motion.keypoints, motion.q)
+        if figures.get("follow", 1.0) < 0.0:
+            notes.append(
+                "Some finger moves against the person's. Check the clip's joint order, and the hand found above."
+            )
         (motion.resampled(self.fps) if self.fps else motion).save(target)
-        return Result(hand, retargeter.method, motion, hand_quality(hand, motion.keypoints, motion.q), notes)
+        return Result(hand, retargeter.method, motion, figures, notes)
 
 
-def plan(inputs: Sequence[Path], out: Path) -> dict[Path, Path]:
+def plan(inputs: Sequence[Path], out: Path, job: Job, save_map: Path | None) -> dict[Path, Path]:
     """Return each clip's output file. No input is ever written over, and no two share an output."""
     if not inputs:
         raise InputError("retarget", "no clip was given", "Name one or more clips, or a folder.")
@@ -93,10 +98,15 @@ def plan(inputs: Sequence[Path], out: Path) -> dict[Path, Path]:
         clips += found
     into_folder = len(inputs) > 1 or inputs[0].is_dir() or out.is_dir()
     targets = {clip: out / f"{clip.stem}.npz" if into_folder else out for clip in clips}
-    taken = {clip.resolve(): clip for clip in targets}
-    for clip, target in targets.items():
+    taken = {Path(path).resolve(): Path(path) for path in (*targets, job.robot, job.map_file) if path}
+    outputs = list(targets.items())
+    if save_map is not None and (
+        job.map_file is None or save_map.suffix != ".toml" or save_map.resolve() != job.map_file.resolve()
+    ):
+        outputs.append((Path("--save-map"), save_map))
+    for clip, target in outputs:
         if other := taken.get(target.resolve()):
             what = f"the input {other}" if other.resolve() == target.resolve() else f"that of {other}"
-            raise InputError(clip, f"its output would replace {what}", "Choose another -o, or rename one.")
+            raise InputError(clip, f"its output would replace {what}", "Choose another name for it.")
         taken[target.resolve()] = clip
     return targets

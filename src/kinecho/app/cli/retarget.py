@@ -40,7 +40,7 @@ def retarget(
     input_fps
         The rate of a clip that has no times.
     side
-        The person's hand, for a clip that does not say.
+        The person's hand, in place of what the clip says or its shape suggests.
     map_file
         A hand map that corrects what was found, or a dex-retargeting YAML config.
     save_map
@@ -52,4 +52,4 @@ def retarget(
     from kinecho.runtime.retargeting import Job, plan
 
     job = Job(robot, method, live, fps, input_fps, side, map_file, Job.scale_from(overrides))
-    return retarget_all(job, plan(inputs, out), save_map)
+    return retarget_all(job, plan(inputs, out, job, save_map), save_map)
