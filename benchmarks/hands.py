@@ -98,7 +98,7 @@ def compare(name, urdf, scale, kind, frames, folder):
     peer_q = np.clip(peer_q[:, [peer.joint_names.index(joint) for joint in ours.joint_names]], lower, upper, order="C")
     ratio = loss(hand, pairs, vectors, scale, kind, ours_q) / loss(hand, pairs, vectors, scale, kind, peer_q)
     speed_up, ours_us, peer_us = np.median(np.divide(peer_us, ours_us)), np.median(ours_us), np.median(peer_us)
-    print(f"{name:8} {kind:9} {ours_us:7.1f} {peer_us:8.1f} {speed_up:7.1f} x {ratio:9.3f}")
+    print(f"{name:8} {kind:9} {ours_us:7.1f} {peer_us:8.1f} {speed_up:7.1f} x {ratio:9.4f}")
 
 
 def main():

@@ -162,6 +162,9 @@ def _aim_tips(
     count, total = len(lengths), 1.0 / _THUMB_OWN_M**2
     for i in range(3):
         targets[0, i] = total * (knuckles[0, i] + robot_lengths[0] / lengths[0] * (points[4, i] - points[1, i]))
+    least_gap = math.inf
+    for finger in range(1, count):
+        least_gap = min(least_gap, _distance(points, 4 * finger + 4, 4))
     for finger in range(1, count):
         knuckle, tip, pinch = 4 * finger + 1, 4 * finger + 4, count + finger - 1
         scale, gap = robot_lengths[finger] / lengths[finger], _distance(points, tip, 4)
@@ -173,6 +176,9 @@ def _aim_tips(
             targets[0, i] += nearness * (knuckles[finger, i] + scale * (points[4, i] - points[knuckle, i]))
             targets[pinch, i] = scale * openness * APART_M * (points[tip, i] - points[4, i]) / max(gap, TOUCH_M)
         weights[pinch] = pinch_weights[finger - 1] * (1.0 - openness) ** 2 * (_KNEE / (_KNEE + openness)) ** 2
+        weights[pinch] *= (
+            (least_gap + 0.002) / (gap + 0.002)
+        ) ** 4  # Of fingers kept apart, the nearest gets the thumb.
     for i in range(3):
         targets[0, i] /= total
 

@@ -58,7 +58,8 @@ class Setup:
         """Run a spare controller, so that every kernel is compiled before a robot depends on one."""
         controller, rng, state = self.controller(self.rig.home), np.random.default_rng(0), RobotState(self.rig.home)
         sensors = np.c_[rng.uniform(0.0, 0.1, (5, 3)), np.tile(Pose().wxyz, (5, 1))]
-        wrist, down, keypoints = Pose((0.5, 0.0, 0.0)), self.calibration.down, rng.uniform(0.0, 0.1, (21, 3))
+        flat_hand = [(0.0, 0.04 - 0.02 * finger, 0.09 + 0.03 * bone) for finger in range(5) for bone in range(4)]
+        wrist, down, keypoints = Pose((0.5, 0.0, 0.0)), self.calibration.down, np.array([(0.0, 0.0, 0.0), *flat_hand])
         samples = [Sample(side, 0, 0, wrist, down, sensors, keypoints) for side in self.traits.sides]
         controller.tick(0, samples, [Event(Action.CLUTCH)], state)
 
