@@ -188,3 +188,18 @@ def test_glitches_in_the_first_frames_are_not_learned(method):
     motion = hand.retarget(glitched, live=True)
     assert motion.missing_frames == 35
     np.testing.assert_allclose(motion.q[120:], hand.retarget(clean, live=True).q[120:], atol=0.02)
+
+
+def test_the_thumb_stays_out_of_a_real_fist(data):
+    hand = kinecho.HandRetargeter("allegro-right")
+    q = hand.retarget(np.load(data / "hands/webcam_right.npz")["keypoints"], live=True).q
+
+    def beads(links):
+        points = np.array([hand.hand.model.link_poses(row, links)[:, :, 3] for row in q])
+        return np.linspace(points[:, :-1], points[:, 1:], 10, axis=1).reshape(len(q), -1, 3)
+
+    thumb = beads(hand.hand.fingers[0].points[-2:])
+    gaps = [
+        np.linalg.norm(thumb[:, :, None] - beads(f.points[:-1])[:, None], axis=3).min() for f in hand.hand.fingers[1:]
+    ]
+    assert 0.024 < min(gaps) < 0.03  # Without the term, the centre lines come within 3 mm.

@@ -7,7 +7,7 @@ With every length measured in the robot's finger lengths, it minimises the sum o
 - shape: each bone along the operator's matching bone;
 - pinch: thumb to each fingertip. The target shrinks to zero as the operator's fingers touch, and its weight rises
   smoothly on the way, so nothing switches (after Xin, Yu et al., arXiv 2506.09384);
-- clearance: between the last two bones of neighbouring fingers;
+- clearance: between the last two bones of neighbouring fingers, and between the thumb and their inner bones;
 - smoothness: joint acceleration and speed, in seconds, and a faint pull toward the open hand.
 """
 
@@ -71,6 +71,13 @@ class PinchRetargeter:
             for (a0, a1), (b0, b1) in product(pairwise(a.points[-3:]), pairwise(b.points[-3:])):
                 terms.append(Clearance(a0, unit * _CLEARANCE_WEIGHT, origin=b0, end=a1, origin_end=b1))
                 margins.append(_CLEARANCE_SHARE * abs((a.knuckle - b.knuckle) @ hand.axes[:, 1]))
+        thumb_joint, thumb_tip, width = *fingers[0].points[-2:], min(margins)
+        for finger in fingers[1:]:  # Not the last bone, which the thumb must be free to touch.
+            for start, end in pairwise(finger.points[:-1]):
+                terms.append(
+                    Clearance(start, unit * _CLEARANCE_WEIGHT, origin=thumb_joint, end=end, origin_end=thumb_tip)
+                )
+                margins.append(min(width, _CLEARANCE_SHARE * finger.bones[-1]))
 
         self.problem = Problem(hand.model, terms, hand.joints)
         self.problem.targets[len(terms) - len(margins) :, 0] = margins

@@ -76,7 +76,7 @@ class VectorRetargeter:
             self.reaches.add(finger_reaches(points)[: len(self._hand.tips)])
             self.alpha = float(self._hand.reaches[1:].sum() / self.reaches.median[1:].sum())
         self._aim(points)
-        problem.solve(self.q, 30, 1e-4, 0.3, 3e-4)
+        problem.solve(self.q, 30, 1e-4, 0.3, 1e-4)
         share = 1.0 if dt_s == math.inf else self._low_pass(dt_s)
         _carry_over(self.q, problem.slots, share, self._kept, self.output, problem.posture)
         return self.output
