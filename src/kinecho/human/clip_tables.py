@@ -8,11 +8,10 @@ import numpy as np
 
 from kinecho.base.errors import InputError
 from kinecho.base.tables import Table, read_table
-from kinecho.human.keypoints import JOINT_ORDERS
+from kinecho.human.keypoints import JOINT_ORDERS, METRES_PER_UNIT
 from kinecho.human.times import time_column
 
 _CURE = "Give x, y and z for each of 21, 25 or 26 joints: one row a frame, or the columns frame, joint, x, y, z."
-_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
 _PARTS = [["palm"], ["wrist"], ["thumb"], ["index"], ["middle"], ["ring"], ["pinky", "little"]]
 _BONES = [["cmc", "metacarpal"], ["mcp", "proximal"], ["pip", "ip", "intermediate"], ["dip", "distal"], ["tip"]]
 JOINT_COLUMNS = {"joint", "landmark", "keypoint", "point", "joint id", "joint_id", "landmark_id", "joint_name"}
@@ -36,7 +35,10 @@ def read_clip_table(path: Path) -> dict[str, Any]:
         raise InputError(path, "its header has {} x, {} y and {} z columns".format(*map(len, axes)), _CURE)
     ordered = [[columns[i] for i in _joint_order([table.header[c] for c in columns])] for columns in axes]
     columns = [column for joint in zip(*ordered, strict=True) for column in joint]
-    units = [next((_METRES[w] for w in _words(table.header[column]) if w in _METRES), 1.0) for column in columns]
+    units = [
+        next((METRES_PER_UNIT[w] for w in _words(table.header[column]) if w in METRES_PER_UNIT), 1.0)
+        for column in columns
+    ]
     return _with_empty_frames(table, found | {"keypoints": table.numbers(columns) * units})
 
 

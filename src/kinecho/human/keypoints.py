@@ -9,6 +9,7 @@ from kinecho.human.hand import finger_reaches
 _WITHOUT_METACARPALS = [joint for joint in range(25) if joint not in (5, 10, 15, 20)]
 JOINT_ORDERS = {21: list(range(21)), 25: _WITHOUT_METACARPALS, 26: [joint + 1 for joint in _WITHOUT_METACARPALS]}
 """Which of MediaPipe's, WebXR's and OpenXR's joints are ours."""
+METRES_PER_UNIT = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
 SHAPE = "Give (frames, joints, 3), with MediaPipe's 21 joints, WebXR's 25 or OpenXR's 26."
 
 
@@ -30,7 +31,7 @@ def standard_keypoints(values: Array, place: object) -> Array:
     typical = np.median(lengths[tracked], axis=0)
     if not _is_in_order(keypoints[tracked], typical):
         raise InputError(place, "its bones do not have a hand's proportions", f"Check the order of the joints. {SHAPE}")
-    for metres_per_unit in (1.0, 0.01, 0.001):  # Hands differ in size far less than units do.
+    for metres_per_unit in METRES_PER_UNIT.values():  # Hands differ in size far less than units do.
         if 0.07 < typical[2] * metres_per_unit < 0.35:
             return np.asarray(keypoints * metres_per_unit)
     cause = (

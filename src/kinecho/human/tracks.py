@@ -10,12 +10,13 @@ from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.base.tables import read_table
 from kinecho.human.clip_tables import JOINT_COLUMNS
+from kinecho.human.keypoints import METRES_PER_UNIT
 from kinecho.human.times import checked_times, time_column
 
 COLUMNS = ("t", "x", "y", "z", "qw", "qx", "qy", "qz")
 MAX_REACH_M = 10.0
 _CURE = f"Start with the header {','.join(COLUMNS)}, in any order."
-_LENGTH_UNITS = {"": 1.0, "m": 1.0, "cm": 1e-2, "mm": 1e-3}
+_LENGTH_UNITS = {"": 1.0, **METRES_PER_UNIT}
 _NAME = re.compile(r"([xyz]|q[ _.]?[wxyz])(?:[ _]*[ _(\[](\w+)[)\]]?)?")
 
 
@@ -28,7 +29,7 @@ class WristTrack:
 
 def read_wrist_track(path: Path) -> WristTrack:
     """Columns are found by name, and may state a unit, as in `x_mm` or `t (ms)`."""
-    table = read_table(path, lambda names: sum(bool(_NAME.fullmatch(name)) for name in names) >= 3)
+    table = read_table(path, _is_header)
     if not table.header:
         raise InputError(path, "it has no header, so the order of its quaternions is unknown", _CURE)
     found = {"t": time} if (time := time_column(table)) else {}
@@ -64,5 +65,9 @@ def read_wrist_track(path: Path) -> WristTrack:
 
 def is_wrist_track(path: Path) -> bool:
     """Tell a track's table from a hand clip's, which is far wider or names a joint in each row."""
-    head = read_table(path, lambda names: sum(bool(_NAME.fullmatch(name)) for name in names) >= 3)
+    head = read_table(path, _is_header)
     return len(head.rows[0][1]) < 63 and not JOINT_COLUMNS.intersection(head.header)
+
+
+def _is_header(names: list[str]) -> bool:
+    return sum(bool(_NAME.fullmatch(name)) for name in names) >= 3

@@ -20,9 +20,8 @@ MethodName = Literal["pinch", "vector", "dexpilot", "position", "gex", "curl", "
 
 def choose_method(name: str | None, hand: Hand) -> str:
     """Return the method's name, checked against the hand. The default depends on whether it is a gripper."""
-    if name in (None, "default"):
+    if name is None or name == "default":
         return "gripper" if hand.is_gripper else "pinch"
-    assert name is not None
     if name not in get_args(MethodName):
         raise InputError(name, "there is no such method", suggest(name, get_args(MethodName)))
     if hand.is_gripper != (name == "gripper"):

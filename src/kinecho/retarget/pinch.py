@@ -183,9 +183,8 @@ def _aim_tips(
             targets[0, i] += nearness * (knuckles[finger, i] + scale * (points[4, i] - points[knuckle, i]))
             targets[pinch, i] = scale * openness * APART_M * (points[tip, i] - points[4, i]) / max(gap, TOUCH_M)
         weights[pinch] = pinch_weights[finger - 1] * (1.0 - openness) ** 2 * (_KNEE / (_KNEE + openness)) ** 2
-        weights[pinch] *= (
-            (least_gap + 0.002) / (gap + 0.002)
-        ) ** 4  # Of fingers kept apart, the nearest gets the thumb.
+        # Of fingers kept apart, the nearest gets the thumb.
+        weights[pinch] *= ((least_gap + 0.002) / (gap + 0.002)) ** 4
     for i in range(3):
         targets[0, i] /= total
 

@@ -82,8 +82,7 @@ class VectorRetargeter:
         return self.output
 
     def _aim(self, points: Array) -> None:
-        problem = self.problem
-        _scale_vectors(points, self._ends, self.alpha, problem.targets)
+        _scale_vectors(points, self._ends, self.alpha, self.problem.targets)
 
     def _low_pass(self, dt_s: float) -> float:
         return self._settings.low_pass

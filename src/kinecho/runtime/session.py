@@ -35,7 +35,6 @@ class Session:
         rig, say = setup.rig, options.say
         controller = setup.controller(world.read().q)
         setup.warm_up()
-        self.world = world
         self.held = False
         """Whether a fault has held a limb at any time."""
         self.recorder = (
