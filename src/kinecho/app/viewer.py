@@ -17,11 +17,11 @@ from kinecho.human.hand import KNUCKLES, WRIST, PalmFrame
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.model import Model
 from kinecho.retarget.motion import Motion
+from kinecho.robots.bones import add_bones
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.handmap import HandMap
 from kinecho.robots.hands import Hand
 from kinecho.robots.recognise import recognise_hand
-from kinecho.sim.bones import add_bones
 from kinecho.spatial import rotations as rot
 
 FRAME_S = 1 / 30

@@ -5,10 +5,11 @@ import os
 import re
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import mujoco
+import numpy as np
 
 from kinecho.base.errors import InputError, suggest
 from kinecho.base.files import MIB, read_text
@@ -16,6 +17,10 @@ from kinecho.base.files import MIB, read_text
 MAX_BYTES = 32 * MIB
 MAX_FILES = 256
 MAX_DEPTH = 256
+LOST_SHAPE, LOST_LOOKS = "a collision mesh is missing", "a visual mesh is missing"
+"""What `Description.spec` leaves in the `info` of a body whose meshes could not all be had."""
+_SPECK_M = 1e-4
+_ORIGIN_KEYS = ("pos", "quat", "euler", "axisangle", "xyaxes", "zaxis")
 _MESH_SUFFIXES = {".stl", ".obj", ".msh"}
 _SPEED_PREFIX = "max_speed:"
 
@@ -32,7 +37,7 @@ class Description:
     xml: str
     folder: Path | None = None
     """Where to look for meshes."""
-    attached: dict[str, str] = field(default_factory=dict)
+    attached: dict[str, str] = field(default_factory=dict, hash=False)
     """The text of each `<model>` asset of an MJCF, by the file name that `xml` uses."""
 
     @staticmethod
@@ -58,6 +63,15 @@ class Description:
             cause = re.sub(r",? line \d+", "", cause)  # MuJoCo counts the lines of our rewritten text.
             raise InputError(self.place, f"MuJoCo cannot load it: {cause}", "Correct that element.") from None
 
+    def fixed(self) -> "Description":
+        """Return the same robot without the free joint at its root, and with its root body at the origin."""
+        files = {name: _parse(xml, self.place) for name, xml in {"": self.xml, **self.attached}.items()}
+        name, root = max(files.items(), key=lambda item: len(item[1].findall(".//joint")))
+        if not (_fix_urdf(root) if root.tag == "robot" else _fix_mjcf(root)):
+            return self
+        xml = ET.tostring(root, encoding="unicode")
+        return replace(self, attached={**self.attached, name: xml}) if name else replace(self, xml=xml)
+
     def speed_limits(self) -> dict[str, float]:
         """Return the speed limits that the file states: URDF's own, or MJCF numerics named `max_speed:JOINT`."""
         root = _parse(self.xml, self.place)
@@ -71,18 +85,25 @@ class Description:
             raise InputError(self.place, f"a speed limit is not a number ({error})", "Correct it.") from None
 
     def _spec(self, folder: Path | None) -> mujoco.MjSpec:
+        lost: dict[str, str] = {}
+
         def prepared(xml: str, folder: Path | None) -> str:
             root = _parse(xml, self.place)
             if root.tag == "robot":
                 _check_urdf(root, self.place)
-                _prepare_urdf(root, folder)
+                lost.update(_prepare_urdf(root, folder))
             else:
                 _prepare_mjcf(root, folder)
             return ET.tostring(root, encoding="unicode")
 
         attached = {name: prepared(xml, None).encode() for name, xml in self.attached.items()}
         spec = mujoco.MjSpec.from_string(prepared(self.xml, folder), include=attached)
+        for index, body in enumerate(spec.bodies):
+            body.name = body.name or f"body_{index}"
+        lost.update(_disarm_specks(spec))
         spec.compile()
+        for name, loss in lost.items():
+            spec.body(name).info = loss
         return spec
 
 
@@ -149,6 +170,7 @@ def _find_mesh(name: str, folder: Path | None) -> Path | None:
 def _set_compiler(parent: ET.Element) -> None:
     """Keep fixed links such as tool frames, and accept the impossible inertias that many files have."""
     options = {"fusestatic": "false", "balanceinertia": "true", "boundmass": "1e-4", "boundinertia": "1e-9"}
+    options["discardvisual"] = "false"
     for compiler in parent.findall("compiler"):
         for key in ("meshdir", "assetdir", "texturedir", "strippath", *options):
             compiler.attrib.pop(key, None)
@@ -175,7 +197,9 @@ def _check_urdf(root: ET.Element, place: str) -> None:
                     raise InputError(where, f"its {tag} {name!r} does not exist", suggest(name, valid))
 
 
-def _prepare_urdf(root: ET.Element, folder: Path | None) -> None:
+def _prepare_urdf(root: ET.Element, folder: Path | None) -> dict[str, str]:
+    """Return the links that lost meshes. Visual shapes stay only on links that have no others."""
+    lost = {}
     root[:] = [element for element in root if element.tag in ("link", "joint", "material")]
     _set_compiler(ET.SubElement(root, "mujoco"))
     for joint in root.findall("joint[@type='continuous']/limit"):  # URDF says that these are to be ignored.
@@ -188,6 +212,10 @@ def _prepare_urdf(root: ET.Element, folder: Path | None) -> None:
                     mesh.set("filename", str(found))
                 else:
                     link.remove(shape)
+                    lost[link.get("name", "")] = LOST_LOOKS if shape.tag == "visual" else LOST_SHAPE
+        if link.find("collision") is not None:
+            link[:] = [element for element in link if element.tag != "visual"]
+    return lost
 
 
 def _prepare_mjcf(root: ET.Element, folder: Path | None) -> None:
@@ -213,16 +241,59 @@ def _prepare_mjcf(root: ET.Element, folder: Path | None) -> None:
     for contact, pair in list(_children(root, "pair")):  # Robot files often pair a foot with a scene file's floor.
         if contact.tag == "contact" and not shapes.issuperset((pair.get("geom1"), pair.get("geom2"))):
             contact.remove(pair)
-    if missing:
-        _drop_shapes(root, missing)
-
-
-def _drop_shapes(root: ET.Element, meshes: set[str | None]) -> None:
-    """Shrink each shape that uses one of `meshes` to an inert speck, which sensors and pairs can still name."""
-    speck = {"vertex": "0 0 0 1e-4 0 0 0 1e-4 0 0 0 1e-4"}
     asset = ET.SubElement(root, "asset")
-    for name in sorted(map(str, meshes)):
-        ET.SubElement(asset, "mesh", {"name": name, **speck, "scale": "1 1 1"})
-    for _, geom in _children(root, "geom"):
-        if geom.get("mesh") in meshes:
-            geom.attrib.update(contype="0", conaffinity="0", group="5")
+    for name in sorted(map(str, missing)):  # A speck stands in, so that sensors and pairs can still name the shape.
+        corners = " ".join(map(str, _SPECK_M * np.eye(4, 3).ravel()))
+        ET.SubElement(asset, "mesh", name=name, vertex=corners, scale="1 1 1")
+
+
+def _disarm_specks(spec: mujoco.MjSpec) -> dict[str, str]:
+    """Hide the shapes whose mesh is a speck, and keep them from colliding. Return the bodies that have them."""
+    specks = {m.name for m in spec.meshes if len(m.uservert) == 12 and max(map(abs, m.uservert)) < 2 * _SPECK_M}
+    lost = {}
+    for geom in (geom for geom in spec.geoms if geom.meshname in specks):
+        if geom.contype or geom.conaffinity:
+            lost[geom.parent.name] = LOST_SHAPE
+        lost.setdefault(geom.parent.name, LOST_LOOKS)
+        geom.contype, geom.conaffinity, geom.group = 0, 0, 5
+    return lost
+
+
+def _fix_urdf(root: ET.Element) -> bool:
+    carried = {child.get("link") for child in root.findall("joint/child")}
+    for joint in root.findall("joint[@type='floating']"):
+        if all(parent.get("link") not in carried for parent in joint.findall("parent")):
+            joint.set("type", "fixed")
+            joint[:] = [element for element in joint if element.tag != "origin"]
+            return True
+    return False
+
+
+def _fix_mjcf(root: ET.Element) -> bool:
+    """The robot is the tree with the most joints, so a loose object beside it stays loose."""
+
+    def free_joints(element: ET.Element) -> list[ET.Element]:
+        return element.findall("freejoint") + element.findall("joint[@type='free']")
+
+    tops = [top for top in root.findall("worldbody/*") if top.tag in ("body", "frame")]
+    if not tops:
+        return False
+    path = [max(tops, key=lambda top: len(top.findall(".//joint")))]
+    while path[-1].tag == "frame" and (inner := path[-1].findall("body") + path[-1].findall("frame")):
+        path.append(max(inner, key=lambda top: len(top.findall(".//joint"))))
+    if not (joints := free_joints(path[-1])):
+        return False
+    is_first = not any(top.findall(".//joint") or top.findall(".//freejoint") for top in tops[: tops.index(path[0])])
+    path[-1].remove(joints[0])
+    for element in path:
+        element.attrib = {key: value for key, value in element.items() if key not in _ORIGIN_KEYS}
+    for keyframe, key in list(_children(root, "key")):
+        if not is_first:
+            keyframe.remove(key)
+        for values, count in (("qpos", 7), ("qvel", 6)):
+            if rest := key.attrib.pop(values, "").split()[count:]:
+                key.set(values, " ".join(rest))
+    if name := joints[0].get("name"):
+        for section in root.findall("actuator") + root.findall("sensor"):
+            section[:] = [element for element in section if element.get("joint") != name]
+    return True

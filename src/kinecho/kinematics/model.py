@@ -126,6 +126,11 @@ class Model:
             model.links[name] = node, _matrix(p_node_point, np.eye(4)[0])
         return model
 
+    def fixed(self) -> "Model":
+        """Return the robot with no free joint at its root. If there was one, the root body is now at the origin."""
+        description = self.description.fixed()
+        return self if description is self.description and ROOT not in self.joints else Model(description)
+
     def floating(self) -> "Model":
         """Return a copy whose base is on a free joint named `ROOT`, which comes last in `q`."""
         model, slot = copy(self), len(self.q0)
@@ -167,7 +172,7 @@ class Model:
                     self.node_joints.append(joint.name)
                     node, T_node_body = len(rows) - 1, np.linalg.inv(T_body_joint)
             placed.append((node, T_node_body))
-        self.links.update({compiled.body(b).name: at for b, at in enumerate(placed) if compiled.body(b).name})
+        self.links.update({compiled.body(b).name: at for b, at in enumerate(placed)})
         for site in (compiled.site(s) for s in range(compiled.nsite) if compiled.site(s).name):
             node, T_node_body = placed[site.bodyid[0]]
             self.links.setdefault(site.name, (node, T_node_body @ _matrix(site.pos, site.quat)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.robots.assembly import Assembly, Part
-from kinecho.sim.bones import add_bones
+from kinecho.robots.bones import add_bones
 
 MAX_STEP_S = 0.002
 SERVO_RAD_S = 80.0

@@ -1,0 +1,120 @@
+"""Stand-in shapes for links whose meshes are missing, shared by the simulator, the viewer and the collision checks."""
+
+import math
+
+import mujoco
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.kinematics.description import LOST_LOOKS, LOST_SHAPE
+from kinecho.spatial import rotations as rot
+
+HIDDEN_GROUP = 5
+_Rod = tuple[Array, Array, float]
+_SHORTEST_M = 0.005
+_SWELL = 1.2
+"""How much larger a link is than the solid box with its inertia. A solid cylinder gives 1.15, and a ball 1.29."""
+_PLAUSIBLE_KG_M3 = (250.0, 12_000.0)
+_TOKEN_KG_M3 = 5000.0
+"""No real link is this dense, so shapes that would have to be are only tokens of it."""
+_FINGER_KG, _FINGER_RADIUS_M = 0.07, 0.011
+
+
+def add_bones(spec: mujoco.MjSpec) -> list[str]:
+    """Give massless capsules to each body that lacks its shapes, and return the names of those bodies."""
+    compiled, bare = spec.compile(), []
+    for body in spec.bodies[1:]:
+        if _lacks_shapes(body, compiled) and (rods := _stand_in(compiled, body.id)):
+            bare.append((body, rods))
+    for body, rods in bare:
+        for start, end, radius in rods:
+            looks = {"size": (radius, 0, 0), "density": 0, "contype": 1, "conaffinity": 1, "group": 0}
+            if np.linalg.norm(end - start) < 1e-4:
+                body.add_geom(type=mujoco.mjtGeom.mjGEOM_SPHERE, pos=start, **looks)
+            else:
+                body.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, fromto=(*start, *end), **looks)
+    return [body.name for body, _ in bare]
+
+
+def own_shapes(compiled: mujoco.MjModel, body: int) -> list[int]:
+    """Return a body's collision shapes, or its visual ones if it has none."""
+    solid = compiled.geom_type > int(mujoco.mjtGeom.mjGEOM_HFIELD)
+    shapes = np.flatnonzero((compiled.geom_bodyid == body) & solid).tolist()
+    colliding = [g for g in shapes if compiled.geom_contype[g] or compiled.geom_conaffinity[g]]
+    paired = {*compiled.pair_geom1.tolist(), *compiled.pair_geom2.tolist()}
+    colliding += [g for g in shapes if g in paired and g not in colliding and compiled.geom_rbound[g] > 1e-3]
+    return colliding or [g for g in shapes if compiled.geom_group[g] < HIDDEN_GROUP]
+
+
+def _lacks_shapes(body: mujoco.MjsBody, compiled: mujoco.MjModel) -> bool:
+    if shapes := own_shapes(compiled, body.id):
+        volume = 0.7 * 8 * compiled.geom_aabb[shapes, 3:].prod(axis=1).sum()  # Round shapes fill 0.7 of their boxes.
+        are_tokens = compiled.body_mass[body.id] > _TOKEN_KG_M3 * volume
+        return body.info == LOST_SHAPE or (body.info == LOST_LOOKS and bool(are_tokens))
+    if body.info in (LOST_SHAPE, LOST_LOOKS):
+        return True
+    return bool(body.joints) or not own_shapes(compiled, body.parent.id)  # A mere frame on a shape needs none.
+
+
+def _stand_in(compiled: mujoco.MjModel, body: int) -> list[_Rod]:
+    mass, children = compiled.body_mass[body], np.flatnonzero(compiled.body_parentid == body)
+    jointed = [child for child in children if _moves_anything(compiled, child)]
+    if any(_length(compiled.body_pos[c]) < _SHORTEST_M and mass < 0.25 * compiled.body_mass[c] for c in jointed):
+        return []  # The cross of a gimbal, which lies inside its neighbours.
+    ends = [p for p in compiled.body_pos[jointed or children] if _length(p) > _SHORTEST_M]
+    if rods := _from_inertia(compiled, body, ends):
+        for end in [*ends, np.zeros(3)] if compiled.body_jntnum[body] else ends:
+            nearest, radius = min(((_nearest(end, rod), rod[2]) for rod in rods), key=lambda at: _length(at[0] - end))
+            if _length(nearest - end) > 2.0 * radius:
+                rods.append((nearest, end, max(0.6 * radius, min(radius, _bone_radius(nearest - end)))))
+        return rods
+    if not ends and compiled.body_jntnum[body] and not len(children):
+        ends = _last_bone(compiled, body)
+    widest = _FINGER_RADIUS_M if len(jointed) > 3 and mass < 2.0 else math.inf  # The bones of a palm.
+    return [(np.zeros(3), end, min(_bone_radius(end), widest)) for end in ends]
+
+
+def _from_inertia(compiled: mujoco.MjModel, body: int, ends: list[Array]) -> list[_Rod]:
+    """Fill the box that has the body's inertia with capsules side by side. Return none if it looks made up."""
+    mass, moments, centre = compiled.body_mass[body], compiled.body_inertia[body], compiled.body_ipos[body]
+    half = np.sqrt(np.maximum(1.5 * (moments.sum() - 2.0 * moments) / mass, 0.0))
+    is_plausible = _PLAUSIBLE_KG_M3[0] < mass / max(8.0 * half.prod(), 1e-30) < _PLAUSIBLE_KG_M3[1]
+    span = max(2.0 * _length(centre), _length(compiled.body_pos[body]), *map(_length, ends))
+    if not is_plausible or mass < 2e-3 or np.ptp(moments) < 1e-6 * moments.max() or (ends and half.max() > 2.0 * span):
+        return []
+    order = np.argsort(half)
+    (thin, wide, long), axes = _SWELL * half[order], np.array(rot.to_matrix(tuple(compiled.body_iquat[body]))).T[order]
+    if mass < _FINGER_KG:
+        thin, wide = np.clip((thin, wide), 0.006, _FINGER_RADIUS_M)
+    count = 1 if wide < 1.4 * thin else 2 if wide < 2.6 * thin else 3
+    radius = (thin + wide) / 2.0 if count == 1 else max(thin, wide / 4.0)
+    along = max(long - radius, 0.0) * axes[2]
+    offsets = np.linspace(-1.0, 1.0, count) * (wide - radius) * (count > 1)
+    return [(centre + offset * axes[1] - along, centre + offset * axes[1] + along, radius) for offset in offsets]
+
+
+def _last_bone(compiled: mujoco.MjModel, body: int) -> list[Array]:
+    """A last link reaches past its centre of mass, or else carries on as the link before it ran."""
+    before, centre = compiled.body_pos[body], compiled.body_ipos[body]
+    if _SHORTEST_M < _length(centre) < 2.0 * _length(before) and not np.allclose(centre, before):
+        return [1.6 * centre]
+    onward = np.array(rot.to_matrix(tuple(compiled.body_quat[body]))).T @ before
+    return [0.6 * onward] if _length(before) > _SHORTEST_M else []
+
+
+def _moves_anything(compiled: mujoco.MjModel, body: int) -> bool:
+    children = np.flatnonzero(compiled.body_parentid == body)
+    return bool(compiled.body_jntnum[body]) or any(_moves_anything(compiled, child) for child in children)
+
+
+def _bone_radius(bone: Array) -> float:
+    return min(max(0.15 * _length(bone), 0.006), 0.045)
+
+
+def _nearest(point: Array, rod: _Rod) -> Array:
+    start, along = rod[0], rod[1] - rod[0]
+    return start + along * min(max(float((point - start) @ along / max(along @ along, 1e-18)), 0.0), 1.0)
+
+
+def _length(vector: Array) -> float:
+    return math.hypot(*vector)

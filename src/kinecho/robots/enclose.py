@@ -1,0 +1,118 @@
+"""A few capsules around one convex shape. A capsule is a row: its start, its end and its radius."""
+
+import math
+from itertools import pairwise, product
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from kinecho.base.arrays import Array, Indices
+
+MOST_CAPSULES = 5
+_PRICE_M, _PRICE_SHARE = 0.0015, 0.025
+"""One more capsule must cut the worst overhang by this much, or by this share of a large shape's radius."""
+_SIDES = 24
+_SWELLS = np.array([1.0, 1.02, 1.05, 1.1, 1.16, 1.24, 1.33, 1.42])
+_GRID = np.array(list(product((0.0, -1.0, 1.0), repeat=2)))
+
+
+def _spread(count: int) -> Array:
+    """Return unit vectors spaced evenly on a spiral."""
+    z, turn = np.linspace(-1.0, 1.0, count), np.arange(count) * math.pi * (3.0 - math.sqrt(5.0))
+    return np.column_stack([np.sqrt(1.0 - z * z) * np.cos(turn), np.sqrt(1.0 - z * z) * np.sin(turn), z])
+
+
+_DIRECTIONS = np.vstack([_spread(120), np.eye(3), -np.eye(3)])
+
+
+def box_corners(half: Array) -> Array:
+    return np.array(list(product((-1.0, 1.0), repeat=3))) * half
+
+
+def cylinder_corners(radius: float, half_length: float) -> Array:
+    """Return the corners of a prism that holds the cylinder."""
+    turn, outer = np.arange(_SIDES) * math.tau / _SIDES, radius / math.cos(math.pi / _SIDES)
+    return np.array([(outer * math.cos(a), outer * math.sin(a), z) for a in turn for z in (-half_length, half_length)])
+
+
+def ellipsoid_corners(half: Array) -> Array:
+    """Return the corners of a polyhedron that holds the ellipsoid."""
+    points = _spread(300)
+    return np.array(points / -ConvexHull(points).equations[:, 3].max() * half)
+
+
+def enclose(points: Array, most: int = MOST_CAPSULES) -> Array:
+    """Return capsules whose union holds the convex hull of `points`, which are given on the shape's principal axes.
+
+    The hull is cut into slabs. Each is convex, so a capsule that holds its corners holds all of it.
+    """
+    hull = ConvexHull(points, qhull_options="QJ")
+    edges = np.unique(np.sort(hull.simplices[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0)
+    corners = points[hull.vertices]
+    extent, reach = np.ptp(corners, axis=0), (corners @ _DIRECTIONS.T).max(axis=0)
+    price = max(_PRICE_M, _PRICE_SHARE * float(np.linalg.norm(extent)) / 2.0)
+    _, wide, long = np.argsort(extent, kind="stable").tolist()
+
+    def cost(rows: Array) -> float:
+        tips = np.maximum(rows[:, :3] @ _DIRECTIONS.T, rows[:, 3:6] @ _DIRECTIONS.T) + rows[:, 6:]
+        return float((tips - reach).max()) + price * len(rows)
+
+    best = min((_around(corners, axis) for axis in range(3)), key=volume)[None]
+    for across in (wide, long):
+        last = math.inf
+        for count in range(2, most + 1):
+            if cost(best) < price * count:
+                break
+            cuts = np.linspace(corners[:, across].min(), corners[:, across].max(), count + 1)
+            rows = np.array([_around(_slab(points, corners, edges, across, *ends), long) for ends in pairwise(cuts)])
+            if cost(rows) > last:
+                break
+            best, last = min(best, rows, key=cost), cost(rows)
+    return best
+
+
+def enclose_askew(points: Array) -> Array:
+    """Do as `enclose` for points in any frame."""
+    frames = [np.eye(3), np.linalg.eigh(np.cov(points.T))[1]]
+    R_frame_axes = min(frames, key=lambda R: float(np.ptp(points @ R, axis=0).prod()))
+    rows = enclose(points @ R_frame_axes)
+    return np.hstack([rows[:, :3] @ R_frame_axes.T, rows[:, 3:6] @ R_frame_axes.T, rows[:, 6:]])
+
+
+def holds(capsule: Array, points: Array, radius: float = 0.0) -> bool:
+    """Say whether balls of `radius` about the points lie inside the capsule."""
+    along, offsets = capsule[3:6] - capsule[:3], points - capsule[:3]
+    shares = np.clip(offsets @ along / max(along @ along, 1e-18), 0.0, 1.0)
+    return bool(np.linalg.norm(offsets - np.outer(shares, along), axis=1).max() + radius <= capsule[6] + 1e-12)
+
+
+def _slab(points: Array, corners: Array, edges: Indices, axis: int, low: float, high: float) -> Array:
+    """Return the corners of the part of a hull that lies between two planes."""
+    a, b = points[edges[:, 0]], points[edges[:, 1]]
+    found = [corners[(corners[:, axis] >= low) & (corners[:, axis] <= high)]]
+    for level in (low, high):
+        cut = (a[:, axis] - level) * (b[:, axis] - level) < 0.0
+        share = (level - a[cut, axis]) / (b[cut, axis] - a[cut, axis])
+        found.append(a[cut] + share[:, None] * (b[cut] - a[cut]))
+    return np.vstack(found)
+
+
+def _around(points: Array, axis: int) -> Array:
+    """Return a small capsule along one axis that holds the points. A fatter one can be shorter, so several are tried."""
+    flat, height = np.delete(points, axis, axis=1), points[:, axis]
+    centre, step = (flat.min(axis=0) + flat.max(axis=0)) / 2.0, np.ptp(flat, axis=0).max() / 12.0
+    for shrink in (1.0, 0.5, 0.25, 0.1):
+        tries = centre + _GRID * step * shrink
+        centre = tries[((flat[:, 0] - tries[:, :1]) ** 2 + (flat[:, 1] - tries[:, 1:]) ** 2).max(axis=1).argmin()]
+    squares = ((flat - centre) ** 2).sum(axis=1)
+    radii = math.sqrt(squares.max()) * _SWELLS + 1e-9
+    slack = np.sqrt(radii[:, None] ** 2 - squares)
+    low, high = (height + slack).min(axis=1), (height - slack).max(axis=1)
+    best = np.argmin(radii**2 * (np.maximum(high - low, 0.0) + 4.0 / 3.0 * radii))
+    ends = (low[best], high[best]) if low[best] < high[best] else ((low[best] + high[best]) / 2.0,) * 2
+    across = centre.tolist()
+    return np.array([value for end in ends for value in (*across[:axis], end, *across[axis:])] + [radii[best]])
+
+
+def volume(capsule: Array) -> float:
+    return float(math.pi * capsule[6] ** 2 * (np.linalg.norm(capsule[3:6] - capsule[:3]) + 4.0 / 3.0 * capsule[6]))
