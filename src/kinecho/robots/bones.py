@@ -11,7 +11,7 @@ from kinecho.spatial import rotations as rot
 
 HIDDEN_GROUP = 5
 _Rod = tuple[Array, Array, float]
-_SHORTEST_M = 0.005
+_SHORTEST_M, _COUPLING_M = 0.005, 0.05
 _SWELL = 1.2
 """How much larger a link is than the solid box with its inertia. A solid cylinder gives 1.15, and a ball 1.29."""
 _PLAUSIBLE_KG_M3 = (250.0, 12_000.0)
@@ -53,7 +53,12 @@ def _lacks_shapes(body: mujoco.MjsBody, compiled: mujoco.MjModel) -> bool:
         return body.info == LOST_SHAPE or (body.info == LOST_LOOKS and bool(are_tokens))
     if body.info in (LOST_SHAPE, LOST_LOOKS):
         return True
-    return bool(body.joints) or not own_shapes(compiled, body.parent.id)  # A mere frame on a shape needs none.
+    if not (above := own_shapes(compiled, body.parent.id)):
+        return True
+    # Its author gave the link before it shapes, so a mere frame, or a short coupling to the next shape, needs none.
+    covered_m = min(_COUPLING_M, compiled.geom_rbound[above].max())
+    is_coupling = body.bodies and all(_length(c.pos) < covered_m and own_shapes(compiled, c.id) for c in body.bodies)
+    return bool(body.joints) and not is_coupling
 
 
 def _stand_in(compiled: mujoco.MjModel, body: int) -> list[_Rod]:

@@ -98,7 +98,7 @@ def _slab(points: Array, corners: Array, edges: Indices, axis: int, low: float, 
 
 
 def _around(points: Array, axis: int) -> Array:
-    """Return a small capsule along one axis that holds the points. A fatter one can be shorter, so several are tried."""
+    """Return a small capsule along one axis that holds the points. Fatter ones can be shorter, so try several."""
     flat, height = np.delete(points, axis, axis=1), points[:, axis]
     centre, step = (flat.min(axis=0) + flat.max(axis=0)) / 2.0, np.ptp(flat, axis=0).max() / 12.0
     for shrink in (1.0, 0.5, 0.25, 0.1):
