@@ -15,8 +15,8 @@ _SHORTEST_M, _COUPLING_M = 0.005, 0.05
 _SWELL = 1.2
 """How much larger a link is than the solid box with its inertia. A solid cylinder gives 1.15, and a ball 1.29."""
 _PLAUSIBLE_KG_M3 = (250.0, 12_000.0)
-_TOKEN_KG_M3 = 5000.0
-"""No real link is this dense, so shapes that would have to be are only tokens of it."""
+_TOKEN_SHARE = 0.7
+"""Collision shapes that span less than this share of a link are only tokens of it."""
 _FINGER_KG, _FINGER_RADIUS_M = 0.07, 0.011
 
 
@@ -48,9 +48,11 @@ def own_shapes(compiled: mujoco.MjModel, body: int) -> list[int]:
 
 def _lacks_shapes(body: mujoco.MjsBody, compiled: mujoco.MjModel) -> bool:
     if shapes := own_shapes(compiled, body.id):
-        volume = 0.7 * 8 * compiled.geom_aabb[shapes, 3:].prod(axis=1).sum()  # Round shapes fill 0.7 of their boxes.
-        are_tokens = compiled.body_mass[body.id] > _TOKEN_KG_M3 * volume
-        return body.info == LOST_SHAPE or (body.info == LOST_LOOKS and bool(are_tokens))
+        if body.info != LOST_LOOKS:
+            return bool(body.info == LOST_SHAPE)
+        span_m = _length(np.ptp(compiled.geom_pos[shapes], axis=0)) + 2.0 * compiled.geom_rbound[shapes].max()
+        rods = _from_inertia(compiled, body.id, list(compiled.body_pos[compiled.body_parentid == body.id]))
+        return any(span_m < _TOKEN_SHARE * (_length(end - start) + 2.0 * radius) for start, end, radius in rods)
     if body.info in (LOST_SHAPE, LOST_LOOKS):
         return True
     if not (above := own_shapes(compiled, body.parent.id)):
@@ -93,9 +95,15 @@ def _from_inertia(compiled: mujoco.MjModel, body: int, ends: list[Array]) -> lis
         thin, wide = np.clip((thin, wide), 0.006, _FINGER_RADIUS_M)
     count = 1 if wide < 1.4 * thin else 2 if wide < 2.6 * thin else 3
     radius = (thin + wide) / 2.0 if count == 1 else max(thin, wide / 4.0)
-    along = max(long - radius, 0.0) * axes[2]
+    low, high = -max(long - radius, 0.0), max(long - radius, 0.0)
+    if long > 2.5 * wide:  # Motors at its ends make a limb seem longer than it is.
+        stops = [(p - centre) @ axes[2] for p in (np.zeros(3), *(ends or [2.0 * centre]))]
+        low, high = max(low, min(*stops, 0.0)), min(high, max(*stops, 0.0))
+    for arm in (end - centre for end in ends):
+        if count == 1 and _length(np.cross(arm, axes[2])) < radius:  # Reach the next link, if it is in line.
+            low, high = min(low, arm @ axes[2] + radius), max(high, arm @ axes[2] - radius)
     offsets = np.linspace(-1.0, 1.0, count) * (wide - radius) * (count > 1)
-    return [(centre + offset * axes[1] - along, centre + offset * axes[1] + along, radius) for offset in offsets]
+    return [(middle + low * axes[2], middle + high * axes[2], radius) for middle in centre + np.outer(offsets, axes[1])]
 
 
 def _last_bone(compiled: mujoco.MjModel, body: int) -> list[Array]:
