@@ -52,13 +52,17 @@ class Description:
 
     def spec(self, *, meshes: bool = True) -> mujoco.MjSpec:
         """Return a new, editable MuJoCo model that is known to compile."""
+        return self.compiled(meshes=meshes)[0]
+
+    def compiled(self, *, meshes: bool = True) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+        """Return what `spec` does, and what it compiles to."""
         try:
             return self._spec(self.folder if meshes else None)
         except ValueError as error:
             if isinstance(error, InputError):
                 raise
             if meshes and self.folder is not None:  # Perhaps a mesh that MuJoCo cannot read, such as a text STL.
-                return self.spec(meshes=False)
+                return self.compiled(meshes=False)
             cause = " ".join(str(error).removeprefix("XML ").removeprefix("Error: ").split())
             cause = re.sub(r",? line \d+", "", cause)  # MuJoCo counts the lines of our rewritten text.
             raise InputError(self.place, f"MuJoCo cannot load it: {cause}", "Correct that element.") from None
@@ -84,7 +88,7 @@ class Description:
         except ValueError as error:
             raise InputError(self.place, f"a speed limit is not a number ({error})", "Correct it.") from None
 
-    def _spec(self, folder: Path | None) -> mujoco.MjSpec:
+    def _spec(self, folder: Path | None) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
         lost: dict[str, str] = {}
 
         def prepared(xml: str, folder: Path | None) -> str:
@@ -101,10 +105,10 @@ class Description:
         for index, body in enumerate(spec.bodies):
             body.name = body.name or f"body_{index}"
         lost.update(_disarm_specks(spec))
-        spec.compile()
+        compiled = spec.compile()
         for name, loss in lost.items():
             spec.body(name).info = loss
-        return spec
+        return spec, compiled
 
 
 def _parse(text: str, place: object) -> ET.Element:
@@ -204,6 +208,12 @@ def _prepare_urdf(root: ET.Element, folder: Path | None) -> dict[str, str]:
     _set_compiler(ET.SubElement(root, "mujoco"))
     for joint in root.findall("joint[@type='continuous']/limit"):  # URDF says that these are to be ignored.
         joint.attrib = {key: value for key, value in joint.items() if key not in ("lower", "upper")}
+    for inertia in root.findall("link/inertial/inertia"):  # MuJoCo balances moments only if all are positive.
+        rows = (("xx", "xy", "xz"), ("xy", "yy", "yz"), ("xz", "yz", "zz"))
+        moments = np.array([[float(inertia.get(f"i{key}", 0)) for key in row] for row in rows])
+        if moments.any() and np.isfinite(moments).all() and np.linalg.eigvalsh(moments)[0] < 1e-14:
+            mean = repr(max(float(np.abs(moments.diagonal()).mean()), 1e-9))
+            inertia.attrib.update(ixx=mean, iyy=mean, izz=mean, ixy="0", ixz="0", iyz="0")
     for link in root.findall("link"):
         for shape in link.findall("visual") + link.findall("collision"):
             shape.attrib.pop("name", None)

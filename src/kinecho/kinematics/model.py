@@ -48,7 +48,7 @@ class Model:
 
     def __init__(self, description: Description) -> None:
         self.description = description
-        compiled = description.spec(meshes=False).compile()
+        compiled = description.compiled(meshes=False)[1]
         names = [compiled.joint(j).name or f"joint_{j}" for j in range(compiled.njnt)]
         self.mimics = _mimics(compiled, names, description.place)
         self.joints: dict[str, Joint] = {}

@@ -20,9 +20,12 @@ _TOKEN_SHARE = 0.7
 _FINGER_KG, _FINGER_RADIUS_M = 0.07, 0.011
 
 
-def add_bones(spec: mujoco.MjSpec) -> list[str]:
-    """Give massless capsules to each body that lacks its shapes, and return the names of those bodies."""
-    compiled, bare = spec.compile(), []
+def add_bones(spec: mujoco.MjSpec, compiled: mujoco.MjModel | None = None) -> list[str]:
+    """Give massless capsules to each body that lacks its shapes, and return the names of those bodies.
+
+    Pass the spec's `compiled` model if there is one, since large meshes are slow to compile.
+    """
+    compiled, bare = compiled or spec.compile(), []
     for body in spec.bodies[1:]:
         if _lacks_shapes(body, compiled) and (rods := _stand_in(compiled, body.id)):
             bare.append((body, rods))
@@ -64,7 +67,7 @@ def _lacks_shapes(body: mujoco.MjsBody, compiled: mujoco.MjModel) -> bool:
 
 
 def _stand_in(compiled: mujoco.MjModel, body: int) -> list[_Rod]:
-    mass, children = compiled.body_mass[body], np.flatnonzero(compiled.body_parentid == body)
+    mass, children = compiled.body_mass[body], np.flatnonzero(compiled.body_parentid == body).tolist()
     jointed = [child for child in children if _moves_anything(compiled, child)]
     if any(_length(compiled.body_pos[c]) < _SHORTEST_M and mass < 0.25 * compiled.body_mass[c] for c in jointed):
         return []  # The cross of a gimbal, which lies inside its neighbours.
@@ -75,7 +78,7 @@ def _stand_in(compiled: mujoco.MjModel, body: int) -> list[_Rod]:
             if _length(nearest - end) > 2.0 * radius:
                 rods.append((nearest, end, max(0.6 * radius, min(radius, _bone_radius(nearest - end)))))
         return rods
-    if not ends and compiled.body_jntnum[body] and not len(children):
+    if not ends and compiled.body_jntnum[body] and not children:
         ends = _last_bone(compiled, body)
     widest = _FINGER_RADIUS_M if len(jointed) > 3 and mass < 2.0 else math.inf  # The bones of a palm.
     return [(np.zeros(3), end, min(_bone_radius(end), widest)) for end in ends]
@@ -96,7 +99,7 @@ def _from_inertia(compiled: mujoco.MjModel, body: int, ends: list[Array]) -> lis
     count = 1 if wide < 1.4 * thin else 2 if wide < 2.6 * thin else 3
     radius = (thin + wide) / 2.0 if count == 1 else max(thin, wide / 4.0)
     low, high = -max(long - radius, 0.0), max(long - radius, 0.0)
-    if long > 2.5 * wide:  # Motors at its ends make a limb seem longer than it is.
+    if long > (2.5 if ends else 6.0) * wide:  # Motors at its ends make a limb seem longer than it is.
         stops = [(p - centre) @ axes[2] for p in (np.zeros(3), *(ends or [2.0 * centre]))]
         low, high = max(low, min(*stops, 0.0)), min(high, max(*stops, 0.0))
     for arm in (end - centre for end in ends):
@@ -116,7 +119,7 @@ def _last_bone(compiled: mujoco.MjModel, body: int) -> list[Array]:
 
 
 def _moves_anything(compiled: mujoco.MjModel, body: int) -> bool:
-    children = np.flatnonzero(compiled.body_parentid == body)
+    children = np.flatnonzero(compiled.body_parentid == body).tolist()
     return bool(compiled.body_jntnum[body]) or any(_moves_anything(compiled, child) for child in children)
 
 
@@ -126,7 +129,7 @@ def _bone_radius(bone: Array) -> float:
 
 def _nearest(point: Array, rod: _Rod) -> Array:
     start, along = rod[0], rod[1] - rod[0]
-    return start + along * min(max(float((point - start) @ along / max(along @ along, 1e-18)), 0.0), 1.0)
+    return start + along * min(max(float((point - start) @ along) / max(float(along @ along), 1e-18), 0.0), 1.0)
 
 
 def _length(vector: Array) -> float:

@@ -24,6 +24,7 @@ from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Vec3
 
+_MANY_VERTICES = 200
 _MERGED_VOLUME = 2.5
 """A link of many small shapes is enclosed as one, unless that takes this many times the room, as a fork would."""
 
@@ -62,7 +63,11 @@ def shape_corners(compiled: mujoco.MjModel, geom: int) -> tuple[Array, float]:
         case mujoco.mjtGeom.mjGEOM_BOX:
             return box_corners(size), 0.0
     mesh = compiled.geom_dataid[geom]
-    return np.array(compiled.mesh_vert[compiled.mesh_vertadr[mesh] :][: compiled.mesh_vertnum[mesh]], float), 0.0
+    points = compiled.mesh_vert[compiled.mesh_vertadr[mesh] :][: compiled.mesh_vertnum[mesh]]
+    if len(points) > _MANY_VERTICES and compiled.mesh_graphadr[mesh] >= 0:  # MuJoCo has found its hull already.
+        graph = compiled.mesh_graph[compiled.mesh_graphadr[mesh] :]
+        points = points[graph[2 + graph[0] :][: graph[0]]]
+    return np.array(points, float), 0.0
 
 
 def to_body(compiled: mujoco.MjModel, geom: int, p_shape_points: Array) -> Array:
@@ -72,9 +77,8 @@ def to_body(compiled: mujoco.MjModel, geom: int, p_shape_points: Array) -> Array
 
 @lru_cache(maxsize=16)
 def _fit(description: Description) -> tuple[list[Capsule], list[str]]:
-    spec = description.spec()
-    real = spec.compile()
-    guessed = add_bones(spec)
+    spec, real = description.compiled()
+    guessed = add_bones(spec, real)
     compiled, capsules = spec.compile() if guessed else real, []
     for body in range(1, compiled.nbody):
         link = compiled.body(body).name

@@ -11,6 +11,8 @@ from kinecho.base.arrays import Array, Indices
 MOST_CAPSULES = 5
 _PRICE_M, _PRICE_SHARE = 0.0015, 0.025
 """One more capsule must cut the worst overhang by this much, or by this share of a large shape's radius."""
+_THINNER = 0.93
+"""Cutting a shape is of use only if some piece gets thinner."""
 _SIDES = 24
 _SWELLS = np.array([1.0, 1.02, 1.05, 1.1, 1.16, 1.24, 1.33, 1.42])
 _GRID = np.array(list(product((0.0, -1.0, 1.0), repeat=2)))
@@ -26,7 +28,7 @@ _DIRECTIONS = np.vstack([_spread(120), np.eye(3), -np.eye(3)])
 
 
 def box_corners(half: Array) -> Array:
-    return np.array(list(product((-1.0, 1.0), repeat=3))) * half
+    return np.array([half * signs for signs in product((-1.0, 1.0), repeat=3)])
 
 
 def cylinder_corners(radius: float, half_length: float) -> Array:
@@ -57,7 +59,7 @@ def enclose(points: Array, most: int = MOST_CAPSULES) -> Array:
         tips = np.maximum(rows[:, :3] @ _DIRECTIONS.T, rows[:, 3:6] @ _DIRECTIONS.T) + rows[:, 6:]
         return float((tips - reach).max()) + price * len(rows)
 
-    best = min((_around(corners, axis) for axis in range(3)), key=volume)[None]
+    best = whole = min((_around(corners, axis) for axis in range(3)), key=volume)[None]
     for across in (wide, long):
         last = math.inf
         for count in range(2, most + 1):
@@ -65,9 +67,11 @@ def enclose(points: Array, most: int = MOST_CAPSULES) -> Array:
                 break
             cuts = np.linspace(corners[:, across].min(), corners[:, across].max(), count + 1)
             rows = np.array([_around(_slab(points, corners, edges, across, *ends), long) for ends in pairwise(cuts)])
-            if cost(rows) > last:
+            if cost(rows) > last + price:
                 break
-            best, last = min(best, rows, key=cost), cost(rows)
+            if rows[:, 6].min() < _THINNER * whole[0, 6]:
+                best = min(best, rows, key=cost)
+            last = min(last, cost(rows))
     return best
 
 
@@ -82,7 +86,7 @@ def enclose_askew(points: Array) -> Array:
 def holds(capsule: Array, points: Array, radius: float = 0.0) -> bool:
     """Say whether balls of `radius` about the points lie inside the capsule."""
     along, offsets = capsule[3:6] - capsule[:3], points - capsule[:3]
-    shares = np.clip(offsets @ along / max(along @ along, 1e-18), 0.0, 1.0)
+    shares = np.clip(offsets @ along / max(float(along @ along), 1e-18), 0.0, 1.0)
     return bool(np.linalg.norm(offsets - np.outer(shares, along), axis=1).max() + radius <= capsule[6] + 1e-12)
 
 

@@ -93,7 +93,7 @@ class Humanoid:
         """How far the base is above the soles when standing. Zero without legs."""
         feet = {side: self.model.link_poses(self.standing, [self.links[f"{side}_foot"]])[0] for side in self.soles}
         heights = (((self.soles[side] @ T[:, :3].T + T[:, 3]) @ self.up).min() for side, T in feet.items())
-        return -float(min(heights, default=0.0))
+        return 0.0 - float(min(heights, default=0.0))
 
     def _sides(self, limb: str) -> list[Side]:
         return [side for side in SIDES if f"{side}_{limb}" in self._chains]
@@ -110,7 +110,7 @@ class Humanoid:
     def _feet(self) -> dict[Side, Foot]:
         feet = {}
         if sides := self._sides("leg"):
-            compiled = self.model.description.spec().compile()
+            compiled = self.model.description.compiled()[1]
         for side in sides:
             link = self.links[f"{side}_foot"]
             bodies = self._tree.bodies(self._tree.below(self.model.link(link)[0]))

@@ -52,14 +52,10 @@ def find_links(tree: Tree, limbs: Limbs, known: HumanoidMap, doubts: list[str]) 
         if middle is None or middle not in chain[1:]:
             cure = f"Name the link that its {parts[1].partition('_')[2]} joint moves as `{parts[1]}` in a map file."
             raise InputError(tree.model.description.place, f"no joint of its {side} {limb} folds it midway", cure)
-        if is_leg:
-            points = _leg(tree, chain, middle, tip, limbs.R_base_body[:, 1])
-        else:
-            points = _arm(tree, chain, middle, tip)
+        points = _leg(tree, chain, middle, tip, limbs.R_base_body[:, 1]) if is_leg else _arm(tree, chain, middle, tip)
         links |= dict(zip(parts, points, strict=True))
-    if guessed := [side for side in SIDES if (wrist := links.get(f"{side}_wrist")) and wrist.xyz != rot.ZERO]:
-        if not all(f"{side}_wrist" in known.links for side in guessed):
-            doubts.append("Its wrists have no link of their own, so a point on each forearm stands for them.")
+    if any(part.endswith("wrist") and at.xyz != rot.ZERO and part not in known.links for part, at in links.items()):
+        doubts.append("Its wrists have no link of their own, so a point on each forearm stands for them.")
     return links | known.links
 
 

@@ -1,4 +1,4 @@
-"""Finding a humanoid's limbs and axes from its tree of joints. Names only cast votes where the shape leaves a choice."""
+"""Finding a humanoid's limbs and axes from its tree of joints. Names only vote where the shape leaves a choice."""
 
 import math
 import re
@@ -25,6 +25,7 @@ _WORDS = {
     "right": r"right|(?<![a-z])r(?![a-z])",
     "leg": "leg|hip|thigh|knee|shin|ankle|foot",
     "arm": "arm|shoulder|elbow|wrist|hand",
+    "finger": "grip|jaw|finger|thumb",
 }
 _CURE = "Give a robot with two mirrored legs or arms, or list their joints under [groups] in a map file."
 
@@ -37,7 +38,7 @@ class Tree:
     """A model's nodes at its reference pose, without the loose objects that its file may bring."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.compiled = model, model.description.spec(meshes=False).compile()
+        self.model, self.compiled = model, model.description.compiled(meshes=False)[1]
         poses = model.node_poses(model.q0)
         self.axes, self.pivots = poses[:, :, 2], poses[:, :, 3]
         self.parents: list[int] = model.nodes["parent"].tolist()
@@ -132,7 +133,7 @@ def find_limbs(tree: Tree, known: HumanoidMap) -> Limbs:
     if "arm" in pairs and "arm" not in given:
         pairs["arm"] = [_without_fingers(tree, chain) for chain in pairs["arm"]]
     R_base_body = _body_axes(tree, pairs, known, given, doubts)
-    chains = {}
+    chains: dict[str, Chain] = {}
     for limb, pair in pairs.items():
         ordered = pair if limb in given else sorted(pair, key=lambda c: -tree.pivots[c[:3]].sum(0) @ R_base_body[:, 1])
         chains |= {f"{side}_{limb}": chain for side, chain in zip(SIDES, ordered, strict=True)}
@@ -196,10 +197,11 @@ def _tell_apart(tree: Tree, pairs: list[list[Chain]], doubts: list[str]) -> dict
 
 
 def _without_fingers(tree: Tree, chain: Chain) -> Chain:
-    """An arm ends where it forks into short branches, or where a jaw slides."""
+    """An arm ends where it forks into short branches, where a jaw slides, or at a joint named as a finger."""
     for i, node in enumerate(chain):
         if tree.freedoms(chain[: i + 1]) >= 3 and i + 1 < len(chain):
             forks = len(tree.children[node]) > 1 or tree.kinds[chain[i + 1]] == "slide"
+            forks = forks or re.search(_WORDS["finger"], tree.model.node_joints[chain[i + 1]].lower()) is not None
             if forks and tree.length(chain[i + 1 :]) < 0.25 * tree.length(chain):
                 return chain[: i + 1]
     return chain[:_MOST_ARM_JOINTS]
@@ -229,13 +231,16 @@ def _body_axes(
         if abs(forward @ unit(np.array(known.forward))) < ALONG:
             cause = f"its map has it face {list(known.forward)}, but its limbs say {forward.round(2).tolist()} or back"
             raise InputError(tree.model.description.place, cause, "Correct `forward` or `up`.")
+        if given and forward @ known.forward < 0.0:
+            cause = f"facing {list(known.forward)}, as its map has it, the left limbs would be on its right"
+            raise InputError(tree.model.description.place, cause, "Swap the sides, or remove [groups] and [links].")
         forward = unit(known.forward - up * (up @ known.forward))
     elif not given:
         votes = [1.5 * forward[0], 2.0 * tree.hint(first[0], "left", "right"), *_facing_votes(tree, pairs, forward)]
         if abs(sum(votes)) < 1.4:
             doubts.append("Its knees, feet, elbows and names leave unclear which way it faces. Check `forward`.")
         forward *= math.copysign(1.0, sum(votes))
-    return np.column_stack([forward, np.cross(up, forward), up]) + 0.0
+    return np.array(np.column_stack([forward, np.cross(up, forward), up]) + 0.0)
 
 
 def _facing_votes(tree: Tree, pairs: dict[str, list[Chain]], forward: Array) -> list[float]:
@@ -257,4 +262,4 @@ def _facing_votes(tree: Tree, pairs: dict[str, list[Chain]], forward: Array) -> 
 def _snapped(direction: Array) -> Array:
     """Return the base's own axis if one is within 25 degrees, since a trunk leans a little by design."""
     nearest = np.argmax(np.abs(direction))
-    return np.eye(3)[nearest] * np.sign(direction[nearest]) if abs(direction[nearest]) > 0.9 else direction
+    return np.array(np.eye(3)[nearest] * np.sign(direction[nearest])) if abs(direction[nearest]) > 0.9 else direction

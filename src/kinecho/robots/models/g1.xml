@@ -197,6 +197,8 @@
     <exclude body1="right_knee_link" body2="right_ankle_roll_link"/>
     <exclude body1="right_elbow_link" body2="right_wrist_pitch_link"/>
     <exclude body1="right_wrist_roll_link" body2="right_wrist_yaw_link"/>
+    <exclude body1="pelvis" body2="left_hip_pitch_link"/>
+    <exclude body1="pelvis" body2="right_hip_pitch_link"/>
   </contact>
   <custom>
     <numeric name="max_speed:left_hip_pitch_joint" data="32"/>
