@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -11,6 +13,9 @@ Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_R = TypeVar("_R")
+_STAMPS: dict[str, tuple[object, ...]] = {}
+"""For each module of kernels, the stamps of its file and of those whose kernels it imports."""
 
 
 @contextmanager
@@ -33,11 +38,34 @@ def announcing_compilation(say: Callable[[str], None]) -> Iterator[None]:
 
 
 def kernel(function: _F) -> _F:
-    """Compile on first use, cache on disk, and release the GIL.
+    """Compile on first use, cache on disk, and release the GIL. A kernel cannot allocate, and counts no references.
 
-    Numba checks no bounds, so callers check shapes. Its cache misses edits to a callee in another file, so a kernel
-    calls only kernels of its own file. `fastmath` stays off, since it assumes that NaN never occurs.
+    Numba checks no bounds, so callers check shapes. `fastmath` stays off, since it assumes that NaN never occurs.
     """
     from numba import njit  # Slow to import, and `kinecho report` needs only the types above.
 
-    return cast(_F, njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)
+    # Numba stamps its cache with the kernel's own file, and so would miss an edit to a callee in another.
+    if index := getattr(getattr(compiled, "_cache", None), "_cache_file", None):
+        if function.__module__ not in _STAMPS:
+            imported = {_home(value) for value in function.__globals__.values()}
+            _STAMPS[function.__module__] = index._source_stamp, *map(_STAMPS.get, sorted(imported & _STAMPS.keys()))
+        index._source_stamp = _STAMPS[function.__module__]
+    return cast(_F, compiled)
+
+
+def bind(function: Callable[..., _R], *fixed: object, example: tuple[object, ...] = ()) -> Callable[..., _R]:
+    """Fix a kernel's first arguments, and compile it for further ones of exactly the types in `example`.
+
+    A call then skips numba's look at each argument's type, which for a dozen tables costs more than a small solve.
+    """
+    from numba import typeof
+
+    if not hasattr(function, "compile"):  # NUMBA_DISABLE_JIT is set.
+        return partial(function, *fixed)
+    function.compile(types := tuple(map(typeof, (*fixed, *example))))
+    return partial(function.get_overload(types), *fixed)  # type: ignore[attr-defined]
+
+
+def _home(value: object) -> str:
+    return value.__name__ if isinstance(value, ModuleType) else str(getattr(value, "__module__", ""))

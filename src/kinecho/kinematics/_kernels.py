@@ -1,8 +1,8 @@
-"""The solver's arithmetic. Private: `model.py` and `problem.py` build its tables and check every index.
+"""Forward kinematics, and the terms' residuals and Jacobians. `model.py` and `problem.py` build and check the tables.
 
 A robot is a table of nodes, parents first, each with one joint that turns about or slides along its own z axis, or a
 ball. Node 0 is the base. An objective is a table of terms, each three residuals long, and a table of the joints that
-move each term. Robots and objectives are data, so this file compiles once for all of them. Nothing here allocates.
+move each term. Robots and objectives are data, so this file compiles once for all of them.
 """
 
 import math
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from kinecho.base.arrays import Array, kernel
 
 Table = NDArray[Any]
-_Vec = tuple[float, float, float]
+Vec = tuple[float, float, float]
 
 HINGE, SLIDE, BALL = 0, 1, 2
 POINT, VECTOR, DIRECTION, ORIENTATION, CLEARANCE = 0, 1, 2, 3, 4
@@ -75,12 +75,10 @@ COLUMN = np.dtype(
     ],
     align=True,
 )
-WORK_ROWS = 8
-"""`work` holds the Hessian, its factor, and this many vectors."""
 
 
 @kernel
-def _quaternion_rows(w: float, x: float, y: float, z: float) -> tuple[_Vec, _Vec, _Vec]:
+def _quaternion_rows(w: float, x: float, y: float, z: float) -> tuple[Vec, Vec, Vec]:
     s = 2.0 / (w * w + x * x + y * y + z * z)
     return (
         (1.0 - s * (y * y + z * z), s * (x * y - w * z), s * (x * z + w * y)),
@@ -90,17 +88,17 @@ def _quaternion_rows(w: float, x: float, y: float, z: float) -> tuple[_Vec, _Vec
 
 
 @kernel
-def _cross(a: _Vec, b: _Vec) -> _Vec:
+def cross(a: Vec, b: Vec) -> Vec:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @kernel
-def _dot(a: _Vec, b: _Vec) -> float:
+def dot(a: Vec, b: Vec) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @kernel
-def _row_product(A: Array, B: Array, row: int) -> _Vec:
+def _row_product(A: Array, B: Array, row: int) -> Vec:
     """One row of the product of two poses' rotations."""
     x, y, z = A[row, 0], A[row, 1], A[row, 2]
     return (
@@ -133,11 +131,11 @@ def place_nodes(nodes: Table, q: Array) -> None:
             for i in range(3):
                 row = pose[i, 0], pose[i, 1], pose[i, 2]
                 for j in range(3):
-                    pose[i, j] = _dot(row, columns[j])
+                    pose[i, j] = dot(row, columns[j])
 
 
 @kernel
-def _log_rotation(a: _Vec, b: _Vec, c: _Vec) -> _Vec:
+def _log_rotation(a: Vec, b: Vec, c: Vec) -> Vec:
     """The rotation vector of the matrix with these rows, by way of its quaternion's largest part."""
     if a[0] + b[1] + c[2] > 0.0:
         w, x, y, z = 1.0 + a[0] + b[1] + c[2], c[1] - b[2], a[2] - c[0], b[0] - a[1]
@@ -153,7 +151,7 @@ def _log_rotation(a: _Vec, b: _Vec, c: _Vec) -> _Vec:
 
 
 @kernel
-def _span(term: Any) -> tuple[_Vec, float]:
+def _span(term: Any) -> tuple[Vec, float]:
     """The unit vector from a term's origin to its point, and the distance."""
     a, b = term.point, term.origin_point
     x, y, z = a[0] - b[0], a[1] - b[1], a[2] - b[2]
@@ -162,19 +160,23 @@ def _span(term: Any) -> tuple[_Vec, float]:
 
 
 @kernel
-def _along_segment(pose: Array, frame: Array) -> _Vec:
+def _along_segment(pose: Array, frame: Array) -> Vec:
     return _row_product(pose, frame, 0)[0], _row_product(pose, frame, 1)[0], _row_product(pose, frame, 2)[0]
 
 
 @kernel
-def _slide_to_nearest(a: Array, u: _Vec, b: Array, v: _Vec) -> None:
-    """Move `a` and `b`, the starts of the segments `u` and `v`, to where those come closest."""
-    gap = a[0] - b[0], a[1] - b[1], a[2] - b[2]
-    uu, vv, uv, ug, vg = _dot(u, u) + 1e-18, _dot(v, v) + 1e-18, _dot(u, v), _dot(u, gap), _dot(v, gap)
+def nearest_shares(gap: Vec, u: Vec, v: Vec) -> tuple[float, float]:
+    """How far along the segments `u` and `v` they come closest. `gap` runs from the start of `v` to that of `u`."""
+    uu, vv, uv, ug, vg = dot(u, u) + 1e-18, dot(v, v) + 1e-18, dot(u, v), dot(u, gap), dot(v, gap)
     skew = uu * vv - uv * uv
     s = min(max((uv * vg - vv * ug) / skew, 0.0), 1.0) if skew > 1e-12 * uu * vv else 0.5
     t = min(max((uv * s + vg) / vv, 0.0), 1.0)
-    s = min(max((uv * t - ug) / uu, 0.0), 1.0)
+    return min(max((uv * t - ug) / uu, 0.0), 1.0), t
+
+
+@kernel
+def _slide_to_nearest(a: Array, u: Vec, b: Array, v: Vec) -> None:
+    s, t = nearest_shares((a[0] - b[0], a[1] - b[1], a[2] - b[2]), u, v)
     for i in range(3):
         a[i] += s * u[i]
         b[i] += t * v[i]
@@ -196,9 +198,9 @@ def evaluate(nodes: Table, terms: Table, columns: Table, q: Array) -> float:
                 _row_product(pose, term.frame, 2),
             )
             residual[0], residual[1], residual[2] = _log_rotation(
-                (_dot(a, u), _dot(a, v), _dot(a, w)),
-                (_dot(b, u), _dot(b, v), _dot(b, w)),
-                (_dot(c, u), _dot(c, v), _dot(c, w)),
+                (dot(a, u), dot(a, v), dot(a, w)),
+                (dot(b, u), dot(b, v), dot(b, w)),
+                (dot(c, u), dot(c, v), dot(c, w)),
             )
         else:  # A POINT is a VECTOR from the base.
             for i in range(3):
@@ -239,25 +241,25 @@ def differentiate(nodes: Table, terms: Table, movers: Table) -> None:
             pose, gain = node.pose, -node.gain if mover.moves == MOVES_ORIGIN else node.gain
             d = gain * pose[0, mover.axis], gain * pose[1, mover.axis], gain * pose[2, mover.axis]
             if term.kind == ORIENTATION:
-                once = _cross(e, d)
-                twice = _cross(e, once)
+                once = cross(e, d)
+                twice = cross(e, once)
                 for i in range(3):
                     mover.jacobian[i] = d[i] - 0.5 * once[i] + bend * twice[i]
                 continue
             if node.kind != SLIDE:
                 p, o = term.origin_point if mover.moves == MOVES_ORIGIN else term.point, term.origin_point
                 pivot = (o[0], o[1], o[2]) if mover.moves == MOVES_BOTH else (pose[0, 3], pose[1, 3], pose[2, 3])
-                d = _cross(d, (p[0] - pivot[0], p[1] - pivot[1], p[2] - pivot[2]))
+                d = cross(d, (p[0] - pivot[0], p[1] - pivot[1], p[2] - pivot[2]))
             if term.kind == CLEARANCE:
-                mover.jacobian[0], mover.jacobian[1], mover.jacobian[2] = _dot(d, unit), 0.0, 0.0
+                mover.jacobian[0], mover.jacobian[1], mover.jacobian[2] = dot(d, unit), 0.0, 0.0
                 continue
-            along = _dot(d, unit) if term.kind == DIRECTION else 0.0
+            along = dot(d, unit) if term.kind == DIRECTION else 0.0
             for i in range(3):
                 mover.jacobian[i] = (d[i] - along * unit[i]) / length
 
 
 @kernel
-def _add_terms(terms: Table, movers: Table, H: Array, g: Array) -> None:
+def add_terms(terms: Table, movers: Table, H: Array, g: Array) -> None:
     """Add each term's share of the Gauss-Newton system. A Huber loss enters as a smaller weight."""
     for index in range(len(terms)):
         term = terms[index]
@@ -271,153 +273,3 @@ def _add_terms(terms: Table, movers: Table, H: Array, g: Array) -> None:
             for other in range(term.first, term.last):
                 K = movers[other].jacobian
                 H[i, movers[other].column] += x * K[0] + y * K[1] + z * K[2]
-
-
-@kernel
-def _newton_move(work: Array, n: int) -> None:
-    """Solve for the free variables' move from x, by a Cholesky factor that skips each row's leading zeros.
-
-    Fingers are coupled little or not at all, so most of a hand's matrix is such zeros. A pinned variable gets a row of
-    the identity. The factor's diagonal is stored inverted.
-    """
-    g, x, move, side, first = work[2 * n], work[2 * n + 3], work[2 * n + 4], work[2 * n + 5], work[2 * n + 6]
-    for i in range(n):
-        H, row, start = work[i], work[n + i], 0
-        if side[i] != 0.0:
-            first[i], row[i], move[i] = i, 0.0, 0.0
-            continue
-        while start < i and (H[start] == 0.0 or side[start] != 0.0):
-            start += 1
-        first[i], square, total = start, H[i], -g[i]
-        for j in range(np.uint64(start), np.uint64(i)):  # Unsigned, to spare numba its check for negative indices.
-            above, value = work[np.uint64(n) + j], H[j]
-            for c in range(np.uint64(max(start, first[j])), j):
-                value -= row[c] * above[c]
-            row[j] = value = value * above[j]
-            square -= value * value
-            total -= value * move[j]
-        for j in range(np.uint64(n)):
-            total -= H[j] * x[j]
-        row[i] = 1.0 / math.sqrt(max(square, 1e-30))
-        move[i] = total * row[i]
-    for i in range(n - 1, -1, -1):
-        row = work[n + i]
-        change = move[i] = move[i] * row[i]
-        for j in range(np.uint64(first[i]), np.uint64(i)):
-            move[j] -= row[j] * change
-
-
-@kernel
-def bounded_step(work: Array, n: int) -> None:
-    """Minimise x.H.x / 2 + g.x for low <= x <= high, by a primal active-set method. H is positive definite.
-
-    The rows of `work` are H (n of them), its factor (n), then g, low, high, x and scratch.
-    """
-    g, low, high, x = work[2 * n], work[2 * n + 1], work[2 * n + 2], work[2 * n + 3]
-    move, side = work[2 * n + 4], work[2 * n + 5]
-    for i in range(n):  # `side` is -1 or 1 while a variable is pinned to a bound. Start with those that are on one.
-        x[i] = min(max(0.0, low[i]), high[i])
-        side[i] = -1.0 if x[i] == low[i] else 1.0 if x[i] == high[i] else 0.0
-    for _ in range(4 * n + 4):
-        _newton_move(work, n)
-        share, blocked = 1.0, -1
-        for i in range(n):  # Find the first bound in the way.
-            room = (high[i] if move[i] > 0.0 else low[i]) - x[i]
-            if abs(move[i]) * share > abs(room):
-                share, blocked = abs(room / move[i]), i
-        for i in range(n):
-            x[i] += share * move[i]
-        if blocked >= 0:
-            side[blocked] = math.copysign(1.0, move[blocked])
-            x[blocked] = high[blocked] if move[blocked] > 0.0 else low[blocked]
-            continue
-        hardest, pull = -1, 1e-14  # Release the pinned variable that pulls inward hardest.
-        for i in range(n):
-            if side[i] != 0.0 and low[i] < high[i]:
-                H, slope = work[i], g[i]
-                for j in range(np.uint64(n)):
-                    slope += H[j] * x[j]
-                if slope * side[i] > pull:
-                    hardest, pull = i, slope * side[i]
-        if hardest < 0:
-            return
-        side[hardest] = 0.0
-
-
-@kernel
-def _move(columns: Table, start: Array, step: Array, share: float, q: Array) -> None:
-    for index in range(len(columns)):
-        column = columns[index]
-        slot = column.slot
-        if column.ball_axis < 0:
-            q[slot] = min(max(start[slot] + share * step[index], column.low), column.high)
-        elif column.ball_axis == 0:  # A turn in the ball's own frame.
-            x, y, z = share * step[index], share * step[index + 1], share * step[index + 2]
-            angle = math.sqrt(x * x + y * y + z * z)
-            w, k = math.cos(0.5 * angle), math.sin(0.5 * angle) / angle if angle > 0.0 else 0.5
-            a, b, c, d = start[slot], start[slot + 1], start[slot + 2], start[slot + 3]
-            norm = math.sqrt(a * a + b * b + c * c + d * d)
-            q[slot] = (a * w - k * (b * x + c * y + d * z)) / norm
-            q[slot + 1] = (b * w + k * (a * x + c * z - d * y)) / norm
-            q[slot + 2] = (c * w + k * (a * y + d * x - b * z)) / norm
-            q[slot + 3] = (d * w + k * (a * z + b * y - c * x)) / norm
-
-
-@kernel
-def solve(
-    nodes: Table,
-    terms: Table,
-    movers: Table,
-    columns: Table,
-    work: Array,
-    q: Array,
-    iterations: int,
-    tolerance: float,
-    cost_damping: float,
-    least_gain: float,
-) -> float:
-    """Improve `q` in place by bounded Gauss-Newton steps, and return its cost, which never rises."""
-    n = len(columns)
-    g, low, high, step, start = work[2 * n], work[2 * n + 1], work[2 * n + 2], work[2 * n + 3], work[2 * n + 7]
-    for index in range(n):  # A joint that starts outside its range may stay there, but go no farther.
-        column = columns[index]
-        value = q[column.slot]
-        column.low = max(min(column.lower, value), value - column.max_step)
-        column.high = min(max(column.upper, value), value + column.max_step)
-    cost = evaluate(nodes, terms, columns, q)
-    if not math.isfinite(cost):
-        return cost
-    for _ in range(iterations):
-        for i in range(n):
-            column = columns[i]
-            value, is_ball = q[column.slot], column.ball_axis >= 0
-            for j in range(n):
-                work[i, j] = 0.0
-            work[i, i] = column.posture_weight + cost_damping * cost + 1e-12
-            g[i] = 0.0 if is_ball else column.posture_weight * (value - column.posture)
-            low[i] = -column.max_step / iterations if is_ball else column.low - value
-            high[i] = column.max_step / iterations if is_ball else column.high - value
-        differentiate(nodes, terms, movers)
-        _add_terms(terms, movers, work, g)
-        bounded_step(work, n)
-        longest, promised = 0.0, 0.0
-        for i in range(n):
-            longest, promised = max(longest, abs(step[i])), promised - 0.5 * g[i] * step[i]
-        last = longest < tolerance or promised < least_gain * cost
-        for i in range(len(q)):
-            start[i] = q[i]
-        share = 1.0
-        while True:
-            _move(columns, start, step, share, q)
-            tried = evaluate(nodes, terms, columns, q)
-            if tried <= cost:
-                break
-            share *= 0.25
-            if last or share < 1e-4:
-                for i in range(len(q)):
-                    q[i] = start[i]
-                return evaluate(nodes, terms, columns, q)
-        cost = tried
-        if last:
-            break
-    return cost

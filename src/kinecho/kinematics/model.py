@@ -33,6 +33,11 @@ class Joint:
     max_speed: float
     """As the file states it, or infinite."""
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """Its range, or one turn if it has none."""
+        return (self.lower, self.upper) if math.isfinite(self.upper - self.lower) else (-math.pi, math.pi)
+
 
 @dataclass(frozen=True, slots=True)
 class Mimic:
@@ -70,6 +75,9 @@ class Model:
         self.nodes = self._build_nodes(compiled, names)
         self.centres_of_mass = {compiled.body(b).name: np.array(compiled.body_ipos[b]) for b in range(compiled.nbody)}
         """Each in its own link's frame."""
+        signatures = compiled.exclude_signature.tolist()
+        self.excluded = {frozenset(compiled.body(b).name for b in divmod(s, 2**16)) for s in signatures}
+        """Pairs of links that the file says cannot collide."""
         if not (np.isfinite(self.nodes["fixed"]).all() and np.isfinite(self.q0).all()):
             raise InputError(description.place, "an origin or axis is not a finite number", "Correct it.")
 
@@ -88,7 +96,10 @@ class Model:
 
     def nodes_to(self, link: str) -> list[int]:
         """Return the nodes from the base to a link."""
-        path, node = [], self.link(link)[0]
+        return self.path_to(self.link(link)[0])
+
+    def path_to(self, node: int) -> list[int]:
+        path = []
         while node:
             path.append(node)
             node = int(self.nodes["parent"][node])

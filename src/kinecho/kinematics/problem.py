@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from kinecho.base.arrays import Array
+from kinecho.base.arrays import Array, bind
 from kinecho.kinematics import _kernels as k
+from kinecho.kinematics import _solve, _step
 from kinecho.kinematics.model import Model
 from kinecho.kinematics.terms import Clearance, Direction, Orientation, Point, Term, Vector
 
@@ -20,7 +21,9 @@ class Problem:
     its posture weight only damps it. A problem is for one thread at a time.
     """
 
-    def __init__(self, model: Model, terms: Sequence[Term], joints: Collection[str] | None = None) -> None:
+    def __init__(
+        self, model: Model, terms: Sequence[Term], joints: Collection[str] | None = None, max_walls: int = 0
+    ) -> None:
         """`joints` may move; by default, all that affect a term. The others stay where `q` has them."""
         links = [link for term in terms for link in (term.link, term.origin) if link is not None]
         used = sorted({0}.union(*map(model.nodes_to, links)))
@@ -32,7 +35,12 @@ class Problem:
         self._nodes["parent"] = np.searchsorted(used, self._nodes["parent"])
         self._terms, self._movers = _build_terms(model, terms, used, first_columns)
         n = len(self._columns)
-        self._work = np.zeros((2 * n + k.WORK_ROWS, max(n, len(model.q0))))
+        work = np.zeros((3 * n + _step.WORK_ROWS, max(n, len(model.q0))))
+        self.walls: Array = np.zeros((max_walls, _step.SLOPE + n))
+        """Clearances to keep, as `_step.py` lays them out. `Collisions` places them."""
+        self.tables: _solve.Tables = self._nodes, self._terms, self._movers, self._columns, work, self.walls
+        """For kernels that run a whole method in one call."""
+        self._solve = bind(_solve.solve, self.tables, example=(model.q0, 1, 1.0, 1.0, 1.0))
 
         self.targets: Array = self._terms["target"]
         """(terms, 4): a vector in the first three places, or a quaternion."""
@@ -58,18 +66,18 @@ class Problem:
         when the targets are far out of reach.
         """
         self.model.check(q)
-        return k.solve(
-            self._nodes,
-            self._terms,
-            self._movers,
-            self._columns,
-            self._work,
-            q,
-            iterations,
-            tolerance,
-            cost_damping,
-            least_gain,
-        )
+        if not q.flags.carray:
+            raise ValueError("`q` is improved in place. Pass an array that is contiguous and writable.")
+        return self._solve(q, iterations, tolerance, cost_damping, least_gain)
+
+    def moved(self, q: Array, step: Array) -> Array:
+        """Return `q` after a step of one value a column, whatever the limits."""
+        self.model.check(q)
+        if step.shape != self.slots.shape:
+            raise ValueError(f"Got a step of shape {step.shape}. Pass {self.slots.shape}.")
+        self._columns["low"], self._columns["high"] = -np.inf, np.inf
+        _solve.move(self._columns, q.copy(), step.astype(float), 1.0, result := q.copy())
+        return result
 
     def linearize(self, q: Array) -> tuple[Array, Array]:
         """Return the residuals (terms, 3) and their Jacobian (terms, 3, columns), without weights."""
@@ -84,12 +92,12 @@ class Problem:
         return np.array(self._terms["residual"]), jacobian
 
 
-def bounded_step(H: Array, g: Array, low: Array, high: Array) -> Array:
-    """Return the `x` within `[low, high]` that minimises `x.H.x / 2 + g.x`: the step that `Problem.solve` takes."""
+def bounded_step(H: Array, g: Array, low: Array, high: Array, walls: Array | None = None) -> Array:
+    """Return the `x` within `[low, high]` that minimises `x.H.x / 2 + g.x` and the walls' cost: the solver's step."""
     n = len(g)
-    work = np.zeros((2 * n + k.WORK_ROWS, n))
+    work = np.zeros((3 * n + _step.WORK_ROWS, n))
     work[:n], work[2 * n : 2 * n + 3] = H, (g, low, high)
-    k.bounded_step(work, n)
+    _step.walled_step(work, n, np.zeros((0, _step.SLOPE + n)) if walls is None else walls.copy())
     return np.array(work[2 * n + 3])
 
 

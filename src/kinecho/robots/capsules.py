@@ -1,12 +1,12 @@
 """Capsules that enclose a robot's links, so that a gap between capsules is never wider than the real one."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
 from kinecho.base.arrays import Array
+from kinecho.kinematics.collisions import Capsule
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.model import Model
 from kinecho.robots.bones import add_bones, own_shapes
@@ -22,20 +22,10 @@ from kinecho.robots.enclose import (
 )
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
-from kinecho.spatial.rotations import Vec3
 
 _MANY_VERTICES = 200
 _MERGED_VOLUME = 2.5
 """A link of many small shapes is enclosed as one, unless that takes this many times the room, as a fork would."""
-
-
-class Capsule(NamedTuple):
-    """Its ends are in the link's frame. They are equal for a sphere."""
-
-    link: str
-    start: Vec3
-    end: Vec3
-    radius: float
 
 
 def fit_capsules(model: Model) -> list[Capsule]:

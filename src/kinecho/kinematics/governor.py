@@ -1,0 +1,103 @@
+"""Turning requests into motion that keeps every limit, and can always brake clear of a collision.
+
+A step is taken only if the path on which every joint would brake after it keeps each pair's margin. So braking is
+always safe, and joints brake when their step fails that test. A pair that is inside its margin may not get nearer.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinecho.base.arrays import Array, Indices, bind, kernel
+from kinecho.kinematics._collide import Scene, measure, path_is_clear
+from kinecho.kinematics.collisions import Collisions
+from kinecho.kinematics.limits import COLLISION, NOT_FINITE, Limits, chase
+
+_ABSURD = 1e6
+"""A request this large counts as infinite: the braking arithmetic would overflow on some."""
+_MOTION, _TRIED, _BRAKING, _BEFORE, _BETWEEN, _ROWS = 0, 3, 6, 9, 10, 11
+Flags = NDArray[np.bool_]
+Tables = tuple[Array, Array, Array, Array, Indices, Flags, NDArray[np.int8], Scene]
+"""Limits, motion and scratch, levers, a distance for each pair, groups, which joints move, clamps, and the scene."""
+
+
+class Governor:
+    STATE = ("position", "velocity", "goal")
+
+    def __init__(self, limits: Limits, start: Array, collisions: Collisions, groups: Indices | None = None) -> None:
+        """A joint that starts outside its range stays there until asked inward.
+
+        `groups` numbers the sets of joints that brake together for a collision. Lower numbers have right of way.
+        """
+        n, table = len(start), limits.table()
+        if table.shape != (4, n) or collisions.levers.shape != (n,) or not np.isfinite(start).all():
+            raise ValueError(f"{len(limits.lower)} finite starting positions are needed, but these are {start}.")
+        rows, groups = np.zeros((_ROWS, n)), np.zeros(n, np.intp) if groups is None else groups
+        self.position, self.velocity, self.goal = rows[:3]
+        self.position[:] = self.goal[:] = start
+        self.clamps = np.zeros(n, np.int8)
+        """After a step, what held each joint back."""
+        excused, moving = np.zeros(len(collisions.pairs)), np.zeros(n, np.bool_)
+        self.tables: Tables = table, rows, collisions.levers, excused, groups, moving, self.clamps, collisions.scene
+        self.request, self.follow = self.position.copy(), np.ones(n, np.bool_)
+        """What the next step is to do. Joints that do not follow brake and hold; all do, if a request is not finite."""
+        self.advance = bind(govern, self.tables, self.request, self.follow, example=(1.0,))
+        """Take one step of so many seconds. Return whether a collision held any joint back."""
+
+
+@kernel
+def _try(tables: Tables, request: Array, dt: float) -> None:
+    limits, rows, _, _, _, moving, clamps, _ = tables
+    tried = rows[_TRIED:_BRAKING]
+    for i in range(len(request)):
+        for row in range(3):
+            tried[row, i] = rows[row, i]
+        clamps[i] = chase(limits, i, tried, request[i], moving[i], dt)
+
+
+@kernel
+def _stays_clear(tables: Tables, request: Array, dt: float, excused: Array) -> bool:
+    """Try a step of the moving joints, and follow it with braking until all are at rest."""
+    limits, rows, levers, _, _, _, _, scene = tables
+    _try(tables, request, dt)
+    braking, before = rows[_BRAKING:_BEFORE], rows[_BEFORE]
+    for i in range(len(request)):
+        before[i] = rows[_MOTION, i]
+        for row in range(3):
+            braking[row, i] = rows[_TRIED + row, i]
+    while path_is_clear(scene, levers, before, braking[0], rows[_BETWEEN], excused):
+        at_rest = True
+        for i in range(len(request)):
+            before[i] = braking[0, i]
+            if braking[1, i] != 0.0:
+                chase(limits, i, braking, 0.0, False, dt)
+            at_rest = at_rest and braking[0, i] == before[i]
+        if at_rest:
+            return True
+    return False
+
+
+@kernel
+def govern(tables: Tables, request: Array, follow: Flags, dt: float) -> bool:
+    _, rows, _, excused, groups, moving, clamps, scene = tables
+    n, finite, blocked, last_group = len(request), True, False, 0
+    for i in range(n):
+        finite, last_group = finite and (abs(request[i]) < _ABSURD or not follow[i]), max(last_group, groups[i])
+    for i in range(n):
+        moving[i] = follow[i] and finite
+    if len(excused) and finite and not _stays_clear(tables, request, dt, excused[:0]):
+        measure(scene, rows[_MOTION], excused)
+        for i in range(n):
+            moving[i] = False
+        for group in range(last_group + 1):  # Let each group go in turn, if it can.
+            for i in range(n):
+                moving[i] = follow[i] if groups[i] == group else moving[i]
+            if not _stays_clear(tables, request, dt, excused):
+                for i in range(n):
+                    moving[i] = moving[i] and groups[i] != group
+    _try(tables, request, dt)
+    for i in range(n):
+        for row in range(3):
+            rows[row, i] = rows[_TRIED + row, i]
+        if follow[i] and not moving[i]:
+            clamps[i], blocked = COLLISION if finite else NOT_FINITE, finite
+    return blocked
