@@ -1,0 +1,151 @@
+"""Finding two legs and two arms in a tree of joints, from proportions and motion.
+
+A limb is three joints in a line of descent that keep their distances. Two limbs of one size make a pair, and a person
+is the two pairs that best fit human proportions. A cost is a sum of squared departures, each in units of its spread.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinecho.base.arrays import Array, Indices
+from kinecho.base.errors import InputError
+from kinecho.human.bodymap import ARM, LEG
+from kinecho.human.skeleton import Skeleton
+from kinecho.human.vectors import cross, dot, norm, unit
+
+_HINTS = {
+    "hip": re.compile(r"up(per)?_?leg|thigh|femur|hip(?!s|joint)|[左右]足$"),
+    "knee": re.compile(r"knee|shin|calf|tibia|low(er)?_?leg|(left|right)_?leg$|ひざ|膝"),
+    "ankle": re.compile(r"ankle|foot|足首"),
+    "shoulder": re.compile(r"(up(per)?|left|right)_?arm|shldr|humerus|shoulder|[左右]腕$"),
+    "elbow": re.compile(r"elbow|(fore|low(er)?)_?arm|radius|ひじ|肘"),
+    "wrist": re.compile(r"wrist|hand(?!_?(thumb|index|mid|ring|pinky|tip|end))|手首"),
+}
+_HELPER = re.compile(r"twist|roll|(\b|_)(ik|mch)(\b|_)|\.\d\d\d$| end$|捩")
+_MOST_LIMBS, _MOST_PAIRS, _MOST_SKIPPED, _WORST_FIT = 300, 24, 4, 40.0
+CURE = "If it is one, name its hips, knees, ankles, shoulders, elbows and wrists in a file for --map."
+
+
+@dataclass(frozen=True, slots=True)
+class _Pairs:
+    joints: Indices
+    """(pairs, 2, 3)"""
+    length: Array
+    misfit: Array
+    doubt: Array
+    """What speaks against a pair without making it less human: its names, and joints that never bend."""
+
+
+def find_limbs(skeleton: Skeleton, p: Array, given: dict[str, int]) -> tuple[Indices, Indices]:
+    """Return the (2, 3) joints of the legs and of the arms, in no order of sides, from (frames, joints, 3) positions."""
+    limbs, lengths, doubts = _limbs(skeleton, p)
+    lineages = {joint: set(skeleton.lineage(joint)) for joint in set(limbs[:, 0].tolist())}
+    sizes = np.log(lengths)
+    twins = np.argwhere(np.triu(np.abs(sizes[:, None] - sizes).max(axis=2) < 0.25, 1))
+    twins = twins[[a not in lineages[b] and b not in lineages[a] for a, b in limbs[twins, 0].tolist()]]
+    if not len(twins):
+        raise InputError(skeleton.place, "this skeleton is not a person: it has no pair of matching limbs", CURE)
+    joints, length = limbs[twins], lengths[twins].sum(axis=2).mean(axis=1)
+    tops, which = np.unique(joints[:, 0, 0] * len(skeleton.names) + joints[:, 1, 0], return_inverse=True)
+    widths = norm(p[:, tops // len(skeleton.names)] - p[:, tops % len(skeleton.names)])
+    width, sway = widths.mean(axis=0)[which] / length, widths.std(axis=0)[which] / length
+    lower_to_upper = lengths[twins, 1].sum(axis=1) / lengths[twins, 0].sum(axis=1)
+    unlike = (np.diff(sizes[twins], axis=1)[:, 0] ** 2).sum(axis=1) / 0.1**2
+
+    def best_pairs(parts: tuple[str, ...], ratio: float, apart: float, steady: float) -> _Pairs:
+        misfit = unlike + _off(lower_to_upper, ratio, 0.2) + _off(width, apart, 0.35) + (sway / steady) ** 2
+        hints = doubts + sum(_hints(skeleton, limbs[:, i], part, given) for i, part in enumerate(parts))
+        doubt = hints[twins].sum(axis=1) - 6.0 * np.log(length)  # Two fingers can pass for a small pair of legs.
+        best = np.argsort(misfit + doubt, kind="stable")[:_MOST_PAIRS]
+        return _Pairs(joints[best], length[best], misfit[best], doubt[best])
+
+    legs, arms = best_pairs(LEG, 1.0, 0.22, 0.02), best_pairs(ARM, 0.84, 0.66, 0.06)
+    misfit = legs.misfit[:, None] + arms.misfit + _trunk_misfit(p, legs, arms)
+    for i, leg_tops in enumerate(legs.joints[:, :, 0].tolist()):
+        for j, arm_tops in enumerate(arms.joints[:, :, 0].tolist()):
+            if any(a in lineages[b] or b in lineages[a] for a in leg_tops for b in arm_tops):
+                misfit[i, j] = np.inf
+    if not (misfit < _WORST_FIT).any():
+        cause = "this skeleton is not a person: no four of its limbs have the proportions of legs and arms"
+        raise InputError(skeleton.place, cause, CURE)
+    cost = np.where(misfit < _WORST_FIT, misfit + legs.doubt[:, None] + arms.doubt, np.inf)
+    leg, arm = divmod(int(cost.argmin()), cost.shape[1])
+    return legs.joints[leg], arms.joints[arm]
+
+
+def _off(ratio: Array, usual: float, spread: float) -> Array:
+    return np.asarray((np.log(np.maximum(ratio, 1e-9) / usual) / spread) ** 2)
+
+
+def _limbs(skeleton: Skeleton, p: Array) -> tuple[Indices, Array, Array]:
+    """Return each possible limb's three joints, its two lengths, and the doubt about it."""
+    parents = skeleton.parents
+    bones = norm(p - p[:, np.where(np.array(parents) < 0, np.arange(len(parents)), parents)]).mean(axis=0)
+    size = float(np.sort(bones)[-8:][0])  # A person has eight long bones, whatever else is attached.
+    above, spot = [-1] * len(parents), list(range(len(parents)))  # Joints in one spot count as the first of them.
+    spans: list[tuple[int, int, float]] = []
+    bone: list[float] = bones.tolist()
+    for joint, parent in enumerate(parents):
+        if parent >= 0 and bone[joint] <= 0.01 * size:
+            spot[joint] = spot[parent]
+        elif parent >= 0:
+            above[joint], top, along = spot[parent], joint, 0.0
+            for _ in range(_MOST_SKIPPED + 1):
+                top, along = above[top], along + bone[top]
+                if top < 0:
+                    break
+                if along > 0.25 * size:
+                    spans.append((top, joint, along))
+    tops, ends = (np.array([span[i] for span in spans], np.intp) for i in range(2))
+    distances = norm(p[:, tops] - p[:, ends])
+    mean = distances.mean(axis=0)
+    rigid = (distances.std(axis=0) < 0.15 * mean) & (mean > 0.93 * np.array([span[2] for span in spans]))
+    starting: dict[int, list[int]] = {}
+    for span in np.flatnonzero(rigid).tolist():
+        starting.setdefault(spans[span][0], []).append(span)
+    joined = [(a, b) for group in starting.values() for a in group for b in starting.get(spans[a][1], ())]
+    halves = np.array(joined, np.intp).reshape(-1, 2)
+    halves = halves[np.abs(np.log(mean[halves[:, 0]] / mean[halves[:, 1]])) < 0.65]
+    limbs = np.stack([tops[halves[:, 0]], ends[halves[:, 0]], ends[halves[:, 1]]], axis=1)
+
+    # A twist joint lies on the line between its neighbours in every frame.
+    child = np.array([joint for joint, top in enumerate(above) if top >= 0 and above[top] >= 0], np.intp)
+    middle = np.array(above)[child]
+    bends = norm(unit(p[:, child] - p[:, middle]) - unit(p[:, middle] - p[:, np.array(above)[middle]])).max(axis=0)
+    doubt = np.zeros(len(parents))
+    doubt[middle[(bends < 0.02) & (np.bincount(middle, minlength=len(parents))[middle] == 1)]] = 1.5
+    doubt[list(skeleton.sites)] = 2.5
+    # A segment that spans a joint which bends changes its length.
+    stretch = np.minimum(distances.std(axis=0) / np.maximum(mean, 1e-30) / 0.001, 5.0)
+    doubts = doubt[limbs].sum(axis=1) + stretch[halves].sum(axis=1)
+    still = np.ptp(norm(p[:, limbs[:, 0]] - p[:, limbs[:, 2]]), axis=0) < 1e-5 * size  # As hair and skirts are.
+    doubts += 2.0 * still
+    best = np.argsort(doubts - 3.0 * np.log(mean[halves].sum(axis=1)), kind="stable")[:_MOST_LIMBS]
+    return limbs[best], mean[halves[best]], doubts[best]
+
+
+def _hints(skeleton: Skeleton, joints: Indices, part: str, given: dict[str, int]) -> Array:
+    chosen = {joint for name, joint in given.items() if name.endswith(part)}
+    costs = np.zeros(len(skeleton.names))
+    for joint in set(joints.tolist()):
+        name = skeleton.names[joint].lower()
+        costs[joint] = -100.0 if joint in chosen else 0.5 if _HELPER.search(name) else -bool(_HINTS[part].search(name))
+    return costs[joints]
+
+
+def _trunk_misfit(p: Array, legs: _Pairs, arms: _Pairs) -> Array:
+    """Return (legs, arms): how badly each two pairs fit on one trunk."""
+    hips, shoulders = p[:, legs.joints[:, :, 0]][:, :, None], p[:, arms.joints[:, :, 0]][:, None]
+    trunk = (shoulders[..., 0, :] + shoulders[..., 1, :] - hips[..., 0, :] - hips[..., 1, :]) / 2.0
+    hip_line, shoulder_line = (unit(pair[..., 0, :] - pair[..., 1, :]) for pair in (hips, shoulders))
+    height, leg = norm(trunk), legs.length[:, None]
+    lean = np.abs(dot(trunk, hip_line)) / np.maximum(height, 1e-30)
+    return np.asarray(
+        _off(arms.length / leg, 0.64, 0.14)
+        + _off(height.mean(axis=0) / leg, 0.58, 0.18)
+        + (height.std(axis=0) / leg / 0.05) ** 2
+        + (lean.mean(axis=0) / 0.25) ** 2
+        + (norm(cross(hip_line, shoulder_line)).mean(axis=0) / 0.5) ** 2
+    )
