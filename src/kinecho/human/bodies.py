@@ -15,9 +15,9 @@ from kinecho.human.bvh import read_bvh
 from kinecho.human.conventions import find_unit, find_up, inserted_frames, world_from_file
 from kinecho.human.figure import Figure
 from kinecho.human.fingers import find_palm
-from kinecho.human.posture import Glimpse, find_mounts
+from kinecho.human.posture import find_mounts
 from kinecho.human.samples import SIDES
-from kinecho.human.skeleton import Skeleton
+from kinecho.human.skeleton import Glimpse, Skeleton
 
 _FRAMES_FOR_PARTS, _FRAMES_FOR_MOUNTS = 48, 128
 

@@ -63,7 +63,7 @@ def read_bvh(path: Path) -> Skeleton:
 
     place = f"{path}, lines 1 to {text.count(chr(10), 0, tree.end)}"
     first_line, mark = text.count("\n", 0, timing.end()) + 1, "," if "," in timing[2] else "."
-    body = text[timing.end() :].encode()
+    body = text[timing.end() :].replace("\N{NO-BREAK SPACE}", " ").replace("\N{MINUS SIGN}", "-").encode()
     del text, timing
     table = _table(path, body, first_line, mark, frames, tree.width, count_place)
     offsets = np.array([tree.offsets[joint] for joint in range(len(tree.names))])
@@ -80,7 +80,7 @@ def _place(path: Path, text: str, at: int) -> str:
 
 def _number(word: str, path: Path, text: str, at: int) -> float:
     try:
-        if abs(value := float(word.replace(",", "."))) <= MAX_VALUE:
+        if abs(value := float(word.replace(",", ".").replace("\N{MINUS SIGN}", "-"))) <= MAX_VALUE:
             return value
     except ValueError:
         pass
@@ -98,7 +98,7 @@ def _hierarchy(path: Path, text: str) -> _Hierarchy:
         if not (found := _STATEMENT.match(text, at)):
             if not tree.names:
                 raise refuse("this is not a BVH file, which begins with HIERARCHY and ROOT", "Check the file.")
-            if text.find("\n", at) < 0:
+            if len(text) - at < 400 and "MOTION" not in text[at:].upper():
                 raise refuse("the file ends before its motion begins, so it was cut short", "Copy or export it again.")
             line = text[at : at + 60].partition("\n")[0]
             raise refuse(f"{line!r} is not a whole JOINT, End Site, OFFSET or CHANNELS statement")
@@ -165,7 +165,7 @@ def _table(path: Path, body: bytes, first_line: int, mark: str, frames: int, wid
     wrapped = len(uneven) == len(lines) and counts.sum() == frames * width
     if len(uneven) and not wrapped:
         cause = f"it has {counts[uneven[0]]} values, where the joints have {width} channels"
-        cut = uneven[0] == lines[-1] and counts[uneven[0]] < width
+        cut = bool(uneven[0] == lines[-1] and counts[uneven[0]] < width)
         raise InputError(f"{path}, line {first_line + uneven[0]}", cause + cut * ", so the file was cut short", _AGAIN)
     if not len(lines):
         raise InputError(count_place, "the file holds no frames", _AGAIN)

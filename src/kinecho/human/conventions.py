@@ -61,12 +61,14 @@ def find_up(p: Array, rest: Array, parts: dict[str, int], leg: float, notes: lis
 
 def inserted_frames(skeleton: Skeleton, parts: dict[str, int], leg: float) -> int:
     """Count the opening frames that are held, then left in a leap that the motion after it comes nowhere near."""
-    p, _ = skeleton.poses(np.arange(min(len(skeleton.table), _MOST_INSERTED + 6)), list(parts.values()), [])
+    p, _ = skeleton.poses(np.arange(min(len(skeleton.table), _MOST_INSERTED + 16)), list(parts.values()), [])
     steps: list[float] = (norm(np.diff(p, axis=0)).mean(axis=1) / leg).tolist()
     count = 0
     for i, step in enumerate(steps[: min(_MOST_INSERTED, len(steps) - 1)]):
-        later = sorted(steps[i + 1 : i + 6])
-        if step > 0.02 + 4.0 * later[len(later) // 2] and step > 2.0 * min(skeleton.frame_s, 0.04):
+        speed = step / min(skeleton.frame_s, 0.04)
+        # Some converters spread the leap over a few frames, at a speed in legs a second that nobody can stop from.
+        later = sorted(steps[i + 1 : i + (16 if count or speed > 8.0 else 4)])
+        if speed > 2.0 and step > 0.02 + (2.5 if count else 4.0) * later[len(later) // 2]:
             count = i + 1
         elif step > 1e-6:
             break

@@ -9,9 +9,9 @@ from kinecho.human.anatomy import HEAD_RISE, NECK_RISE
 from kinecho.human.body import POINTS, TURNS
 from kinecho.human.fingers import Palm
 from kinecho.human.floor import CLEARANCES, TOE_HEIGHT
-from kinecho.human.posture import LIMBS, Mount, bend_share
+from kinecho.human.posture import LIMBS, bend_share
 from kinecho.human.samples import SIDES, Side
-from kinecho.human.skeleton import Skeleton
+from kinecho.human.skeleton import Mount, Skeleton
 from kinecho.human.vectors import cross, dot, norm, unit, upright
 
 _USUAL_TOE = np.array([0.155, 0.0, -0.06])

@@ -31,7 +31,7 @@ def floor_heights(soles: Array, others: Array, hips: Array, step_s: float, leg: 
         envelope = np.interp(np.arange(len(soles)), grounded, contact[grounded])
     heights = _windows(np.median(_windows(envelope, brief), axis=1), brief).mean(axis=1)
     low, level, high = np.percentile(heights[on_feet], [3, 50, 97])
-    return float(level), heights, bool(high - low > _WANDER * leg)
+    return float(level), np.minimum(heights, contact + 0.02 * leg), bool(high - low > _WANDER * leg)
 
 
 def _windows(values: Array, half: int) -> Array:

@@ -24,7 +24,7 @@ _HINTS = {
     "wrist": re.compile(r"wrist|hand(?!_?(thumb|index|mid|ring|pinky|tip|end))|手首"),
 }
 _HELPER = re.compile(r"twist|roll|(\b|_)(ik|mch)(\b|_)|\.\d\d\d$| end$|捩")
-_MOST_LIMBS, _MOST_PAIRS, _MOST_SKIPPED, _WORST_FIT = 300, 24, 4, 40.0
+_MOST_LIMBS, _MOST_PAIRS, _MOST_SKIPPED, _WORST_FIT = 300, 24, 4, 35.0
 CURE = "If it is one, name its hips, knees, ankles, shoulders, elbows and wrists in a file for --map."
 
 
@@ -39,12 +39,15 @@ class _Pairs:
 
 
 def find_limbs(skeleton: Skeleton, p: Array, given: dict[str, int]) -> tuple[Indices, Indices]:
-    """Return the (2, 3) joints of the legs and of the arms, in no order of sides, from (frames, joints, 3) positions."""
+    """Return the (2, 3) joints of the legs and of the arms, on either side, from (frames, joints, 3) positions."""
     limbs, lengths, doubts = _limbs(skeleton, p)
-    lineages = {joint: set(skeleton.lineage(joint)) for joint in set(limbs[:, 0].tolist())}
+    related = np.zeros((len(skeleton.names),) * 2, bool)  # Whether one hangs from the other.
+    for joint in set(limbs[:, 0].tolist()):
+        line = skeleton.lineage(joint)
+        related[joint, line] = related[line, joint] = True
     sizes = np.log(lengths)
     twins = np.argwhere(np.triu(np.abs(sizes[:, None] - sizes).max(axis=2) < 0.25, 1))
-    twins = twins[[a not in lineages[b] and b not in lineages[a] for a, b in limbs[twins, 0].tolist()]]
+    twins = twins[~related[limbs[twins[:, 0], 0], limbs[twins[:, 1], 0]]]
     if not len(twins):
         raise InputError(skeleton.place, "this skeleton is not a person: it has no pair of matching limbs", CURE)
     joints, length = limbs[twins], lengths[twins].sum(axis=2).mean(axis=1)
@@ -63,10 +66,7 @@ def find_limbs(skeleton: Skeleton, p: Array, given: dict[str, int]) -> tuple[Ind
 
     legs, arms = best_pairs(LEG, 1.0, 0.22, 0.02), best_pairs(ARM, 0.84, 0.66, 0.06)
     misfit = legs.misfit[:, None] + arms.misfit + _trunk_misfit(p, legs, arms)
-    for i, leg_tops in enumerate(legs.joints[:, :, 0].tolist()):
-        for j, arm_tops in enumerate(arms.joints[:, :, 0].tolist()):
-            if any(a in lineages[b] or b in lineages[a] for a in leg_tops for b in arm_tops):
-                misfit[i, j] = np.inf
+    misfit[related[legs.joints[:, None, :, None, 0], arms.joints[None, :, None, :, 0]].any(axis=(2, 3))] = np.inf
     if not (misfit < _WORST_FIT).any():
         cause = "this skeleton is not a person: no four of its limbs have the proportions of legs and arms"
         raise InputError(skeleton.place, cause, CURE)
@@ -115,10 +115,14 @@ def _limbs(skeleton: Skeleton, p: Array) -> tuple[Indices, Array, Array]:
     middle = np.array(above)[child]
     bends = norm(unit(p[:, child] - p[:, middle]) - unit(p[:, middle] - p[:, np.array(above)[middle]])).max(axis=0)
     doubt = np.zeros(len(parents))
-    doubt[middle[(bends < 0.02) & (np.bincount(middle, minlength=len(parents))[middle] == 1)]] = 1.5
+    ways = {(above[joint], *np.round(p[0, joint] / size, 3).tolist()) for joint in child.tolist()}
+    branches = np.bincount(np.array([way[0] for way in ways], np.intp), minlength=len(parents))
+    doubt[middle[(bends < 0.02) & (branches[middle] == 1)]] = 1.5
     doubt[list(skeleton.sites)] = 2.5
-    # A segment that spans a joint which bends changes its length.
+    # A segment may span twist joints, but hardly one that bends, which changes its length, or one that forks.
     stretch = np.minimum(distances.std(axis=0) / np.maximum(mean, 1e-30) / 0.001, 5.0)
+    passed = np.array(above)[ends]
+    stretch += 3.0 * ((passed != tops) & (branches[passed] > 1))
     doubts = doubt[limbs].sum(axis=1) + stretch[halves].sum(axis=1)
     still = np.ptp(norm(p[:, limbs[:, 0]] - p[:, limbs[:, 2]]), axis=0) < 1e-5 * size  # As hair and skirts are.
     doubts += 2.0 * still
@@ -142,10 +146,13 @@ def _trunk_misfit(p: Array, legs: _Pairs, arms: _Pairs) -> Array:
     hip_line, shoulder_line = (unit(pair[..., 0, :] - pair[..., 1, :]) for pair in (hips, shoulders))
     height, leg = norm(trunk), legs.length[:, None]
     lean = np.abs(dot(trunk, hip_line)) / np.maximum(height, 1e-30)
+    thighs = unit(p[:, legs.joints[:, 0, 1]] - p[:, legs.joints[:, 0, 0]])[:, :, None]
+    tuck = dot(thighs, unit(trunk)).min(axis=0).clip(0.0)  # Nobody spends a whole clip with thighs along the chest.
     return np.asarray(
         _off(arms.length / leg, 0.64, 0.14)
         + _off(height.mean(axis=0) / leg, 0.58, 0.18)
         + (height.std(axis=0) / leg / 0.05) ** 2
+        + (tuck / 0.17) ** 2
         + (lean.mean(axis=0) / 0.25) ** 2
         + (norm(cross(hip_line, shoulder_line)).mean(axis=0) / 0.5) ** 2
     )

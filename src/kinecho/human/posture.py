@@ -4,40 +4,19 @@ A file's zero pose may be a T, an A, or no body at all, so it is only a last res
 upright when the person stands tall, a foot is flat when it bears weight, and a hinge shows when it bends.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.human.anatomy import between, leftward
 from kinecho.human.bodymap import ARM, LEG
+from kinecho.human.feet import find_feet
 from kinecho.human.fingers import Palm
 from kinecho.human.samples import SIDES, Side
-from kinecho.human.skeleton import Skeleton
+from kinecho.human.skeleton import Glimpse, Mount, Skeleton
 from kinecho.human.vectors import across, cross, dot, local, norm, ramp, unit, upright
 
 LIMBS = (("thigh", "shin", LEG, 1.0), ("upper_arm", "forearm", ARM, -1.0))
 """The two segments, their joints, and which way the hinge turns about y."""
-
-
-@dataclass(frozen=True, slots=True)
-class Glimpse:
-    """Every joint's pose in a bounded number of frames, in the file's unit and axes."""
-
-    p: Array
-    R: Array
-    p_later: Array
-    """The positions `later_s` on."""
-    later_s: float
-    rest: Array
-    up: Array
-    leg: float
-
-
-@dataclass(frozen=True, slots=True)
-class Mount:
-    joint: int
-    R_joint_part: Array
 
 
 def bend_share(sine: Array, cosine: Array) -> Array:
@@ -77,6 +56,7 @@ def find_mounts(
     R_world_pelvis = R[:, parts["pelvis"]] @ mounts["pelvis"].R_joint_part
     evenly = np.append(np.ones(len(p) - 1), 0.0)
 
+    knee_axes = {}
     for side in SIDES:
         hinges, unbent = [], []
         for (name, _, limb, sign), R_world_base in zip(LIMBS, (R_world_pelvis, R_world_chest), strict=True):
@@ -87,13 +67,15 @@ def find_mounts(
             unbent.append(_swung(R_world_base, upper))
             guess = 0.002 * (evenly + np.append(0.0 * evenly[1:], 3.0 * len(p) * rest_is_body))
             y = shares[:, None] * unit(normal) + guess[:, None] * unbent[-1]
+            if limb is LEG and (toe := parts.get(f"{side}_toe")) is not None:  # A knee tends to point as its foot does.
+                y += 0.002 * evenly[:, None] * unit(cross(p[:, toe] - p[:, end], lower))
             z = evenly @ local(R[:, joint], -upper)
             mounts[f"{side}_{name}"] = Mount(joint, upright(z, local(R[:, joint], y).sum(axis=0)))
             hinges.append(R[:, joint] @ mounts[f"{side}_{name}"].R_joint_part[:, 1])
-        mounts[f"{side}_foot"] = _foot(skeleton, parts, side, seen, hinges[0][:-1], rest_is_body, notes)
+        knee_axes[side] = hinges[0][:-1]
         neutral = (evenly @ local(R[:, palms[side].joint], hinges[1]), unbent[1][-1] if rest_is_body else None)
         mounts[f"{side}_hand"] = _hand(palms[side], *neutral)
-    return mounts
+    return mounts | find_feet(skeleton, parts, seen, knee_axes, rest_is_body, notes)
 
 
 def _swung(R_world_base: Array, direction: Array) -> Array:
@@ -110,46 +92,3 @@ def _hand(palm: Palm, y_usual: Array, y_rest: Array | None) -> Mount:
         if palm.from_knuckles or y_rest is None or dot(y_thumb, y_rest) < 0.5:
             y = y_thumb
     return Mount(palm.joint, upright(z, y))
-
-
-def _foot(
-    skeleton: Skeleton,
-    parts: dict[str, int],
-    side: Side,
-    seen: Glimpse,
-    hinge: Array,
-    rest_is_body: bool,
-    notes: list[str],
-) -> Mount:
-    p, up, ankle, toe = seen.p, seen.up, parts[f"{side}_ankle"], parts.get(f"{side}_toe")
-    joint = skeleton.mover(ankle)
-    if toe is not None:
-        way = [j for j in skeleton.lineage(toe)[1:] if j >= ankle]
-        joint = next(j for j in way if norm(p[0, j] - p[0, ankle]) < 0.03 * seen.leg)
-    R, shin = seen.R[:, joint], unit(p[:, parts[f"{side}_knee"]] - p[:, ankle])
-    ups = local(R, up)
-
-    # Only vertical speeds count, so that a treadmill, or a clip played in place, has planted feet too.
-    ends = [ankle, ankle if toe is None else toe]
-    climb = np.abs((seen.p_later[:, ends] - p[:, ends]) @ up).sum(axis=1) / seen.leg / seen.later_s
-    lift = (p[:, ankle] @ up - (p[:, [parts[f"{s}_ankle"] for s in SIDES]] @ up).min(axis=1)) / seen.leg
-    weights = ramp(shin @ up, 0.6, 0.9) * ramp(lift, 0.08, 0.02) / (1.0 + (climb / 0.08) ** 2)
-    if toe is not None:
-        reach = unit(p[:, toe] - p[:, ankle])
-        droop = -np.arcsin((reach @ up).clip(-1.0, 1.0))
-        weights *= ramp(droop, np.radians(-25.0), 0.0) * ramp(droop, np.radians(65.0), np.radians(35.0))
-    if weights.sum() < 0.002 * len(p):
-        notes.append(f"The {side} foot is never planted, so its angle to the floor is a guess.")
-        z = local(R, shin).mean(axis=0)
-        if rest_is_body:
-            z = between(seen.rest, parts, "shoulder") - between(seen.rest, parts, "ankle")
-    else:
-        if toe is not None:
-            # A foot at rest is flat or has its heel up, so of two usual angles the one that droops less is flat.
-            order = np.argsort(droop)
-            flat = droop[order][np.searchsorted(np.cumsum(weights[order]), 0.2 * weights.sum())]
-            weights = weights * np.exp(-np.maximum(droop - flat, 0.0) / np.radians(8.0))
-        alike = np.exp((ups @ ups.T - 1.0) / np.radians(5.0) ** 2) * weights
-        z = alike[(alike.sum(axis=1) * (weights > 0.0)).argmax()] @ ups
-    y = local(R, hinge).mean(axis=0) if toe is None else cross(z, local(R, reach).mean(axis=0))
-    return Mount(joint, upright(z, y))

@@ -92,6 +92,28 @@ class Skeleton:
         return self.parents[joint] if joint in self.sites else joint
 
 
+@dataclass(frozen=True, slots=True)
+class Glimpse:
+    """Every joint's pose in a bounded number of frames, in the file's unit and axes."""
+
+    p: Array
+    R: Array
+    p_later: Array
+    """The positions `later_s` on."""
+    later_s: float
+    rest: Array
+    up: Array
+    leg: float
+
+
+@dataclass(frozen=True, slots=True)
+class Mount:
+    """How a part of the body sits on the joint that turns it."""
+
+    joint: int
+    R_joint_part: Array
+
+
 @kernel
 def _poses(
     tree: Indices, offsets: Array, channels: Indices, table: Array, frames: Indices, wanted: Indices, p: Array, R: Array
