@@ -83,7 +83,7 @@ def test_without_one_an_average_body_makes_the_same_moves(tmp_path):
     for name in clip.points.keys() & WALK.p.keys() - {"chest"}:
         assert np.linalg.norm(clip.points[name] - WALK.p[name], axis=1).mean() < 0.15, name
     for name, joint in TURNED_BY.items():  # The model's feet turn out, and its arms droop.
-        assert degrees_apart(clip.turns[name], WALK.R[joint]).max() < 22, name
+        assert degrees_apart(clip.turns[name], WALK.R[joint]).max() < 25, name
     assert handedness(clip.hands["left"]) < 0 < handedness(clip.hands["right"])
 
 

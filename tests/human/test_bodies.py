@@ -73,6 +73,11 @@ def dressed(take):
     return take.chain("sword", "right_wrist", (0, 0.02, -0.08), (0.9, 0, 0))
 
 
+def stock_end_sites(take):
+    ends = {name: parent for name, parent in take.parents.items() if name.endswith(("wrist end", "head end"))}
+    return replace(take, p=take.p | {end: take.p[at] + take.R[at] @ [0.1, 0, 0] for end, at in ends.items()})
+
+
 def long_spine(take):
     for i in range(3):
         take = take.split("chest", f"lumbar{i}", 0.3).split("spine", f"sacral{i}", 0.3)
@@ -91,6 +96,7 @@ RIGS = [
     game_rig,
     biped,
     dressed,
+    stock_end_sites,
     long_spine,
     split_at_the_waist,
     lambda take: take.without("left_collar", "right_collar", "spine"),
@@ -236,7 +242,8 @@ def test_resampling_is_scipys_and_reading_at_a_rate_is_the_same(read):
 def test_a_saved_map_gives_the_same_clip_under_another_prefix(read, tmp_path):
     first = read(WALK.renamed(lambda name: f'rig:{name} "左"'))
     first.layout.save(tmp_path / "map.toml")
-    assert (known := BodyMap.load(tmp_path / "map.toml")) == first.layout
+    known = BodyMap.load(tmp_path / "map.toml")
+    assert known == first.layout
     assert_is(read(WALK.renamed(lambda name: f'other:{name} "左"'), known), WALK)
     assert 'knee rig:left_knee "左"' in describe_body(first)[2]
 
@@ -333,6 +340,5 @@ def test_a_real_clip_in_disguise_is_the_same_clip(data, read, name):
             found, plain.layout.unit_m * bone @ (Y_UP if plain.layout.up == "y" else np.eye(3)), atol=1e-4
         )
     for part, R in plain.turns.items():
-        # With no zero pose to go by, the roll of a hand without fingers, or of a leg that never bends, is a guess.
-        guessed = name.startswith("fair") and part.endswith(("thigh", "shin"))
-        assert degrees_apart(clip.turns[part], R).max() < (60 if part.endswith("hand") else 15 if guessed else 5), part
+        # With no zero pose to go by, a hand without fingers is rolled to its average.
+        assert degrees_apart(clip.turns[part], R).max() < (60 if part.endswith("hand") else 5), part

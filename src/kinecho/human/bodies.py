@@ -52,7 +52,7 @@ def read_body_clip(
         before = (t / frame_s).astype(np.intp)
         frames = np.unique(np.concatenate([before, before + 1]).clip(first, last))
     level_m, heights = _floor(figure, first, frames, known.level_floor, notes)
-    clip = BodyClip(frames * frame_s, *figure.pose(frames, level_m), heights, figure.leg_m, layout, notes)
+    clip = BodyClip(frames.astype(float) * frame_s, *figure.pose(frames, level_m), heights, figure.leg_m, layout, notes)
     return clip if t is None else clip.at(t)
 
 
@@ -71,7 +71,9 @@ def _recognise(skeleton: Skeleton, known: BodyMap, notes: list[str]) -> tuple[Fi
     p, _ = skeleton.poses(_spread(min(2, last) if skip is None else skip, last, _FRAMES_FOR_PARTS), everything, [])
     parts = find_parts(skeleton, p, known.joints, notes)
     leg, rest = leg_length(p, parts), skeleton.rest()
-    if skip is None and (skip := inserted_frames(skeleton, parts, leg)):
+    if skip is None:
+        skip = inserted_frames(skeleton, parts, leg)
+    if skip and known.skip_frames is None:
         which = "The first frame is" if skip == 1 else f"The first {skip} frames are"
         notes.append(f"{which} an inserted pose, not motion, and so left out.")
     unit_m, up = known.unit_m or find_unit(leg, notes), known.up or find_up(p, rest, parts, leg, notes)

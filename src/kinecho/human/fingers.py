@@ -31,7 +31,8 @@ def find_palm(skeleton: Skeleton, p: Array, R: Array, elbow: int, wrist: int, le
     forearm = unit(p[:, wrist] - p[:, elbow])
     away = norm(p - p[:, wrist, None]).mean(axis=0) / leg
     fingers = _fingers(skeleton, p, wrist, away, leg)
-    if not fingers:
+    # Some writers give every End Site one stock offset, whichever way its bone points.
+    if not any(dot(unit(p[:, finger[-1]] - p[:, wrist]), forearm).mean() > 0.3 for finger in fingers):
         joint = skeleton.mover(wrist)
         return Palm(joint, _KNUCKLE_REACH * leg * unit(local(R[:, joint], forearm).mean(axis=0)))
 

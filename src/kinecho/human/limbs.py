@@ -67,6 +67,8 @@ def find_limbs(skeleton: Skeleton, p: Array, given: dict[str, int]) -> tuple[Ind
     legs, arms = best_pairs(LEG, 1.0, 0.22, 0.02), best_pairs(ARM, 0.84, 0.66, 0.06)
     misfit = legs.misfit[:, None] + arms.misfit + _trunk_misfit(p, legs, arms)
     misfit[related[legs.joints[:, None, :, None, 0], arms.joints[None, :, None, :, 0]].any(axis=(2, 3))] = np.inf
+    leg_forks, arm_forks = ([skeleton.fork(*pair) for pair in ps.joints[:, :, 0].tolist()] for ps in (legs, arms))
+    misfit += 25.0 * np.equal.outer(leg_forks, arm_forks)  # Four limbs on one joint are more likely a hand.
     if not (misfit < _WORST_FIT).any():
         cause = "this skeleton is not a person: no four of its limbs have the proportions of legs and arms"
         raise InputError(skeleton.place, cause, CURE)

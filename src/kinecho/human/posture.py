@@ -65,10 +65,10 @@ def find_mounts(
             normal, joint = sign * cross(upper, lower), skeleton.parents[middle]
             shares = evenly * bend_share(norm(normal), dot(upper, lower))
             unbent.append(_swung(R_world_base, upper))
-            guess = 0.002 * (evenly + np.append(0.0 * evenly[1:], 3.0 * len(p) * rest_is_body))
-            y = shares[:, None] * unit(normal) + guess[:, None] * unbent[-1]
+            guess = 0.01 * unbent[-1]
             if limb is LEG and (toe := parts.get(f"{side}_toe")) is not None:  # A knee tends to point as its foot does.
-                y += 0.002 * evenly[:, None] * unit(cross(p[:, toe] - p[:, end], lower))
+                guess += 0.01 * unit(cross(p[:, toe] - p[:, end], lower))
+            y = shares[:, None] * unit(normal) + evenly[:, None] * guess
             z = evenly @ local(R[:, joint], -upper)
             mounts[f"{side}_{name}"] = Mount(joint, upright(z, local(R[:, joint], y).sum(axis=0)))
             hinges.append(R[:, joint] @ mounts[f"{side}_{name}"].R_joint_part[:, 1])
