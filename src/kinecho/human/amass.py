@@ -15,7 +15,7 @@ from kinecho.base.files import MAX_ARRAY_BYTES, MIB
 from kinecho.human.bodymap import PARTS
 from kinecho.human.samples import SIDES
 from kinecho.human.skeleton import NUDGE, ROTVEC, Skeleton
-from kinecho.human.times import MAX_RATE_HZ, MIN_RATE_HZ
+from kinecho.human.times import MAX_DURATION_S, MAX_RATE_HZ, MIN_RATE_HZ
 
 _BODY = {  # The parent, and a typical adult's offset from it in metres: x left, y up, z forward. Right mirrors left.
     "pelvis": ("", (0.0, -0.35, 0.01)),
@@ -107,6 +107,9 @@ def read_amass(path: Path, body_model: Path | None, notes: list[str]) -> Skeleto
         notes.append("The clip has no `trans`, so the person stays on one spot.")
     table = np.hstack([rows(key["trans"], 3) if key["trans"] else np.zeros((frames, 3)), *rotations])
 
+    if frames > MAX_DURATION_S * (rate_hz := _rate(path, key["rate"], arrays, notes)):
+        raise InputError(path, f"{frames} frames at {rate_hz:g} a second would last over a day", "Split it.")
+
     count = table.shape[1] // 3 - 1
     names, parents, offsets = (column[:count] for column in _average_body())
     if body_model is None:
@@ -124,7 +127,7 @@ def read_amass(path: Path, body_model: Path | None, notes: list[str]) -> Skeleto
         frozenset(range(count, count + len(ends))),
         np.array(channels, np.intp),
         np.ascontiguousarray(table),
-        1.0 / _rate(path, key["rate"], arrays, notes),
+        1.0 / rate_hz,
         str(path),
     )
 

@@ -60,7 +60,7 @@ def find_up(p: Array, rest: Array, parts: dict[str, int], leg: float, notes: lis
 
 
 def inserted_frames(skeleton: Skeleton, parts: dict[str, int], leg: float) -> int:
-    """Count the opening frames that are held, then left in a leap that the motion after it comes nowhere near."""
+    """Count the opening frames that are held, then left in a leap far larger than the steps that follow."""
     p, _ = skeleton.poses(np.arange(min(len(skeleton.table), _MOST_INSERTED + 16)), list(parts.values()), [])
     steps: list[float] = (norm(np.diff(p, axis=0)).mean(axis=1) / leg).tolist()
     count = 0
