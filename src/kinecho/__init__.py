@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kinecho.base.errors import InputError
     from kinecho.episodes.report import report
+    from kinecho.retarget.arm.retargeter import ArmRetargeter
     from kinecho.retarget.hand import HandRetargeter
     from kinecho.retarget.motion import Motion
     from kinecho.runtime.replay import replay
 
-__all__ = ["HandRetargeter", "InputError", "Motion", "replay", "report"]
+__all__ = ["ArmRetargeter", "HandRetargeter", "InputError", "Motion", "replay", "report"]
 
 _HOMES = {
+    "ArmRetargeter": "retarget.arm.retargeter",
     "HandRetargeter": "retarget.hand",
     "Motion": "retarget.motion",
     "InputError": "base.errors",

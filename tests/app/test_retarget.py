@@ -70,7 +70,7 @@ def test_gex_and_position_from_the_command_line(cli):
         ("clip.npz --robot gx11 -o .", "would replace the input"),
         ("clip.npz --robot gx11 -o out.npz --method dexpilto", "Did you mean 'dexpilot'"),
         ("clip.npz --robot gx11 -o out.npz --method gex", "12 angles"),
-        ("clip.npz --robot gx11 -o out.npz --set gain=2", "scale=NUMBER"),
+        ("clip.npz --robot gx11 -o out.npz --set gain=2", "Use one of: scale"),
         ("clip.npz --robot gx11 -o out.npz --map clip.npz", "not a text file"),
     ],
 )

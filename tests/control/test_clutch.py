@@ -32,9 +32,12 @@ def test_the_robot_starts_disengaged_and_a_press_without_input_is_refused():
 
 def test_engaging_at_a_thousand_poses_moves_nothing_even_with_a_sagging_arm_and_a_fist():
     rng, limits = np.random.default_rng(0), load_rig().limits
-    for _ in range(1000):
-        start = rng.uniform(limits.lower, limits.upper)
-        bench = Bench(start=start, known=calibration(random_wxyz(rng)))
+    for count in range(1000):  # Many of these are in collision, or close to it.
+        if count % 50 == 0:
+            bench = Bench(known=calibration(random_wxyz(rng)))
+            fresh = snapshot(bench.controller)
+        restore(bench.controller, fresh).guard.place(start := rng.uniform(limits.lower, limits.upper))
+        bench.commands = [start, start]
         bench.hands["right"], bench.curl = Pose(tuple(rng.uniform(-1, 1, 3)), random_wxyz(rng)), 1.0
         bench.sag = rng.normal(0, 0.05, len(start))
         target, held = bench.tick(Action.CLUTCH).target, bench.tip(start)
@@ -134,13 +137,14 @@ def test_stop_wins_over_every_other_event_and_needs_a_reset_and_a_press():
 @pytest.mark.parametrize("seed", range(40))
 def test_a_target_half_a_metre_out_of_reach_gives_no_ripple_and_the_arm_comes_back(seed):
     rng, rig = np.random.default_rng(seed), load_rig()
-    posture = np.clip(rig.home + rng.uniform(-0.6, 0.6, 26), rig.limits.lower + 0.05, rig.limits.upper - 0.05)
+    postures = np.clip(rig.home + rng.uniform(-0.6, 0.6, (50, 26)), rig.limits.lower + 0.05, rig.limits.upper - 0.05)
+    posture = next(q for q in postures if (rig.collisions.distances(q) > rig.collisions.margins + 0.02).all())
     bench, velocity = Bench(start=posture).engage(), Rotation.random(rng=rng).apply([rng.uniform(0.3, 1.5), 0, 0])
     start, ticks = bench.tip(), 0
     while bench.run(0.02, tuple(velocity))[-1].ik_error_m < 0.5:
         ticks += 1
     bench.run(1.0)
-    assert Reason.OUT_OF_REACH in bench.run(1.0)[-1].notes and bench.right.mode is Mode.FOLLOWING
+    assert {Reason.OUT_OF_REACH, Reason.OBSTACLE} & {*bench.run(1.0)[-1].notes} and bench.right.mode is Mode.FOLLOWING
     assert np.linalg.norm(np.ptp([bench.tip(q).xyz for q in bench.commands[-50:]], axis=0)) < 0.001
     bench.run(0.02 * (ticks + 1), tuple(-velocity))
     bench.run(1.0)

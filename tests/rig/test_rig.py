@@ -42,7 +42,7 @@ def test_a_rig_saved_on_windows_reads_the_same(tmp_path, encoding):
         ('tip = "link7"', 'tip = "link8"', "at left.wrist: nero: it has no link 'link8'"),
         ('tip = "link7"', 'tip = "base_link"', "no joint moves this link"),
         ('model = "nero"', 'model = "arm.urdf"', "at robots.left_arm.model.*arm.urdf: cannot be read"),
-        ('model = "nero"', 'model = "robot.xml"', "'float' is a free joint"),
+        ('model = "nero"', 'model = "robot.xml"', "'shoulder' is a ball joint"),
         ('robot = "left_arm"', 'robot = "leftarm"', "at left.wrist.robot.*Did you mean 'left_arm'"),
         ('robot = "left_arm"', 'robot = "right_arm"', "right_arm/joint1 is driven twice"),
         ('on = "left_arm/link7"', 'on = "left_hand/left_base_link"', "at robots.left_hand.on"),

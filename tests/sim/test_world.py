@@ -17,7 +17,7 @@ def settle(world, q, seconds=1.0):
 
 def test_the_robots_hold_and_follow_and_are_where_the_kinematics_put_them():
     rig = load_rig()
-    world = build_world(rig, rig.home, with_task=False)
+    world = build_world(rig.changed("scene.task=none"), rig.home)
     for q in (rig.home, rig.home + 0.3):
         settle(world, q)
         np.testing.assert_allclose(world.read().q, q, atol=1e-4)

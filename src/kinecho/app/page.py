@@ -10,6 +10,7 @@ from kinecho.app.stage import Puppet, address, close_server, open_server
 from kinecho.base.arrays import Array
 from kinecho.control.modes import Mode
 from kinecho.control.records import LimbRecord, TickRecord
+from kinecho.human.samples import TRACKED
 from kinecho.rig.rig import Rig
 from kinecho.runtime.loop import Loop
 from kinecho.sim.world import World
@@ -43,7 +44,7 @@ class Page:
         self._puppet = Puppet(server, world.model)
         self._targets = {
             side: server.scene.add_frame(f"/{side}_target", axes_length=0.1, axes_radius=0.003, visible=False)
-            for side in rig.config.sides
+            for side in TRACKED
         }
         self._panel = server.gui.add_html("")
         self._scene = _Scene(world.data.qpos.copy(), [], "", None)
@@ -86,7 +87,7 @@ class Page:
         if scene.message:
             rows.append(f'<div style="font-size:1.15em">{escape(scene.message)}</div>')
         for limb in scene.limbs:
-            detail = " ".join(reason.text for reason in (limb.cause, *limb.notes) if reason)
+            detail = " ".join(limb.explain(reason) for reason in (limb.cause, *limb.notes) if reason)
             rows.append(
                 f'<div style="background:{_COLOURS[limb.mode]};color:white;border-radius:6px;padding:8px 12px">'
                 f'<div style="font-size:1.3em;font-weight:700">{limb.side.title()}: {limb.mode}</div>'

@@ -1,6 +1,7 @@
 """A report as tables on the terminal."""
 
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from rich import box
@@ -26,6 +27,8 @@ def print_report(report: dict[str, Any]) -> None:
     for name, part in [*zip(names, report["quarters"], strict=False), ("All", report["total"])]:
         pooled.add_row(name, f"{part['successes']} of {part['episodes']}", *_figures(part))
     console.print(pooled)
+    if delays := [row["added_delay_ms"] for row in report["episodes"] if row["added_delay_ms"] is not None]:
+        console.print(f"Interpolation and filtering put the target {median(delays):.0f} ms behind a moving hand.")
 
 
 def _table(*titles: str) -> Table:

@@ -22,12 +22,16 @@ KEYS = {
     "a": Action.ABORT,
     "\x1b": Action.STOP,
     "r": Action.RESET,
+    "c": Action.RECONFIGURE,
     "q": Action.QUIT,
 }
 REPEAT_S = 0.8
 """A terminal does not report a key's release, and a key held down starts to repeat within this time."""
 _REPEATED_KEYS = {" ": Action.FREEZE, "\x1b": Action.STOP, "q": Action.QUIT}
-KEY_HELP = "Keys: Space clutch, Enter start a take, s success, f failure, a abort, Esc stop, r reset, q quit."
+KEY_HELP = (
+    "Keys: Space clutch, Enter start a take, s success, f failure, a abort, c change a stuck arm's posture, "
+    "Esc stop, r reset, q quit."
+)
 
 
 def plain(text: object) -> str:

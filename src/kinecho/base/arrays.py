@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _R = TypeVar("_R")

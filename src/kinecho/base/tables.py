@@ -61,9 +61,10 @@ class Table:
         return float(cell.replace(",", "."))
 
 
-def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table:
+def read_table(path: Path, is_header: Callable[[list[str]], bool], max_lines: int | None = None) -> Table:
     """Read a table with any separator or decimal mark, skipping titles, comments, empty rows and repeated headers."""
     lines = read_text(path, max_bytes=MAX_BYTES).replace("\N{MINUS SIGN}", "-").rstrip("\x1a").split("\n")
+    lines = lines[:max_lines]
 
     def numeric_cells(separator: str) -> int:
         head = list(islice(_split(lines, separator), 2 * _HEAD_ROWS))

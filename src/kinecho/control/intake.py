@@ -14,6 +14,7 @@ from kinecho.human.samples import Flag, Sample
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Vec3
+from kinecho.spatial.splines import pose_between
 
 _HISTORY = 32
 _WARNINGS = {Flag.TOO_NEAR: Reason.TOO_NEAR, Flag.TOO_FAR: Reason.TOO_FAR}
@@ -67,13 +68,17 @@ class Intake:
     def has_recovered(self, now_ns: int) -> bool:
         return now_ns - self.fault_ns >= 1e9 * self._safety.recovery_s
 
-    def wrist_at(self, instant_ns: int) -> Pose:
-        """Interpolate between the samples around an instant. Never extrapolate."""
+    def wrist_at(self, instant_ns: int, *, curved: bool = False) -> Pose:
+        """Interpolate between the samples around an instant, along a line or a cubic. Never extrapolate."""
         times, after = self.times_ns, _HISTORY - 1
         while after > 0 and times[after - 1] > instant_ns:
             after -= 1
         if instant_ns >= times[after] or after == 0 or times[after - 1] == NEVER:
             return self.wrists[after]
+        if curved:
+            known = [row for row in range(max(after - 3, 0), after + 1) if times[row] != NEVER]
+            offsets_s = [(times[row] - instant_ns) / 1e9 for row in known]
+            return pose_between(offsets_s, [self.wrists[row] for row in known], 0.0)
         share = (instant_ns - times[after - 1]) / (times[after] - times[after - 1])
         return self.wrists[after - 1].toward(self.wrists[after], share)
 

@@ -5,14 +5,15 @@ from typing import Literal, Protocol
 
 from kinecho.base.arrays import Array
 from kinecho.base.schema import Document
-from kinecho.human.samples import Event, Sample, Side
+from kinecho.human.samples import Event, Sample, Tracked
 from kinecho.spatial.poses import Pose
+from kinecho.spatial.rotations import Quat
 
 
 class Traits(Document):
     """What a source declares about itself."""
 
-    sides: tuple[Side, ...]
+    sides: tuple[Tracked, ...]
     wrist: bool
     fingers: Literal["finger_sensors", "keypoints"] | None
     max_age_s: float
@@ -20,6 +21,8 @@ class Traits(Document):
     """True for a tracker whose noise never lets a live value repeat. False for files and encoders."""
     delay_s: float
     """The wrist is read this far in the past, between two samples, so that uneven arrivals do not shake the arm."""
+    palm_wxyz: Quat | None = None
+    """The palm in a wrist's own axes, with x out of it and z along the fingers. None if that is not known."""
 
 
 class Source(Protocol):

@@ -6,13 +6,13 @@ from kinecho.base.arrays import Array
 from kinecho.control.interfaces import RobotState
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
-from kinecho.human.samples import Event, Sample, Side
+from kinecho.human.samples import Event, Sample, Tracked
 from kinecho.spatial.poses import Pose
 
 
 @dataclass(slots=True)
 class LimbRecord:
-    side: Side
+    side: Tracked
     mode: Mode = Mode.PAUSED
     cause: Reason = Reason.NONE
     """Why it is not following."""
@@ -27,6 +27,15 @@ class LimbRecord:
     ik_error_m: float | None = None
     """From the target to the tip at the requested joints."""
     ik_error_rad: float | None = None
+    stuck_joint: str = ""
+    """The joint whose limit keeps the tip off its target."""
+    delay_s: float | None = None
+    """How far the target trails a moving hand, from interpolation and the filter."""
+
+    def explain(self, reason: Reason) -> str:
+        if reason is Reason.OUT_OF_REACH and self.stuck_joint:
+            return f"{self.stuck_joint} is out of travel. Move back, clutch and reposition, or ask for another posture."
+        return reason.text
 
 
 @dataclass(slots=True)

@@ -1,8 +1,13 @@
 """The thresholds and filters of the tick. A rig file may change any of them."""
 
-from pydantic import Field
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
 
 from kinecho.base.schema import Document
+
+_Metres = Annotated[float, Field(ge=-20, le=20)]
+_Point = tuple[_Metres, _Metres, _Metres]
 
 
 class Safety(Document):
@@ -36,3 +41,28 @@ class Filters(Document):
     rotation_beta: float = Field(default=4.0, ge=0)
     finger_cutoff_hz: float = Field(default=3.0, gt=0, le=1000)
     finger_beta: float = Field(default=3.0, ge=0)
+
+
+class Mapping(Document):
+    """How the hands' places become the tips' targets."""
+
+    mode: Literal["relative", "absolute", "head"] = "relative"
+    gain: float = Field(default=1.0, ge=0.01, le=10)
+    mirror: bool = False
+    """For an operator who faces the robot: each hand drives the other side, as in a mirror."""
+    touch: bool = False
+    """Hands that touch give robot hands that touch."""
+    box: tuple[_Point, _Point] | None = None
+    """Two opposite corners, in the world, between which the wrists' targets stay."""
+    robot_centre: _Point | None = None
+    """Where `operator_centre`, or the operator's head, is in the world."""
+    operator_centre: _Point | None = None
+    """From the tracker's origin, along the operator's forward, left and up."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.box and not all(low < high for low, high in zip(*self.box, strict=True)):
+            raise ValueError("each value of box's first corner must be below its second's")
+        if self.operator_centre and not self.robot_centre:
+            raise ValueError("operator_centre means nothing without robot_centre")
+        return self

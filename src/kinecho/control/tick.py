@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from kinecho.base.arrays import Array, Indices
+from kinecho.base.arrays import Indices
 from kinecho.control.clock import NEVER
-from kinecho.control.clutch import FingerFollower, WristFollower
+from kinecho.control.fingers import FingerFollower
 from kinecho.control.guard import CLAMPS, Guard
 from kinecho.control.intake import Intake
 from kinecho.control.interfaces import RobotState
@@ -14,54 +12,70 @@ from kinecho.control.modes import Mode, Modes
 from kinecho.control.reasons import Reason
 from kinecho.control.records import LimbRecord, TickRecord
 from kinecho.control.settings import Safety
-from kinecho.human.samples import Action, Event, Sample, Side
-
-ON_TARGET_M, ON_TARGET_RAD = 0.005, 0.035
+from kinecho.control.tips import Lead, Tip, Tips, describe
+from kinecho.human.samples import Action, Event, Sample, Tracked
+from kinecho.spatial.poses import Pose
 
 
 @dataclass(slots=True)
 class Limb:
-    """One of the operator's hands, and what it drives. Each has its own clutch."""
+    """One of the operator's hands, or the head, and what it drives. Each has its own clutch."""
 
     STATE = ("intake", "modes", "wrist", "fingers", "instant_ns")
 
-    side: Side
+    side: Tracked
     intake: Intake
     modes: Modes
-    wrist: WristFollower | None
+    wrist: Tip | None
     fingers: FingerFollower | None
     joints: Indices
+    own_joints: Indices
+    """Those that no other limb moves."""
     unusable: Reason = Reason.NONE
     instant_ns: int = NEVER
     """The time in the hand's history that the wrist last followed."""
 
 
 class Controller:
-    STATE = ("limbs", "guard", "last_ns")
+    STATE = ("limbs", "tips", "guard", "last_ns")
 
-    def __init__(self, limbs: list[Limb], guard: Guard, safety: Safety, period_s: float, delay_s: float) -> None:
-        self.limbs, self.guard, self.period_s, self.last_ns = limbs, guard, period_s, NEVER
+    def __init__(
+        self, limbs: list[Limb], tips: Tips, guard: Guard, safety: Safety, period_s: float, delay_s: float
+    ) -> None:
+        """A head comes first among the limbs."""
+        self.limbs, self.tips, self.guard, self.period_s, self.last_ns = limbs, tips, guard, period_s, NEVER
         self._safety, self._delay_ns = safety, round(1e9 * delay_s)
+        self._slow_source = delay_s > 1.5 * period_s
         self._index = {limb.side: index for index, limb in enumerate(limbs)}
+        self._head = limbs[self._index["head"]] if tips.from_head else None
 
     def tick(self, now_ns: int, samples: list[Sample], events: list[Event], measured: RobotState) -> TickRecord:
         """Advance by one period. The command for the robot is the record's `sent`."""
-        records = [LimbRecord(limb.side) for limb in self.limbs]
+        records, guard = [LimbRecord(limb.side) for limb in self.limbs], self.guard
         dropped = [self._take(sample, now_ns, records) for sample in samples]
         was_following = [limb.modes.mode is Mode.FOLLOWING for limb in self.limbs]
         self._advance_modes(now_ns, events, records, any(was_following))
 
-        request, follow = self.guard.position.copy(), np.zeros(len(self.guard.position), np.bool_)
+        guard.request[:], guard.follow[:] = guard.position, False
         instant_ns, skewed = self._common_instant(now_ns)
+        leads: list[Lead] = []
         for limb, record, engaged in zip(self.limbs, records, was_following, strict=True):
             if limb.modes.mode is Mode.FOLLOWING:
-                self._follow(limb, record, instant_ns, engaged, request)
-                follow[limb.joints] = True
+                guard.follow[limb.joints] = True
+                if limb.wrist is not None:
+                    leads.append(Lead(limb.wrist, self._pose(limb, instant_ns), not engaged, record))
+                if limb.fingers is not None:
+                    if not engaged:
+                        limb.fingers.engage(guard.position)
+                    limb.fingers.follow(limb.intake.fingers, self.period_s, guard.request)
                 if skewed:
                     record.notes.append(Reason.SKEW)
-        sent = self.guard.step(request, follow)
+        if leads:
+            self._follow(leads, events, now_ns, instant_ns)
+        request = guard.request.copy()
+        sent = guard.step()
 
-        clamps = {joint: CLAMPS[self.guard.clamps[joint]] for joint in self.guard.clamps.nonzero()[0].tolist()}
+        clamps = {joint: CLAMPS[guard.clamps[joint]] for joint in guard.clamps.nonzero()[0].tolist()}
         for limb, record in zip(self.limbs, records, strict=True):
             if clamps:
                 self._note_clamps(limb, record, clamps, now_ns)
@@ -78,6 +92,7 @@ class Controller:
         stalled = self.last_ns != NEVER and now_ns - self.last_ns > 1e9 * (self.period_s + self._safety.max_stall_s)
         stop = any(event.action is Action.STOP for event in events)
         reset = any(event.action is Action.RESET for event in events)
+        headless = False
         for limb, record in zip(self.limbs, records, strict=True):
             intake, modes, pressed = limb.intake, limb.modes, False
             for event in events:
@@ -91,6 +106,10 @@ class Controller:
             if stalled:
                 intake.fault = Reason.LOOP_STALL
             fault = intake.pop_fault(now_ns)
+            if limb is self._head:
+                headless = bool(fault)
+            elif headless and limb.wrist is not None:
+                fault, intake.fault_ns = fault or Reason.NO_HEAD, max(intake.fault_ns, self.limbs[0].intake.fault_ns)
             blocker = self._blocker(limb, now_ns) if pressed else Reason.NONE
             record.refusal = modes.advance(
                 now_ns, stop=stop, reset=reset, pressed=pressed, fault=fault, blocker=blocker
@@ -103,27 +122,27 @@ class Controller:
     def _blocker(self, limb: Limb, now_ns: int) -> Reason:
         if not limb.intake.has_recovered(now_ns):
             return Reason.RECOVERING
-        return Reason.BRAKING if self.guard.velocity[limb.joints].any() else limb.unusable
+        return Reason.BRAKING if self.guard.velocity[limb.own_joints].any() else limb.unusable
 
     def _common_instant(self, now_ns: int) -> tuple[int, bool]:
         """Return the latest instant that every following hand has a sample for, and whether one of them is late."""
         newest = [limb.intake.captured_ns for limb in self.limbs if limb.modes.mode is Mode.FOLLOWING] or [now_ns]
         return min(now_ns - self._delay_ns, *newest), max(newest) - min(newest) > 1e9 * self._safety.max_skew_s
 
-    def _follow(self, limb: Limb, record: LimbRecord, instant_ns: int, engaged: bool, request: Array) -> None:
-        if limb.wrist is not None:
-            limb.instant_ns = max(limb.instant_ns, instant_ns)
-            T_tracker_hand = limb.intake.wrist_at(limb.instant_ns)
-            if not engaged:
-                limb.wrist.engage(T_tracker_hand, self.guard.position)
-            record.target = limb.wrist.follow(T_tracker_hand, self.period_s, request)
-            record.ik_error_m, record.ik_error_rad = metres, radians = limb.wrist.solver.errors
-            if metres > ON_TARGET_M or radians > ON_TARGET_RAD:
-                record.notes.append(Reason.OUT_OF_REACH)
-        if limb.fingers is not None:
-            if not engaged:
-                limb.fingers.engage(self.guard.position)
-            limb.fingers.follow(limb.intake.fingers, self.period_s, request)
+    def _pose(self, limb: Limb, instant_ns: int) -> Pose:
+        limb.instant_ns = max(limb.instant_ns, instant_ns)
+        return limb.intake.wrist_at(limb.instant_ns, curved=self._slow_source)
+
+    def _follow(self, leads: list[Lead], events: list[Event], now_ns: int, instant_ns: int) -> None:
+        self.tips.follow(leads, self._pose(self._head, instant_ns) if self._head else None, self.guard, self.period_s)
+        for tip, _, _, record in leads:
+            describe(tip, record)
+            if tip.map.lag_s is not None:
+                record.delay_s = (now_ns - instant_ns) / 1e9 + tip.map.lag_s
+            asked = events and any(e.action is Action.RECONFIGURE and e.side in (None, record.side) for e in events)
+            if asked and {Reason.OUT_OF_REACH, Reason.OBSTACLE}.intersection(record.notes):
+                found = tip.solver.reconfigure(self.guard)
+                record.notes.append(Reason.RECONFIGURING if found else Reason.NO_POSTURE)
 
     def _note_clamps(self, limb: Limb, record: LimbRecord, clamps: dict[int, Reason], now_ns: int) -> None:
         if Reason.NOT_FINITE in clamps.values():
@@ -132,3 +151,5 @@ class Controller:
             )
         if limb.wrist is not None:
             record.notes += [clamps[joint] for joint in limb.wrist.joints.tolist() if joint in clamps]
+            if Reason.COLLISION in record.notes:
+                limb.wrist.solver.hold_back(limb.wrist.index, self.guard.position)

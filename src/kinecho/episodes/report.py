@@ -21,6 +21,7 @@ from kinecho.episodes.reader import Episode, find_episodes
 
 _UNCLEAN = frozenset(
     {Reason.OUT_OF_REACH, Reason.JOINT_LIMIT, Reason.SPEED_LIMIT, Reason.ACCEL_LIMIT, Reason.NOT_FINITE}
+    | {Reason.OBSTACLE, Reason.COLLISION, Reason.RECONFIGURING}
 )
 
 
@@ -55,7 +56,7 @@ def report_files(paths: Sequence[Path], *, skip_bad: bool = False) -> dict[str, 
 
 
 def _measure(episode: Episode) -> _Take:
-    times, errors = list[int](), list[float]()
+    times, errors, delays_s, stuck = list[int](), list[float](), list[float](), Counter[str]()
     states = Counter[tuple[tuple[str, Reason, frozenset[Reason]], ...]]()  # Few ticks differ, so count each kind.
     used, dropped = set[str](), Counter[str]()
     for tick in episode.ticks():
@@ -64,6 +65,8 @@ def _measure(episode: Episode) -> _Take:
         used.update(limb.side for limb in tick.limbs if limb.mode is Mode.FOLLOWING)
         if arms := [limb.ik_error_m for limb in tick.limbs if limb.ik_error_m is not None]:
             errors.append(1e3 * max(arms))
+        delays_s += [limb.delay_s for limb in tick.limbs if limb.delay_s is not None]
+        stuck.update(limb.stuck_joint for limb in tick.limbs if limb.stuck_joint)
         dropped.update(reason.value for reason in tick.dropped if reason)
     clean, unclean = 0, Counter[str]()
     for limbs, count in states.items():
@@ -81,6 +84,8 @@ def _measure(episode: Episode) -> _Take:
         "scripted": info.get("scripted") == "true",
         "task_done": episode.task_done,
         "unclean_ticks": dict(unclean.most_common()),
+        "out_of_travel_ticks": dict(stuck.most_common()),
+        "added_delay_ms": round(1e3 * float(np.median(delays_s)), 1) if delays_s else None,
         "dropped_samples": dict(dropped.most_common()),
     }
     return _Take(row, clean, errors_mm)

@@ -42,6 +42,8 @@ _MESSAGES = {
         "double ik_error_m",
         "double ik_error_rad",
         "string refusal",
+        "string stuck_joint",
+        "double delay_s",
     ],
     "Clamp": ["uint32 joint", "string reason"],
     "Object": ["string name", "repeated double xyz_wxyz"],
@@ -115,6 +117,8 @@ def encode(record: TickRecord) -> bytes:
             target_xyz_wxyz=limb.target and limb.target.flat(),
             ik_error_m=limb.ik_error_m,
             ik_error_rad=limb.ik_error_rad,
+            stuck_joint=limb.stuck_joint or None,
+            delay_s=limb.delay_s,
         )
     for joint, reason in record.clamps.items():
         tick.clamps.add(joint=joint, reason=reason)
@@ -152,9 +156,10 @@ def _decode_sample(sample: Any) -> Sample:
 
 
 def _decode_limb(limb: Any) -> LimbRecord:
-    numbers = {name: getattr(limb, name) for name in ("age_s", "ik_error_m", "ik_error_rad") if limb.HasField(name)}
+    optional = ("age_s", "ik_error_m", "ik_error_rad", "stuck_joint", "delay_s")
+    given = {name: getattr(limb, name) for name in optional if limb.HasField(name)}
     target = Pose.from_flat(limb.target_xyz_wxyz) if limb.target_xyz_wxyz else None
     notes = list(map(Reason, limb.notes))
     return LimbRecord(
-        limb.side, Mode(limb.mode), Reason(limb.cause), notes, Reason(limb.refusal), target=target, **numbers
+        limb.side, Mode(limb.mode), Reason(limb.cause), notes, Reason(limb.refusal), target=target, **given
     )

@@ -111,7 +111,8 @@ def read_amass(path: Path, body_model: Path | None, notes: list[str]) -> Skeleto
         raise InputError(path, f"{frames} frames at {rate_hz:g} a second would last over a day", "Split it.")
 
     count = table.shape[1] // 3 - 1
-    names, parents, offsets = (column[:count] for column in _average_body())
+    names, parents, offsets = _average_body()
+    names, parents, offsets = names[:count], parents[:count], offsets[:count]
     if body_model is None:
         notes.append("No body model was given, so the bones have average lengths, and the feet may slide a little.")
     else:

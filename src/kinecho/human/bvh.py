@@ -32,7 +32,7 @@ _STATEMENT = re.compile(
     re.IGNORECASE,
 )
 _TIMING = re.compile(r"\s*+Frames\s*+:?\s*+(\d{1,12})\s++Frame\s*+Time\s*+:?\s*+(\S++)", re.IGNORECASE)
-_TENS = 10.0 ** np.arange(309)
+_TENS = np.asarray(10.0 ** np.arange(309), np.float64)
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from kinecho.base.arrays import Array, kernel
 from kinecho.human.samples import Side
+from kinecho.spatial.rotations import Quat
 
 WRIST = 0
 KNUCKLES = (1, 5, 9, 13, 17)
@@ -22,6 +23,11 @@ def palm_rotation(keypoints: Array, side: Side) -> Array:
     R = np.empty((3, 3))
     _palm_rotation(keypoints, 1.0 if side == "right" else -1.0, R)
     return R
+
+
+def hanging_palm(side: Side) -> Quat:
+    """Return the palm's turn for an arm that hangs with its palm to the thigh, where x is forward and z up."""
+    return 0.0, math.sqrt(0.5), math.sqrt(0.5) * (-1.0 if side == "left" else 1.0), 0.0
 
 
 def finger_lengths(keypoints: Array) -> Array:

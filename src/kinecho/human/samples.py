@@ -10,6 +10,8 @@ from kinecho.spatial.rotations import Vec3
 
 Side = Literal["left", "right"]
 SIDES: tuple[Side, Side] = ("left", "right")
+Tracked = Literal["left", "right", "head"]
+TRACKED: tuple[Tracked, ...] = (*SIDES, "head")
 FINGERS = ("thumb", "index", "middle", "ring", "little")
 
 
@@ -31,15 +33,15 @@ class Flag(StrEnum):
 
 @dataclass(slots=True)
 class Sample:
-    """One reading of one hand, as decoded: not yet checked, repaired or filtered."""
+    """One reading of a hand or the head, as decoded: not yet checked, repaired or filtered."""
 
-    side: Side
+    side: Tracked
     device_ns: int
     """On the device's own clock."""
     arrived_ns: int
     """On the host's monotonic clock."""
     wrist: Pose | None = None
-    """`T_tracker_wrist`."""
+    """`T_tracker_wrist`. For the head, its pose, with x forward and z up."""
     down: Vec3 | None = None
     """Gravity's direction in the tracker's frame, as this sample implies it."""
     finger_sensors: Array | None = None
@@ -56,6 +58,8 @@ class Action(StrEnum):
     STOP = auto()
     RESET = auto()
     """Clears a stop. It does not engage."""
+    RECONFIGURE = auto()
+    """Asks an arm that is stuck to swing to another posture."""
     LINK_LOST = auto()
     TAKE = auto()
     """Starts a take, or ends the running one as a success."""
@@ -70,5 +74,5 @@ class Action(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Event:
     action: Action
-    side: Side | None = None
-    """None means both."""
+    side: Tracked | None = None
+    """None means all."""

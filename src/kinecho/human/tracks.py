@@ -1,6 +1,7 @@
 """A wrist track: a CSV of poses in a robot's base frame."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,10 @@ class WristTrack:
     poses: Array
     """(frames, 7): xyz and wxyz. A frame that was not tracked holds NaN."""
 
+    @property
+    def period_s(self) -> float:
+        return float(np.median(np.diff(self.t))) if len(self.t) > 1 else 0.0
+
 
 def read_wrist_track(path: Path) -> WristTrack:
     """Columns are found by name, and may state a unit, as in `x_mm` or `t (ms)`."""
@@ -44,14 +49,14 @@ def read_wrist_track(path: Path) -> WristTrack:
         raise InputError(path, f"its header lacks {', '.join(missing)}", _CURE)
     columns, scales = zip(*(found[name] for name in COLUMNS), strict=True)
     values = table.numbers(columns) * scales
+    return checked_track(values[:, 0], values[:, 1:], path, lambda row: f"{path}, line {table.rows[row][0]}")
 
-    def place_of(row: int) -> str:
-        return f"{path}, line {table.rows[row][0]}"
 
-    poses = values[:, 1:]
+def checked_track(t: Array, poses: Array, place: object, place_of: Callable[[int], str]) -> WristTrack:
+    """`poses` is tidied in place. `place_of` names a frame, for errors."""
     poses[~np.isfinite(poses).all(axis=1)] = np.nan
     if np.isnan(poses).all():
-        raise InputError(path, "no row holds a whole pose", "Record it again.")
+        raise InputError(place, "no row holds a whole pose", "Record it again.")
     reach, norm = np.linalg.norm(poses[:, :3], axis=1), np.linalg.norm(poses[:, 3:], axis=1)
     if (far := reach > MAX_REACH_M).any():
         cause = f"the wrist is {reach[far][0]:.4g} m from the base"
@@ -60,12 +65,12 @@ def read_wrist_track(path: Path) -> WristTrack:
         cause = f"the quaternion's length is {norm[odd][0]:.3g}, not 1"
         raise InputError(place_of(int(np.argmax(odd))), cause, "Correct it, or leave its cells empty.")
     poses[:, 3:] /= norm[:, None]
-    return WristTrack(checked_times(values[:, 0], place_of), poses)
+    return WristTrack(checked_times(t, place_of), poses)
 
 
 def is_wrist_track(path: Path) -> bool:
     """Tell a track's table from a hand clip's, which is far wider or names a joint in each row."""
-    head = read_table(path, _is_header)
+    head = read_table(path, _is_header, 1000)
     return len(head.rows[0][1]) < 63 and not JOINT_COLUMNS.intersection(head.header)
 
 

@@ -58,7 +58,7 @@ class Collisions:
     """For one thread at a time."""
 
     def __init__(self, model: Model, shapes: Sequence[Shape], pairs: Sequence[Pair]) -> None:
-        self.model, self.shapes = model, list(shapes)
+        self.model, self.shapes, self._subsets = model, list(shapes), dict[frozenset[str], Collisions]()
         table, nodes = np.zeros(len(shapes), c.SHAPE), model.nodes.copy()
         for row, shape in zip(table, shapes, strict=True):
             _fill(row, shape, model)
@@ -103,9 +103,12 @@ class Collisions:
 
     def moved_by(self, problem: Problem) -> "Collisions":
         """Return only the pairs whose distance the problem's joints can change."""
-        moving, nodes = set(problem.joints), self.scene[1]["node"].tolist()
-        above = [{self.model.node_joints[n] for n in self.model.path_to(node)} & moving for node in nodes]
-        return Collisions(self.model, self.shapes, [pair for pair in self.pairs if above[pair.a] != above[pair.b]])
+        if (moving := frozenset(problem.joints)) not in self._subsets:
+            nodes = self.scene[1]["node"].tolist()
+            above = [{self.model.node_joints[n] for n in self.model.path_to(node)} & moving for node in nodes]
+            pairs = [pair for pair in self.pairs if above[pair.a] != above[pair.b]]
+            self._subsets[moving] = Collisions(self.model, self.shapes, pairs)
+        return self._subsets[moving]
 
     def movable(self, problem: Problem, owners: Mapping[str, int] | None = None) -> Indices:
         """Return each node's column in a problem, and its owner. A wall pushes only the owner nearest to it."""

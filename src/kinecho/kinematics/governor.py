@@ -7,15 +7,14 @@ always safe, and joints brake when their step fails that test. A pair that is in
 import numpy as np
 from numpy.typing import NDArray
 
-from kinecho.base.arrays import Array, Indices, bind, kernel
+from kinecho.base.arrays import Array, Flags, Indices, bind, kernel
 from kinecho.kinematics._collide import Scene, measure, path_is_clear
 from kinecho.kinematics.collisions import Collisions
-from kinecho.kinematics.limits import COLLISION, NOT_FINITE, Limits, chase
+from kinecho.kinematics.limits import COLLISION, NOT_FINITE, Limits, braking_speed, chase
 
 _ABSURD = 1e6
 """A request this large counts as infinite: the braking arithmetic would overflow on some."""
 _MOTION, _TRIED, _BRAKING, _BEFORE, _BETWEEN, _ROWS = 0, 3, 6, 9, 10, 11
-Flags = NDArray[np.bool_]
 Tables = tuple[Array, Array, Array, Array, Indices, Flags, NDArray[np.int8], Scene]
 """Limits, motion and scratch, levers, a distance for each pair, groups, which joints move, clamps, and the scene."""
 
@@ -32,7 +31,9 @@ class Governor:
         if table.shape != (4, n) or collisions.levers.shape != (n,) or not np.isfinite(start).all():
             raise ValueError(f"{len(limits.lower)} finite starting positions are needed, but these are {start}.")
         rows, groups = np.zeros((_ROWS, n)), np.zeros(n, np.intp) if groups is None else groups
-        self.position, self.velocity, self.goal = rows[:3]
+        self.position: Array = rows[0]
+        self.velocity: Array = rows[1]
+        self.goal: Array = rows[2]
         self.position[:] = self.goal[:] = start
         self.clamps = np.zeros(n, np.int8)
         """After a step, what held each joint back."""
@@ -42,6 +43,18 @@ class Governor:
         """What the next step is to do. Joints that do not follow brake and hold; all do, if a request is not finite."""
         self.advance = bind(govern, self.tables, self.request, self.follow, example=(1.0,))
         """Take one step of so many seconds. Return whether a collision held any joint back."""
+
+    def place(self, q: Array) -> None:
+        """Be at rest at `q`, wherever the robot was."""
+        self.position[:] = self.goal[:] = self.request[:] = q
+        self.velocity[:] = 0.0
+
+    def launch(self, dt_s: float) -> None:
+        """Already have the speed that the request needs, for a motion that starts in mid-move."""
+        for i, (lower, upper, speed, accel) in enumerate(self.tables[0].T.tolist()):
+            q = self.position[i]
+            down, up = (min(braking_speed(room, accel, dt_s), speed) for room in (q - lower, upper - q))
+            self.velocity[i] = min(max((self.request[i] - q) / dt_s, -down), up)
 
 
 @kernel

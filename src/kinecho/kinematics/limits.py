@@ -24,12 +24,13 @@ class Limits:
 
     @staticmethod
     def of(model: Model, max_speed: float | None = None, max_accel: float | None = None) -> "Limits":
-        """For a robot of hinges and slides. By default, the speed is the lesser of `MAX_SPEED` and the model's."""
+        """One entry for each value in `q`. By default, the speed is the lesser of `MAX_SPEED` and the model's."""
         rows = [
             (joint.lower, joint.upper, max_speed or min(MAX_SPEED, joint.max_speed), max_accel or ARM_ACCEL)
             for joint in model.joints.values()
         ]
-        return Limits(*np.array(rows).T.copy())
+        sizes = np.diff([*(joint.slot for joint in model.joints.values()), len(model.q0)])
+        return Limits(*np.repeat(rows, sizes, axis=0).T.copy())
 
     def table(self) -> Array:
         return np.array([self.lower, self.upper, self.max_speed, self.max_accel])

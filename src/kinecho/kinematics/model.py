@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import mujoco
@@ -157,6 +157,34 @@ class Model:
         model.node_joints = ["", *[ROOT] * 4, *self.node_joints[1:]]
         model.links = {name: (node + 4, T_node_link) for name, (node, T_node_link) in self.links.items()}
         return model
+
+    @staticmethod
+    def joined(parts: Sequence[tuple[str, "Model", str | None, Pose]]) -> "Model":
+        """Return the kinematics of several robots as one, with names prefixed by `name/`. It has no file of its own.
+
+        Each part is a name, a model, the link of an earlier part that carries it if one does, and its pose there.
+        """
+        whole = copy(parts[0][1])
+        whole.description, whole.nodes, whole.node_joints = Description("the rig", ""), whole.nodes[:1], [""]
+        whole.joints, whole.mimics, whole.links, whole.centres_of_mass = {}, {}, {}, {}
+        whole.q0, whole.excluded = np.zeros(0), set()
+        for name, model, on, T_mount_base in parts:
+            mount, T_node_mount = whole.link(on) if on else (0, np.eye(4))
+            T_node_base, nodes = T_node_mount @ T_mount_base.matrix(), model.nodes[1:].copy()
+            placed = [mount, *range(len(whole.nodes), len(whole.nodes) + len(nodes))]
+            for row in nodes:
+                if not row["parent"]:
+                    row["fixed"] = T_node_base[:3] @ np.vstack([row["fixed"], np.eye(4)[3]])
+                row["parent"], row["slot"] = placed[row["parent"]], row["slot"] + len(whole.q0)
+            for link, (node, T) in model.links.items():
+                whole.links[f"{name}/{link}"] = placed[node], T if node else T_node_base @ T
+            for joint in model.joints.values():
+                joint = replace(joint, name=f"{name}/{joint.name}", slot=joint.slot + len(whole.q0))
+                whole.joints[joint.name] = joint
+            whole.excluded |= {frozenset(f"{name}/{link}" for link in pair) for pair in model.excluded}
+            whole.node_joints += [f"{name}/{joint}" for joint in model.node_joints[1:]]
+            whole.nodes, whole.q0 = np.concatenate([whole.nodes, nodes], dtype=k.NODE), np.r_[whole.q0, model.q0]
+        return whole
 
     def _build_nodes(self, compiled: mujoco.MjModel, names: list[str]) -> k.Table:
         """Give each joint a frame on its own axis, and fold everything rigid into the offsets between them."""

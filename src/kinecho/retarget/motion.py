@@ -1,5 +1,6 @@
 """Robot motion, and its `.npz` file."""
 
+import json
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
@@ -7,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from kinecho.base.arrays import Array
+from kinecho.base.arrays import Array, Flags
 from kinecho.base.errors import InputError
 from kinecho.base.files import read_arrays, write_bytes
 from kinecho.base.schema import check_version
 from kinecho.human.times import MAX_RATE_HZ
+from kinecho.kinematics.description import Description
 from kinecho.spatial.resample import resample
+from kinecho.spatial.splines import poses_at
 
 VERSION = 1
 _LAYOUT = "A motion holds `t` (T,), `joint_names` (n,) and `q` (T, n)."
-_TEXTS = ("method", "side", "hand_map", "robot_xml", "robot_attached", "robot_folder")
+_TEXTS = ("method", "tip", "side", "hand_map", "robot_xml", "robot_attached", "robot_folder")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,12 @@ class Motion:
     """The person's, so that the two can be viewed together."""
     texts: dict[str, str] = field(default_factory=dict)
     """The method, the person's side, and the robot."""
+    targets: Array | None = None
+    """An arm's: xyz and wxyz for its tip. NaN where there was none."""
+    reconfiguring: Flags | None = None
+    """Where an arm has left its target to change its posture."""
+    delay_s: float = 0.0
+    """How much later than the source's the motion is."""
 
     def resampled(self, fps: float) -> "Motion":
         if not 0.0 < fps <= MAX_RATE_HZ:
@@ -44,12 +53,17 @@ class Motion:
         }
         if "root_wxyz" in rows:  # The solver turns its quaternion continuously, so neighbours never differ in sign.
             rows["root_wxyz"] /= np.linalg.norm(rows["root_wxyz"], axis=1, keepdims=True)
+        if self.targets is not None:
+            rows["targets"] = poses_at(self.t, self.targets, at)
+        if self.reconfiguring is not None:
+            rows["reconfiguring"] = np.interp(at, self.t, self.reconfiguring) > 0.0
         return replace(self, t=at, **rows)
 
     def save(self, path: str | Path) -> None:
         arrays: dict[str, Any] = {"version": VERSION, "t": self.t, "joint_names": self.joint_names, "q": self.q}
         arrays |= {"root_pos": self.root_pos, "root_wxyz": self.root_wxyz, "missing_frames": self.missing_frames}
         arrays |= {"keypoints": None if self.keypoints is None else self.keypoints.astype(np.float32), **self.texts}
+        arrays |= {"targets": self.targets, "reconfiguring": self.reconfiguring, "delay_s": self.delay_s or None}
         np.savez_compressed(
             content := BytesIO(), **{name: value for name, value in arrays.items() if value is not None}
         )
@@ -68,13 +82,22 @@ class Motion:
         check_version(counts, VERSION, path)
         frames, names = arrays["t"].size, [str(name) for name in arrays["joint_names"].ravel()]
         shapes = {"t": (), "q": (len(names),), "root_pos": (3,), "root_wxyz": (4,), "keypoints": (21, 3)}
+        shapes |= {"targets": (7,), "reconfiguring": ()}
         rows: dict[str, Any] = {}
         for key, shape in shapes.items():
             if (values := arrays.get(key)) is not None:
-                if values.shape != (frames, *shape) or values.dtype.kind not in "fiu" or not frames:
+                if values.shape != (frames, *shape) or values.dtype.kind not in "fiub" or not frames:
                     raise InputError(f"{path}, at {key}", f"it is {values.dtype} of shape {values.shape}", _LAYOUT)
-                if key != "keypoints" and not np.isfinite(values).all():
+                if key not in ("keypoints", "targets") and not np.isfinite(values).all():
                     raise InputError(f"{path}, at {key}", "it holds values that are not finite", "Make it again.")
-                rows[key] = values.astype(float)
+                rows[key] = values.astype(bool if key == "reconfiguring" else float)
+        if (delay := np.asarray(arrays.get("delay_s"))).dtype.kind == "f" and not delay.ndim:
+            rows["delay_s"] = float(delay)
         texts = {key: str(arrays[key]) for key in _TEXTS if key in arrays}
         return Motion(joint_names=names, missing_frames=counts.get("missing_frames", 0), texts=texts, **rows)
+
+
+def robot_texts(description: Description) -> dict[str, str]:
+    """Return what a motion carries of its robot, so that it can be viewed alone."""
+    folder = str(description.folder or "")
+    return {"robot_xml": description.xml, "robot_attached": json.dumps(description.attached), "robot_folder": folder}

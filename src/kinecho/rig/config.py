@@ -11,8 +11,9 @@ from pydantic import AfterValidator, Field
 from kinecho.base.errors import InputError, suggest
 from kinecho.base.files import read_toml
 from kinecho.base.schema import Document, check_version, validate
-from kinecho.control.settings import Filters, Safety
+from kinecho.control.settings import Filters, Mapping, Safety
 from kinecho.human.samples import SIDES, Side
+from kinecho.retarget.arm.settings import Clearance, Lever, Method, Rate, Stuck
 from kinecho.robots.handmap import HandKeys
 from kinecho.spatial.rotations import ZERO
 
@@ -33,10 +34,12 @@ def _within(bound: float, unit: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-_Positive = Annotated[float, Field(ge=1e-3, le=1e4)]
 _Metres = Annotated[float, _within(20.0, "metres")]
 _Position = tuple[_Metres, _Metres, _Metres]
 _Radians = Annotated[float, _within(6.3, "radians")]
+_Angles = tuple[_Radians, _Radians, _Radians]
+_Size = Annotated[float, Field(gt=0), _within(40.0, "metres")]
+_Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 
 
 class RobotConfig(Document):
@@ -45,20 +48,36 @@ class RobotConfig(Document):
     on: str | None = None
     """`robot/link`, for a robot that another carries."""
     xyz: _Position = ZERO
-    rpy: tuple[_Radians, _Radians, _Radians] = ZERO
-    home: tuple[float, ...] | None = None
-    """Where the simulation starts, and the posture that spare joints lean toward."""
+    rpy: _Angles = ZERO
+    home: tuple[float, ...] | dict[str, float] | None = None
+    """Where the simulation starts, and the posture that spare joints lean toward. Every joint, or some by name."""
     ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """Narrower than the model's own."""
-    max_speed: _Positive | None = None
+    max_speed: Rate | None = None
     """In rad/s or m/s. By default, the lesser of 5 and what the model states."""
-    max_accel: _Positive | None = None
+    max_accel: Rate | None = None
     """By default 30, and 200 for fingers."""
 
 
 class WristConfig(Document):
     robot: str
     tip: str
+    moves: tuple[str, ...] | None = None
+    """The joints, or a humanoid's groups of them, that serve the tip's position. By default, all that move it."""
+    turns: tuple[str, ...] | None = None
+    """Those that serve its orientation. By default, the same."""
+    method: Method = "spare"
+    lever_m: Lever = 0.2
+    palm_xyz: _Position | None = None
+    palm_rpy: _Angles | None = None
+    """The middle of the palm in the tip's frame, with x out of it and z along the fingers. By default, as found."""
+
+
+class HeadConfig(Document):
+    robot: str
+    tip: str
+    moves: tuple[str, ...] = ()
+    turns: tuple[str, ...] = ()
 
 
 class FingersConfig(HandKeys):
@@ -86,7 +105,26 @@ class InputConfig(Document):
     """For a clip with no times."""
 
 
+class BoxConfig(Document):
+    xyz: _Position
+    """Its centre."""
+    size: tuple[_Size, _Size, _Size]
+    rpy: _Angles = ZERO
+
+
+class CollisionsConfig(Document):
+    enabled: bool = True
+    clearance_m: Clearance = 0.01
+    touch: tuple[tuple[str, str], ...] = Field(default=(("fingers", "table"), ("fingers", "box")), max_length=200)
+    """Pairs that may come into contact, and no farther."""
+    ignore: tuple[tuple[str, str], ...] = Field(default=(), max_length=200)
+
+
 class SceneConfig(Document):
+    floor: bool = True
+    stand: bool = True
+    """Whether robots that are mounted off the floor hang from a post."""
+    boxes: dict[_Name, BoxConfig] = Field(default_factory=dict, max_length=64)
     task: Literal["none", "cube-in-box"] = "none"
     table_xyz: _Position = (0.45, 0.0, 0.75)
 
@@ -97,9 +135,13 @@ class RigConfig(Document):
     rate_hz: float = Field(default=50.0, ge=10, le=1000)
     only: Side | None = None
     """Leave out the other side's robots."""
-    robots: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], RobotConfig] = Field(min_length=1, max_length=32)
+    robots: dict[_Name, RobotConfig] = Field(min_length=1, max_length=32)
     left: SideConfig = SideConfig()
     right: SideConfig = SideConfig()
+    head: HeadConfig | None = None
+    stuck: Stuck = "hold"
+    mapping: Mapping = Mapping()
+    collisions: CollisionsConfig = CollisionsConfig()
     input: InputConfig = InputConfig()
     safety: Safety = Safety()
     filter: Filters = Filters()

@@ -1,5 +1,6 @@
 """Opening what `--input` names: a device, or a recording."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,30 +8,38 @@ import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
-from kinecho.control.tick import ON_TARGET_M, ON_TARGET_RAD
 from kinecho.devices.playback.source import PlaybackSource
+from kinecho.devices.playback.streams import body_streams, hand_streams, track_streams
 from kinecho.devices.rokoko.driver import Address
+from kinecho.human.bodies import is_body_clip, read_body_clip
 from kinecho.human.clips import SUFFIXES, TABLE_SUFFIXES, read_hand_clip
+from kinecho.human.samples import Side
 from kinecho.human.tracks import WristTrack, is_wrist_track, read_wrist_track
-from kinecho.rig.config import Axis, WristConfig
+from kinecho.retarget.arm.route import find_route
+from kinecho.retarget.arm.settings import ON_TARGET_M
+from kinecho.rig.config import Axis
 from kinecho.rig.rig import Rig
+from kinecho.rig.solvers import arm_solver
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Quat
+from kinecho.spatial.splines import poses_at
 
 _FORWARD: dict[Axis, Axis] = {"z": "x", "-z": "x", "y": "-z", "-y": "z", "x": "z", "-x": "z"}
 """What goes with each up axis by custom: robotics, aviation, graphics and cameras."""
-_STARTS, _REHEARSED_S = 12, 60.0
+_REHEARSED_S, _KNOT_S = 10.0, 0.08
+_APPROACH_S = 2.5
+"""The time given to a robot to come to a recording's first pose, where the mapping is not relative."""
 
 
 @dataclass(frozen=True, slots=True)
 class Playback:
+    rig: Rig
+    """As changed for this recording."""
     source: PlaybackSource
     world_from_tracker_wxyz: Quat
     start: Array
     """The joints from which the simulation starts."""
-    clear_scene: bool
-    """A track in the arm's own frame knows nothing of the table."""
     notes: list[str]
 
 
@@ -45,30 +54,37 @@ def device_address(text: str) -> Address | None:
 
 
 def open_recording(path: Path, rig: Rig) -> Playback:
-    settings, lead_in_s = rig.config.input, rig.config.safety.blend_s + 0.2
+    config = rig.config
+    lead_in_s = config.safety.blend_s + (0.2 if config.mapping.mode == "relative" else _APPROACH_S)
+    if is_body_clip(path):
+        streams = body_streams(body := read_body_clip(path), config.safety)
+        notes = [f"Spikes that were bridged, in poses: {streams.spikes}."] if streams.spikes else []
+        return Playback(rig, PlaybackSource(streams, lead_in_s, path), rot.NO_TURN, rig.home, body.notes + notes)
     if path.suffix.lower() not in SUFFIXES:
-        cure = "Give a hand clip, a wrist track (.csv) or a device, such as rokoko://127.0.0.1."
+        cure = "Give a hand clip, a wrist track (.csv), motion capture (.bvh) or a device, such as rokoko://127.0.0.1."
         raise InputError(path, "this is no kind of input that kinecho reads", cure)
-    if path.suffix.lower() not in TABLE_SUFFIXES or not is_wrist_track(path):
-        clip = read_hand_clip(path, settings.fps, settings.side)
-        notes = [] if clip.wrist_moves else ["The clip's wrist is fixed at the origin, so it drives the fingers only."]
-        source = PlaybackSource(clip, clip.side, lead_in_s, path)
-        return Playback(source, _clip_axes(rig), rig.home, False, [*clip.notes, *notes])
+    if path.suffix.lower() in TABLE_SUFFIXES and is_wrist_track(path):
+        return _open_track(path, rig)
+    clip = read_hand_clip(path, config.input.fps, config.input.side)
+    notes = [] if clip.wrist_moves else ["The clip's wrist is fixed at the origin, so it drives the fingers only."]
+    source = PlaybackSource(hand_streams(clip), lead_in_s, path)
+    return Playback(rig, source, _clip_axes(rig), rig.home, [*clip.notes, *notes])
 
-    track, arms = (
-        read_wrist_track(path),
-        {side: drives.wrist for side, drives in rig.config.sides.items() if drives.wrist},
-    )
-    side = settings.side or ("left" if list(arms) == ["left"] else "right")
-    if side not in arms:
+
+def _open_track(path: Path, rig: Rig) -> Playback:
+    """A track is in the arm's own frame, and is followed as it is. It knows nothing of the task's table."""
+    track, rig = read_wrist_track(path), rig.changed("scene.task=none", "mapping.mode=relative", "mapping.mirror=false")
+    side = rig.config.input.side or ("left" if "right" not in rig.tips and "left" in rig.tips else "right")
+    if side not in rig.tips:
         raise InputError(rig.place, f"it has no {side} wrist for the track to drive", f"Add a [{side}.wrist] table.")
-    wrist, start = arms[side], rig.home.copy()
-    start[rig.assembly.spans[wrist.robot]], reached = _best_start(rig, wrist, track)
-    notes = [f"The track drives {wrist.robot}/{wrist.tip} in that arm's base frame, in an empty scene."]
-    if not reached:
+    tip, model = rig.tips[side], rig.assembly.model
+    T_world_base = model.pose(rig.home, f"{tip.robot}/world")
+    start, first = _best_start(rig, side, T_world_base, track)
+    notes = [f"The track drives {tip.link} in that arm's base frame, with no table."]
+    if math.dist(model.pose(start, tip.link).xyz, first.xyz) > ON_TARGET_M:
         notes.append("Its first pose is out of reach, so the arm follows relative to the nearest one.")
-    axes = rig.assembly.parts[wrist.robot].T_mount_base.wxyz
-    return Playback(PlaybackSource(track, side, lead_in_s, path), axes, start, True, notes)
+    source = PlaybackSource(track_streams(track, side), rig.config.safety.blend_s + 0.2, path)
+    return Playback(rig, source, T_world_base.wxyz, start, notes)
 
 
 def _clip_axes(rig: Rig) -> Quat:
@@ -79,21 +95,11 @@ def _clip_axes(rig: Rig) -> Quat:
     return rot.from_matrix(np.array([forward, np.cross(up, forward), up]))
 
 
-def _best_start(rig: Rig, wrist: WristConfig, track: WristTrack) -> tuple[Array, bool]:
-    """Put the arm on the track's first pose. Of the postures that reach it, take the one that then follows best."""
-    tracked = np.flatnonzero(np.isfinite(track.poses[:, 0]))
-    ticks = np.arange(track.t[tracked[0]], min(track.t[-1], track.t[tracked[0]] + _REHEARSED_S) + 1e-9, rig.period_s)
-    rows = tracked[np.searchsorted(track.t[tracked], ticks + 1e-9, "right") - 1]
-    poses, solver = [Pose.from_flat(row) for row in track.poses[rows].tolist()], rig.arm_solver(wrist)
-
-    def rehearse(q: Array) -> tuple[float, int]:
-        solver.reset(q)
-        errors = []
-        for pose in poses:
-            solver.solve(pose)
-            errors.append(solver.errors)
-        misses = (np.array(errors) / (ON_TARGET_M, ON_TARGET_RAD)).max(axis=1)
-        return max(float(misses[0]), 0.1), int((misses > 1.0).sum())
-
-    (first_miss, _), best = min(((rehearse(q), q) for q in solver.search(poses[0], _STARTS)), key=lambda pair: pair[0])
-    return best, first_miss <= 1.0
+def _best_start(rig: Rig, side: Side, T_world_base: Pose, track: WristTrack) -> tuple[Array, Pose]:
+    """Return the posture for the track's first pose from which its first seconds go best, and that pose."""
+    first_s, solver, start = track.t[np.isfinite(track.poses[:, 0])][0], arm_solver(rig, side), rig.home.copy()
+    t = np.arange(first_s, min(track.t[-1], first_s + _REHEARSED_S) + 1e-9, _KNOT_S)
+    poses = [T_world_base @ Pose.from_flat(row) for row in poses_at(track.t, track.poses, t).tolist()]
+    solver.engage(0, rig.home)
+    start[solver.problem.slots] = find_route(solver, t, np.array([pose.flat() for pose in poses]), lambda _: None)[0][0]
+    return start, poses[0]

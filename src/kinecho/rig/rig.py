@@ -1,21 +1,27 @@
 """A rig file with its robots loaded, and every name in it checked against them."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 from kinecho.base.arrays import Array, Indices
 from kinecho.base.errors import InputError, suggest
-from kinecho.control.guard import Limits
-from kinecho.human.samples import Side
+from kinecho.human.samples import Side, Tracked
+from kinecho.kinematics.collisions import Capsule, Collisions
+from kinecho.kinematics.limits import ARM_ACCEL, FINGER_ACCEL, MAX_SPEED, Limits
 from kinecho.kinematics.model import Model
-from kinecho.retarget.dls import DampedLeastSquares
 from kinecho.retarget.methods import choose_method
-from kinecho.rig.config import FingersConfig, RigConfig, RobotConfig, WristConfig, find_rig, read_config
+from kinecho.rig.config import FingersConfig, RigConfig, RobotConfig, find_rig, parse_config, read_config
+from kinecho.rig.contacts import check_contact_names, rig_collisions
+from kinecho.rig.tips import Assignment, assign
+from kinecho.robots.arms import mounted
 from kinecho.robots.assembly import Assembly, Part
+from kinecho.robots.capsules import fit_capsules
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.handmap import HandKeys, HandMap
 from kinecho.robots.hands import Hand
@@ -23,46 +29,69 @@ from kinecho.robots.recognise import recognise_hand
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
-MAX_SPEED, ARM_ACCEL, FINGER_ACCEL = 5.0, 30.0, 200.0
-
 
 class Rig:
-    def __init__(self, config: RigConfig, place: str, load: Callable[[str], Model]) -> None:
-        """`load` returns the model that a robot's `model` key names."""
+    def __init__(
+        self,
+        config: RigConfig,
+        place: str,
+        load: Callable[[str], Model],
+        capsules: Mapping[str, list[Capsule]] | None = None,
+    ) -> None:
+        """`load` returns the model that a robot's `model` key names, and `capsules` its shapes, if they are known."""
         self.config, self.place, self.period_s = config, place, 1.0 / config.rate_hz
+        self._load, self._known_capsules = load, capsules or {}
         if not config.sides:
             raise InputError(place, "nothing is driven", f"Add a [{config.only or 'right'}.wrist] or a fingers table.")
         self.assembly = Assembly(self._parts(load))
         self.hands: dict[Side, Hand] = {}
         self.curls: dict[Side, dict[str, list[str]]] = {}
-        self.joints: dict[Side, Indices] = {}
-        """The joints that each side drives."""
-        finger_joints: list[int] = []
+        self.tips: dict[Tracked, Assignment] = {}
+        self.fingers: dict[Tracked, list[str]] = {}
+        if config.head:
+            with self._at("head"):
+                self.tips["head"] = assign(self.assembly.parts[config.head.robot].model, config.head)
         for side, drives in config.sides.items():
-            arm = self._check_wrist(side, drives.wrist) if drives.wrist else []
-            hand = self._check_fingers(side, drives.fingers) if drives.fingers else []
-            self.joints[side] = np.array(arm + hand, np.intp)
-            finger_joints += hand
-        driven, counts = np.unique(np.concatenate(list(self.joints.values())), return_counts=True)
-        if counts.max() > 1:
-            name = self.assembly.joint_names[driven[counts.argmax()]]
-            raise InputError(place, f"{name} is driven twice", "Give each wrist and each hand joints of its own.")
+            if drives.wrist:
+                with self._at(f"{side}.wrist"):
+                    self.tips[side] = assign(self.assembly.parts[drives.wrist.robot].model, drives.wrist)
+            if drives.fingers:
+                self.fingers[side] = self._check_fingers(side, drives.fingers)
+        self._check_sharing()
+        check_contact_names(config, self.assembly, place)
+        self.joints: dict[Tracked, Indices] = {
+            part: self.indices([*(self.tips[part].joints if part in self.tips else ()), *self.fingers.get(part, ())])
+            for part in dict.fromkeys([*self.tips, *self.fingers])
+        }
+        """The joints that each side, and the head, drives."""
+        finger_joints = self.indices([joint for joints in self.fingers.values() for joint in joints]).tolist()
         columns = [self._limits(name, part.model, finger_joints) for name, part in self.assembly.parts.items()]
-        self.home, *limits = np.concatenate(columns, axis=1)
+        self.home, *limits = np.ascontiguousarray(np.concatenate(columns, axis=1))
         self.limits = Limits(*limits)
 
     @staticmethod
     def load(name_or_file: str | Path, overrides: Sequence[str] = ()) -> "Rig":
         path, place = find_rig(name_or_file), str(name_or_file)
-        return Rig(read_config(path, place, overrides), place, lambda model: load_robot(model, path.parent))
+        return Rig(read_config(path, place, overrides), place, cache(lambda model: load_robot(model, path.parent)))
 
-    def arm_solver(self, wrist: WristConfig) -> DampedLeastSquares:
-        span = self.assembly.spans[wrist.robot]
-        solver = DampedLeastSquares(self.assembly.parts[wrist.robot].model, wrist.tip, self.home[span])
-        problem, joints = solver.problem, span.start + solver.problem.slots
-        problem.lower[:], problem.upper[:] = self.limits.lower[joints], self.limits.upper[joints]
-        problem.max_steps[:] = self.limits.max_speed[joints] * self.period_s
-        return solver
+    def changed(self, *overrides: str) -> "Rig":
+        config = parse_config(self.config.model_dump(), self.place, overrides)
+        return Rig(config, self.place, self._load, self._known_capsules)
+
+    def indices(self, joints: Sequence[str]) -> Indices:
+        """Return where joints, named `robot/joint`, are among the rig's."""
+        return np.array([self.assembly.model.joint(joint).slot for joint in joints], np.intp)
+
+    @cached_property
+    def capsules(self) -> dict[str, list[Capsule]]:
+        """Each robot's. They rest on its meshes, so an episode carries them."""
+        models = {name: (self.config.robots[name].model, part.model) for name, part in self.assembly.parts.items()}
+        return {name: self._known_capsules.get(key) or fit_capsules(model) for name, (key, model) in models.items()}
+
+    @cached_property
+    def collisions(self) -> Collisions:
+        joints = [j for tip in self.tips.values() for j in tip.joints], [j for js in self.fingers.values() for j in js]
+        return rig_collisions(self.config, self.assembly, self.capsules, joints, self.home)
 
     @contextmanager
     def _at(self, key: str) -> Iterator[None]:
@@ -75,6 +104,7 @@ class Rig:
     def _parts(self, load: Callable[[str], Model]) -> list[Part]:
         config = self.config
         used = [(f"{s}.{key}", drive.robot) for s, drives in config.sides.items() for key, drive in drives if drive]
+        used += [("head", config.head.robot)] if config.head else []
         for key, name in used:
             if name not in config.robots:
                 raise InputError(
@@ -95,11 +125,11 @@ class Rig:
                     parts[carrier].model.link(link)
                 on = carrier, link
             with self._at(f"robots.{name}.model"):
-                model = load(robot.model)
+                model = mounted(load(robot.model))
                 for joint in model.joints.values():
                     if joint.kind not in ("hinge", "slide"):
                         cause = f"joint {joint.name!r} is a {joint.kind} joint, which no motor can hold"
-                        raise InputError(robot.model, cause, "Remove it, so that the robot is fixed to its mount.")
+                        raise InputError(robot.model, cause, "Give a file that holds the robot alone.")
             parts[name] = Part(name, model, on, Pose(robot.xyz, rot.from_rpy(robot.rpy)))
 
         for name in config.robots:
@@ -107,16 +137,18 @@ class Rig:
                 add(name, ())
         return list(parts.values())
 
-    def _check_wrist(self, side: Side, wrist: WristConfig) -> list[int]:
-        part = self.assembly.parts[wrist.robot]
-        with self._at(f"{side}.wrist"):
-            if part.on is not None:
-                raise InputError(part.name, "it is carried by another robot", "Mount an arm on the world.")
-            if not (joints := part.model.joints_to(wrist.tip)):
-                raise InputError(wrist.tip, "no joint moves this link", "Name the link at the end of the arm.")
-        return list(self.assembly.indices(part.name, joints).tolist())
+    def _check_sharing(self) -> None:
+        """Tips may share a joint, such as a waist's, if each names it."""
+        wrists = {side: drives.wrist for side, drives in self.config.sides.items() if drives.wrist}
+        exclusive = [*self.fingers.values(), *(self.tips[side].moves for side, w in wrists.items() if w.moves is None)]
+        driven = Counter(
+            j for joints in (*self.fingers.values(), *(t.joints for t in self.tips.values())) for j in joints
+        )
+        if twice := [joint for joints in exclusive for joint in joints if driven[joint] > 1]:
+            cure = "Give each hand joints of its own, and say with `moves` which each wrist may move."
+            raise InputError(self.place, f"{twice[0]} is driven twice", cure)
 
-    def _check_fingers(self, side: Side, fingers: FingersConfig) -> list[int]:
+    def _check_fingers(self, side: Side, fingers: FingersConfig) -> list[str]:
         model = self.assembly.parts[fingers.robot].model
         self.curls[side] = {curl: [to] if isinstance(to, str) else list(to) for curl, to in fingers.curl.items()}
         joints = [joint for joints in self.curls[side].values() for joint in joints]
@@ -128,7 +160,7 @@ class Rig:
             self.hands[side] = hand = recognise_hand(model, known, side)
             choose_method(fingers.method, hand)
         joints += hand.joints
-        return list(self.assembly.indices(fingers.robot, list(dict.fromkeys(joints))).tolist())
+        return [f"{fingers.robot}/{joint}" for joint in dict.fromkeys(joints)]
 
     def _limits(self, name: str, model: Model, finger_joints: list[int]) -> Array:
         """Return one robot's rows: home, lower, upper, speed and acceleration."""
@@ -139,13 +171,16 @@ class Rig:
                     cause = f"[{lower}, {upper}] is not a range within the model's [{joint.lower}, {joint.upper}]"
                     raise InputError(joint.name, cause, "Narrow it, in radians.")
         place, rows = f"{self.place}, at robots.{name}.home", []
-        if robot.home is not None and len(robot.home) != len(model.joints):
+        if isinstance(robot.home, tuple) and len(robot.home) != len(model.joints):
             raise InputError(
                 place, f"it has {len(robot.home)} values", f"Give one for each of: {', '.join(model.joints)}."
             )
+        given = dict(zip(model.joints, robot.home, strict=True)) if isinstance(robot.home, tuple) else robot.home or {}
+        with self._at(f"robots.{name}.home"):
+            homes = {model.joint(key).name: value for key, value in given.items()}
         for joint in model.joints.values():
             lower, upper = robot.ranges.get(joint.name, (joint.lower, joint.upper))
-            home = min(max(model.q0[joint.slot], lower), upper) if robot.home is None else robot.home[joint.slot]
+            home = homes.get(joint.name, min(max(model.q0[joint.slot], lower), upper))
             if not lower <= home <= upper:
                 raise InputError(place, f"{joint.name} is at {home}, outside [{lower}, {upper}]", "Give it in radians.")
             accel = FINGER_ACCEL if self.assembly.spans[name].start + joint.slot in finger_joints else ARM_ACCEL

@@ -10,27 +10,35 @@ import numpy as np
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.base.schema import validate
-from kinecho.control.clutch import FingerFollower, WristFollower
+from kinecho.control.fingers import FingerFollower
 from kinecho.control.guard import Guard
 from kinecho.control.intake import Intake
 from kinecho.control.interfaces import RobotState, Traits
+from kinecho.control.mapping import Palms, TipMap
 from kinecho.control.modes import Modes
 from kinecho.control.reasons import Reason
+from kinecho.control.settings import Mapping
 from kinecho.control.tick import Controller, Limb
+from kinecho.control.tips import Tip, Tips
 from kinecho.human.calibration import Calibration
 from kinecho.human.curl import CurlMeter, KeypointCurls
-from kinecho.human.samples import Action, Event, Sample, Side
+from kinecho.human.samples import SIDES, TRACKED, Action, Event, Sample, Side, Tracked
+from kinecho.kinematics.collisions import Capsule
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.model import Model
+from kinecho.retarget.arm.solver import TipSolver
 from kinecho.retarget.curl import CurlRetargeter
 from kinecho.retarget.dexpilot import DexPilotRetargeter
 from kinecho.retarget.method import FingerMethod
 from kinecho.retarget.methods import build_method, choose_method
 from kinecho.retarget.pinch import PinchRetargeter
-from kinecho.rig.config import FingersConfig, SideConfig, parse_config
+from kinecho.rig.config import FingersConfig, parse_config
 from kinecho.rig.rig import Rig
+from kinecho.rig.solvers import build_solvers, robot_palm
 from kinecho.spatial.filters import OneEuro
 from kinecho.spatial.poses import Pose
+
+_ACROSS: dict[Tracked, Tracked] = {"left": "right", "right": "left", "head": "head"}
 
 
 @dataclass(frozen=True)
@@ -41,18 +49,34 @@ class Setup:
 
     def controller(self, start: Array) -> Controller:
         """Build a disengaged controller that holds the joints at `start`."""
-        rig, traits = self.rig, self.traits
-        limbs = [self._limb(side, drives) for side, drives in rig.config.sides.items() if side in traits.sides]
-        limbs = [limb for limb in limbs if limb.wrist or limb.fingers or limb.unusable]
-        if not limbs:
-            parts = " and ".join(
-                part for part, given in (("wrist", traits.wrist), ("fingers", traits.fingers)) if given
-            )
-            cause = f"the input gives only the {' and '.join(traits.sides)} {parts}, which drives nothing in this rig"
+        rig, traits, mapping = self.rig, self.traits, self.mapping
+        solvers = build_solvers(rig) if traits.wrist else {}
+        limbs = [self._limb(part, solvers) for part in (TRACKED[-1], *SIDES) if part in traits.sides]
+        limbs = [x for x in limbs if x.wrist or x.fingers or x.unusable or (x.side == "head" == mapping.mode)]
+        if not any(limb.wrist or limb.fingers or limb.unusable for limb in limbs):
+            given = " and ".join(part for part, has in (("wrist", traits.wrist), ("fingers", traits.fingers)) if has)
+            cause = f"the input gives only the {' and '.join(traits.sides)} {given}, which drives nothing in this rig"
             raise InputError(rig.place, cause, "Use another input, or add that table to the rig.")
-        return Controller(
-            limbs, Guard(rig.limits, start, rig.period_s), rig.config.safety, rig.period_s, traits.delay_s
-        )
+        head, model = rig.tips.get("head"), rig.assembly.model
+        if mapping.mode == "head" and head is None and mapping.robot_centre is None:
+            cure = "Add a [head] table, or say where the operator's head would be with mapping.robot_centre."
+            raise InputError(f"{rig.place}, at mapping.mode", "the robot has no head to place the hands from", cure)
+        unique = list(dict.fromkeys(solver for solver, _ in solvers.values()))
+        tips = Tips(unique, mapping, (lambda q: model.pose(q, head.link).xyz) if head else None)
+        groups = np.zeros(len(start), np.intp)  # Arms have right of way over the waist, and that over fingers.
+        for group, joints in enumerate(
+            [*(rig.tips[p].joints for p in TRACKED if p in rig.tips), *rig.fingers.values()]
+        ):
+            groups[rig.indices(joints)] = group
+        guard = Guard(rig.limits, start, rig.period_s, rig.collisions, groups)
+        return Controller(limbs, tips, guard, rig.config.safety, rig.period_s, traits.delay_s)
+
+    @property
+    def mapping(self) -> Mapping:
+        """The rig's, except that hands are followed relative to where they engage if there is no head to go by."""
+        mapping = self.rig.config.mapping
+        headless = mapping.mode == "head" and "head" not in self.traits.sides
+        return mapping.model_copy(update={"mode": "relative"}) if headless else mapping
 
     def warm_up(self) -> None:
         """Run a spare controller, so that every kernel is compiled before a robot depends on one."""
@@ -66,12 +90,13 @@ class Setup:
     @cached_property
     def files(self) -> dict[str, str]:
         config, parts = self.rig.config, self.rig.assembly.parts
-        descriptions = {config.robots[name].model: part.model.description for name, part in parts.items()}
+        robots = {
+            config.robots[name].model: {"xml": text.xml, "attached": text.attached, "capsules": self.rig.capsules[name]}
+            for name, text in ((name, part.model.description) for name, part in parts.items())
+        }
         return {
             "rig.json": config.model_dump_json(),
-            "robots.json": json.dumps(
-                {name: {"xml": d.xml, "attached": d.attached} for name, d in descriptions.items()}
-            ),
+            "robots.json": json.dumps(robots),
             "source.json": self.traits.model_dump_json(),
             "calibration.json": self.calibration.model_dump_json(),
         }
@@ -86,42 +111,55 @@ class Setup:
                 raise InputError(name, "the episode does not carry this robot", "Replay with the robots that it has.")
             return Model(Description(name, robots[name]["xml"], None, robots[name]["attached"]))
 
+        capsules = {
+            name: [Capsule(link, tuple(start), tuple(end), r) for link, start, end, r in robot.get("capsules", ())]
+            for name, robot in robots.items()
+        }
         return Setup(
-            Rig(parse_config(json.loads(files["rig.json"]), place, overrides), place, load),
+            Rig(parse_config(json.loads(files["rig.json"]), place, overrides), place, load, capsules),
             validate(Traits, json.loads(files["source.json"]), f"{place}, source.json", cure),
             validate(Calibration, json.loads(files["calibration.json"]), f"{place}, calibration.json", cure),
         )
 
-    def _limb(self, side: Side, drives: SideConfig) -> Limb:
-        rig, config, assembly = self.rig, self.rig.config, self.rig.assembly
-        wrist, fingers, unusable = None, None, Reason.NONE
-        if drives.wrist and self.traits.wrist:
-            robot, axes = drives.wrist.robot, self.calibration.world_from_tracker_wxyz
-            first, T_world_base = assembly.spans[robot].start, assembly.parts[robot].T_mount_base
-            wrist = WristFollower(rig.arm_solver(drives.wrist), first, T_world_base, axes, config.filter)
-        if drives.fingers and self.traits.fingers:
-            if retargeter := self._finger_retargeter(side, drives.fingers):
-                joints = assembly.indices(drives.fingers.robot, retargeter.joints)
+    def _limb(self, side: Tracked, solvers: dict[Tracked, tuple[TipSolver, int]]) -> Limb:
+        """`side` is the operator's."""
+        rig, config, mapping = self.rig, self.rig.config, self.mapping
+        driven = _ACROSS[side] if mapping.mirror else side
+        tip, fingers, unusable, palms = None, None, Reason.NONE, None
+        if driven == "head":
+            mapping = Mapping(gain=mapping.gain, mirror=mapping.mirror)
+        elif driven in solvers and self.traits.palm_wxyz and (mapping.touch or mapping.mode != "relative"):
+            T_tip_palm = robot_palm(rig, driven)
+            palms = T_tip_palm and Palms(self.traits.palm_wxyz, T_tip_palm)
+        if driven in solvers:
+            tip = Tip(TipMap(mapping, self.calibration.world_from_tracker_wxyz, config.filter, palms), *solvers[driven])
+        if side != "head" and driven != "head" and driven in rig.hands and self.traits.fingers:
+            drive = config.sides[driven].fingers
+            assert drive is not None
+            if retargeter := self._finger_retargeter(side, driven, drive):
+                joints = rig.assembly.indices(drive.robot, retargeter.joints)
                 smooth = isinstance(retargeter, PinchRetargeter | DexPilotRetargeter)
                 smoothing = None if smooth else OneEuro(config.filter.finger_cutoff_hz, config.filter.finger_beta)
                 fingers = FingerFollower(retargeter, joints, smoothing, config.safety.blend_s)
             else:
                 unusable = Reason.NOT_CALIBRATED
-        used = self.traits.model_copy(
-            update={"wrist": bool(wrist), "fingers": self.traits.fingers if fingers else None}
-        )
-        intake = Intake(used, config.safety, self.calibration.down)
-        return Limb(side, intake, Modes(config.safety.debounce_s), wrist, fingers, rig.joints[side], unusable)
+        used = {"wrist": bool(tip) or side == "head", "fingers": self.traits.fingers if fingers else None}
+        intake = Intake(self.traits.model_copy(update=used), config.safety, self.calibration.down)
+        joints = rig.joints.get(driven, np.zeros(0, np.intp))
+        own = np.setdiff1d(joints, [j for part, others in rig.joints.items() if part != driven for j in others])
+        return Limb(side, intake, Modes(config.safety.debounce_s), tip, fingers, joints, own, unusable)
 
-    def _finger_retargeter(self, side: Side, fingers: FingersConfig) -> FingerMethod | None:
-        hand, drives = self.rig.hands[side], self.rig.curls[side]
+    def _finger_retargeter(self, side: Side, driven: Side, fingers: FingersConfig) -> FingerMethod | None:
+        hand, drives = self.rig.hands[driven], self.rig.curls[driven]
         if self.traits.fingers == "keypoints":
             if (name := choose_method(fingers.method, hand)) == "curl":
                 return CurlRetargeter(hand, KeypointCurls(side).measure, drives)
             return build_method(name, hand, side, fingers.scale)
         if hand.is_gripper and not drives:
             cure = "Add a `curl` table, or take the fingers from the hand solver: rokoko://HOST?solver"
-            raise InputError(f"{self.rig.place}, at {side}.fingers", "a glove's curls mean nothing to a gripper", cure)
+            raise InputError(
+                f"{self.rig.place}, at {driven}.fingers", "a glove's curls mean nothing to a gripper", cure
+            )
         if (known := self.calibration.hands.get(side)) is None:
             return None
         return CurlRetargeter(hand, CurlMeter(np.array(known.open), np.array(known.fist), side).measure, drives)

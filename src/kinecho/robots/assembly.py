@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,11 @@ class Assembly:
         self.joint_names = [f"{part.name}/{joint}" for part in parts for joint in part.model.joints]
         ends = np.cumsum([0, *(len(part.model.joints) for part in parts)]).tolist()
         self.spans = {part.name: slice(ends[i], ends[i + 1]) for i, part in enumerate(parts)}
+
+    @cached_property
+    def model(self) -> Model:
+        """All the parts as one robot, whose base is the world."""
+        return Model.joined([(p.name, p.model, p.on and "/".join(p.on), p.T_mount_base) for p in self.parts.values()])
 
     def indices(self, part: str, joints: Sequence[str]) -> Indices:
         model, first = self.parts[part].model, self.spans[part].start

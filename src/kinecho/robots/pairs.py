@@ -27,6 +27,7 @@ def choose_pairs(
     poses: Sequence[Array],
     clearance_m: float = CLEARANCE_M,
     rule: Callable[[str, str], Rule] = lambda a, b: "avoid",
+    robot_of: Callable[[str], str] = lambda link: "",
 ) -> Collisions:
     """Pair the shapes that `joints` can bring together. `rule` is asked about two links' or obstacles' names.
 
@@ -50,15 +51,11 @@ def choose_pairs(
     pairs = []
     for pair, rest, wide in zip(every.pairs, resting.tolist(), widest.tolist(), strict=True):
         if wide > _CLUSTERED_M:
-            if isinstance(shapes[pair.b], Capsule) and _robot(names[pair.a]) == _robot(names[pair.b]):
+            if isinstance(shapes[pair.b], Capsule) and robot_of(names[pair.a]) == robot_of(names[pair.b]):
                 margin = min(pair.margin, rest - RESERVE_M - _LEAST_REACH_M)
                 pair = pair._replace(margin=margin, reach=min(pair.reach, rest - RESERVE_M - margin))
             pairs.append(pair)
     return Collisions(model, shapes, pairs)
-
-
-def _robot(link: str) -> str:
-    return link.rpartition("/")[0]
 
 
 def _random_poses(model: Model) -> Array:

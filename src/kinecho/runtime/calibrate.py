@@ -33,7 +33,7 @@ def run_wizard(
         for event in (*events, *keys()):
             if event.action in (Action.QUIT, Action.STOP):
                 return Outcome(problems=["The calibration was cancelled."])
-            if event.action in (Action.CLUTCH, Action.TAKE):
+            if event.action in (Action.CLUTCH, Action.TAKE) and event.side != "head":
                 wizard.press(event.side)
         if wizard.outcome is not None:
             return wizard.outcome

@@ -6,7 +6,7 @@ from kinecho.control.clock import NEVER
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
 from kinecho.control.records import TickRecord
-from kinecho.human.samples import Side
+from kinecho.human.samples import Tracked
 from kinecho.runtime.loop import Loop
 
 _REPEAT_NS = 10_000_000_000
@@ -18,7 +18,7 @@ _ROUTINE = {Reason.NONE, Reason.OUT_OF_ORDER, Reason.ACCEL_LIMIT, Reason.BOUNCE}
 class Narrator:
     def __init__(self, loop: Loop, say: Callable[[str], None]) -> None:
         self._loop, self._say = loop, say
-        self._modes: dict[Side, Mode] = {}
+        self._modes: dict[Tracked, Mode] = {}
         self._seen_ns: dict[object, int] = {}
         self._first_ns = NEVER
 
@@ -33,7 +33,7 @@ class Narrator:
             if self._modes.get(limb.side, Mode.PAUSED) is not limb.mode:
                 self._modes[limb.side] = limb.mode
                 self._say(f"{limb.side}: {limb.mode}. {limb.cause.text}".rstrip())
-                self._is_news((limb.side, limb.cause), now_ns)
+                self._is_news((limb.side, limb.cause.text), now_ns)
             drops = [
                 why for sample, why in zip(record.samples, record.dropped, strict=True) if sample.side == limb.side
             ]
@@ -41,8 +41,8 @@ class Narrator:
             if limb.refusal not in _ROUTINE:
                 self._say(f"{limb.side}: not engaged. {limb.refusal.text}")
             for reason in (*limb.notes, *drops, *([limb.cause] if waiting else [])):
-                if reason not in _ROUTINE and self._is_news((limb.side, reason), now_ns):
-                    self._say(f"{limb.side}: {reason.text}")
+                if reason not in _ROUTINE and self._is_news((limb.side, text := limb.explain(reason)), now_ns):
+                    self._say(f"{limb.side}: {text}")
 
     def _is_news(self, key: object, now_ns: int) -> bool:
         last_ns, self._seen_ns[key] = self._seen_ns.get(key, NEVER), now_ns

@@ -13,7 +13,7 @@ from kinecho.control.modes import Mode
 from kinecho.control.records import TickRecord
 from kinecho.devices.rokoko.acts import calibrate, together
 from kinecho.devices.rokoko.wearer import OPEN, Act, Wearer
-from kinecho.human.samples import Side
+from kinecho.human.samples import Side, Tracked
 from kinecho.rig.rig import Rig
 from kinecho.sim.cube import CUBE_M
 from kinecho.sim.world import World
@@ -38,7 +38,7 @@ class View:
     wrists: dict[Side, Pose]
     cube: Pose
     done: bool
-    following: frozenset[Side]
+    following: frozenset[Tracked]
     recording: bool
 
 

@@ -3,8 +3,10 @@
 import mujoco
 import numpy as np
 
-from kinecho.sim.scene import ROBOT, SCENE
+from kinecho.kinematics.collisions import Obstacle
+from kinecho.sim.scene import ROBOT, SCENE, add_obstacles
 from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Vec3
 
 CUBE_M, CUBE_KG = 0.04, 0.05
@@ -13,6 +15,21 @@ _WALL_M = 0.006
 _TABLE_HALF_M = (0.3, 0.55, 0.015)
 _AREA_M = ((-0.06, 0.06), (0.17, 0.29))
 """Where the cube is put, from the box: along x, and to either side."""
+_COLOURS = {"table": (0.78, 0.65, 0.48, 1.0), "box": (0.2, 0.45, 0.8, 1.0)}
+
+
+def furniture(p_world_box: Vec3) -> list[Obstacle]:
+    """Return the table, and the box on it, floor first."""
+    half_x, half_y, half_z = _TABLE_HALF_M
+    leg = max(0.5 * p_world_box[2] - half_z, 0.001)
+    wall, outer, height = 0.5 * _WALL_M, 0.5 * BOX_INSIDE_M + _WALL_M, 0.5 * BOX_HEIGHT_M
+    shapes = [("table", (0.05, 0.0, -half_z), _TABLE_HALF_M), ("box", (0.0, 0.0, wall), (outer, outer, wall))]
+    for sign in (1.0, -1.0):
+        for y in (half_y - 0.04, 0.04 - half_y):
+            shapes.append(("table", (0.05 + sign * (half_x - 0.04), y, -leg - 2 * half_z), (0.02, 0.02, leg)))
+        shapes.append(("box", (sign * (outer - wall), 0.0, height), (wall, outer, height)))
+        shapes.append(("box", (0.0, sign * (outer - wall), height), (outer, wall, height)))
+    return [Obstacle(name, Pose(rot.add(p_world_box, offset)), half_sizes) for name, offset, half_sizes in shapes]
 
 
 class CubeInBox:
@@ -23,21 +40,9 @@ class CubeInBox:
         self.p_world_box, self._sides = table_xyz, sides
 
     def add_to(self, spec: mujoco.MjSpec) -> None:
+        add_obstacles(spec, furniture(self.p_world_box), lambda shape: _COLOURS[shape.name])
+        spec.body("box").geoms[0].name = "box_floor"
         solid = {"type": mujoco.mjtGeom.mjGEOM_BOX, "contype": SCENE, "conaffinity": ROBOT | SCENE}
-        table, (half_x, half_y, half_z) = spec.worldbody.add_body(name="table", pos=self.p_world_box), _TABLE_HALF_M
-        table.add_geom(pos=(0.05, 0, -half_z), size=_TABLE_HALF_M, rgba=(0.78, 0.65, 0.48, 1), **solid)
-        leg = max(0.5 * self.p_world_box[2] - half_z, 0.001)
-        for x, y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
-            pos = (0.05 + x * (half_x - 0.04), y * (half_y - 0.04), -leg - 2 * half_z)
-            table.add_geom(pos=pos, size=(0.02, 0.02, leg), rgba=(0.6, 0.49, 0.35, 1), **solid)
-
-        box, blue = spec.worldbody.add_body(name="box", pos=self.p_world_box), (0.2, 0.45, 0.8, 1)
-        wall, outer, height = 0.5 * _WALL_M, 0.5 * BOX_INSIDE_M + _WALL_M, 0.5 * BOX_HEIGHT_M
-        box.add_geom(name="box_floor", pos=(0, 0, wall), size=(outer, outer, wall), rgba=(0.14, 0.33, 0.62, 1), **solid)
-        for sign in (1, -1):
-            box.add_geom(pos=(sign * (outer - wall), 0, height), size=(wall, outer, height), rgba=blue, **solid)
-            box.add_geom(pos=(0, sign * (outer - wall), height), size=(outer, wall, height), rgba=blue, **solid)
-
         cube = spec.worldbody.add_body(name="cube")
         cube.add_freejoint(name="cube")
         stiff = {"solref": (0.005, 1.0), "solimp": (0.95, 0.99, 0.001, 0.5, 2.0), "priority": 1}

@@ -1,26 +1,31 @@
 """Building a MuJoCo model from a rig's robots: each on its mount, with a position servo on every joint."""
 
 import warnings
+from collections.abc import Callable, Sequence
 
 import mujoco
 import numpy as np
 
-from kinecho.base.arrays import Array
+from kinecho.kinematics.collisions import Obstacle
 from kinecho.robots.assembly import Assembly, Part
 from kinecho.robots.bones import add_bones
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
 
 MAX_STEP_S = 0.002
 SERVO_RAD_S = 80.0
 """Each servo is critically damped at this frequency, so it lags by 25 ms."""
 ROBOT, SCENE = 1, 2
-"""Contact bits. Robots touch the scene, but pass through themselves, each other and the stand."""
+"""Contact bits. Robots touch the scene. Only the guard keeps them from themselves and each other."""
+STAND = "stand"
+Rgba = tuple[float, float, float, float]
 _ROTOR_SHARE, _LEAST_ROTOR_KG_M2 = 0.3, 0.001
-_STAND_RGBA = (0.42, 0.45, 0.5, 1.0)
+_FIXTURE_RGBA = (0.42, 0.45, 0.5, 1.0)
 _BOX, _CAPSULE = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtGeom.mjGEOM_CAPSULE
 
 
-def build_scene(assembly: Assembly, period_s: float) -> mujoco.MjSpec:
-    """Return the floor, a stand, and the robots. Actuators are in the order of `assembly.joint_names`."""
+def build_scene(assembly: Assembly, period_s: float, fixtures: Sequence[Obstacle], floor: bool) -> mujoco.MjSpec:
+    """Return the floor, the fixtures, and the robots. Actuators are in the order of `assembly.joint_names`."""
     spec = mujoco.MjSpec()
     spec.option.timestep = period_s / np.ceil(period_s / MAX_STEP_S - 1e-9)
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -29,10 +34,10 @@ def build_scene(assembly: Assembly, period_s: float) -> mujoco.MjSpec:
         10.0,
     )  # So that a held object does not creep.
     spec.compiler.balanceinertia, spec.compiler.boundmass, spec.compiler.boundinertia = True, 1e-4, 1e-9
-    spec.worldbody.add_geom(
-        name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(2, 2, 0.1), contype=0, conaffinity=SCENE
-    )
-    _add_stand(spec, np.array([part.T_mount_base.xyz for part in assembly.parts.values() if part.on is None]))
+    if floor:
+        plane = mujoco.mjtGeom.mjGEOM_PLANE
+        spec.worldbody.add_geom(name="floor", type=plane, size=(2, 2, 0.1), contype=0, conaffinity=SCENE)
+    add_obstacles(spec, fixtures, lambda _: _FIXTURE_RGBA)
     for part in assembly.parts.values():
         parent, T_body_mount = spec.worldbody, part.T_mount_base
         if part.on is not None:
@@ -50,18 +55,30 @@ def build_scene(assembly: Assembly, period_s: float) -> mujoco.MjSpec:
     return spec
 
 
-def _add_stand(spec: mujoco.MjSpec, mounts: Array) -> None:
-    """A post behind the robots that are off the floor, and a beam to each."""
+def stand(assembly: Assembly) -> list[Obstacle]:
+    """Return a post behind the robots that are mounted off the floor, and a beam to each."""
+    mounts = np.array([part.T_mount_base.xyz for part in assembly.parts.values() if part.on is None])
     if not len(mounts := mounts[mounts[:, 2] > 0.05]):
-        return
+        return []
     top = mounts.mean(axis=0)
     post = top - (0.16, 0.0, 0.0)
     foot = post * (1.0, 1.0, 0.0)
-    looks = {"rgba": _STAND_RGBA, "contype": 0, "conaffinity": 0}
-    spec.worldbody.add_geom(name="stand", type=_BOX, pos=foot, size=(0.22, 0.25, 0.015), **looks)
+    shapes = [Obstacle(STAND, Pose(rot.vec3(foot)), (0.22, 0.25, 0.015))]
     for start, end in [(foot, post), (post, top), *((top, mount) for mount in mounts)]:
-        if np.linalg.norm(end - start) > 1e-6:
-            spec.worldbody.add_geom(type=_CAPSULE, fromto=(*start, *end), size=(0.04, 0, 0), **looks)
+        if (length := float(np.linalg.norm(end - start))) > 1e-6:
+            mujoco.mju_quatZ2Vec(turn := np.zeros(4), end - start)
+            pose = Pose.from_flat([*((start + end) / 2).tolist(), *turn.tolist()])
+            shapes.append(Obstacle(STAND, pose, (0.0, 0.0, length / 2), 0.04))
+    return shapes
+
+
+def add_obstacles(spec: mujoco.MjSpec, obstacles: Sequence[Obstacle], colour: Callable[[Obstacle], Rgba]) -> None:
+    """Obstacles of one name are one body. Robots are bolted to the stand, so it alone is not solid."""
+    for shape in obstacles:
+        body, (xyz, wxyz) = spec.body(shape.name) or spec.worldbody.add_body(name=shape.name), shape.T_base_shape
+        kind, size = (_CAPSULE, (shape.radius, shape.half_sizes[2], 0.0)) if shape.radius else (_BOX, shape.half_sizes)
+        geom = body.add_geom(type=kind, size=size, pos=xyz, quat=wxyz, rgba=colour(shape))
+        geom.contype, geom.conaffinity = (0, 0) if shape.name == STAND else (SCENE, ROBOT | SCENE)
 
 
 def _robot_spec(part: Part) -> mujoco.MjSpec:

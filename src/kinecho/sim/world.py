@@ -1,10 +1,13 @@
 """A rig under physics, in the place of the real robots."""
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.control.interfaces import RobotState
+from kinecho.kinematics.collisions import Obstacle
 from kinecho.robots.assembly import Assembly
 from kinecho.sim.cube import CubeInBox
 from kinecho.sim.scene import build_scene
@@ -15,9 +18,16 @@ class World:
     """A `Robot`. Each command advances the physics by one tick, so a simulated clock gives the same result."""
 
     def __init__(
-        self, assembly: Assembly, start: Array, period_s: float, task: CubeInBox | None, seed: int = 0
+        self,
+        assembly: Assembly,
+        start: Array,
+        period_s: float,
+        task: CubeInBox | None,
+        seed: int = 0,
+        fixtures: Sequence[Obstacle] = (),
+        floor: bool = True,
     ) -> None:
-        spec = build_scene(assembly, period_s)
+        spec = build_scene(assembly, period_s, fixtures, floor)
         if task is not None:
             task.add_to(spec)
         self.model, self.task = spec.compile(), task

@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from kinecho.app.cli import calibrate, demo, emulate, replay, report, retarget, run, view
+from kinecho.app.cli import calibrate, demo, emulate, replay, report, retarget, rig, run, view
 from kinecho.base.errors import InputError
 
 app = App(
@@ -27,6 +27,7 @@ app.command(retarget.retarget)
 app.command(view.view)
 app.command(report.report)
 app.command(replay.replay)
+app.command(rig.app)
 app.command(emulate.app)
 
 

@@ -16,29 +16,32 @@ def retarget(
     live: bool = False,
     fps: Annotated[float | None, Parameter(validator=validators.Number(gt=0, lte=2000))] = None,
     input_fps: _Rate = 30.0,
+    tip: str | None = None,
     side: Literal["left", "right"] | None = None,
     map_file: Annotated[Path | None, Parameter(name="--map")] = None,
     save_map: Path | None = None,
     overrides: Annotated[tuple[str, ...], Parameter(name="--set", show_default=False)] = (),
 ) -> int:
-    """Turn hand clips into a robot hand's motion, and print how well it went.
+    """Turn hand clips or wrist tracks into a robot's motion, and print how well it went.
 
     Parameters
     ----------
     inputs
-        Clips (.npz, .npy, CSV or JSON), or folders of them.
+        Hand clips (.npz, .npy, CSV or JSON), wrist tracks (CSV), or folders of them.
     robot
-        A built-in hand, such as allegro-right, or any hand's URDF or MJCF file.
+        A built-in robot, such as allegro-right or nero, or any robot's URDF or MJCF file.
     out
         The motion file. With several clips or a folder, a folder.
     method
-        pinch (the default), vector, dexpilot, position, curl, gex, or gripper (a gripper's default).
+        For hands: pinch (the default), vector, dexpilot, position, curl, gex or gripper. For arms: spare or dls.
     live
         Go frame by frame, as teleoperation does, never reading ahead.
     fps
         Resample the motion. By default there is one row an input frame.
     input_fps
         The rate of a clip that has no times.
+    tip
+        The link whose poses a wrist track holds.
     side
         The person's hand, in place of what the clip says or its shape suggests.
     map_file
@@ -46,10 +49,21 @@ def retarget(
     save_map
         Write what was found to this TOML file, to correct it and pass it to --map.
     overrides
-        scale=N fixes the one scale of vector, dexpilot and gex.
+        KEY=VALUE. For hands: scale. For arms: stuck, lever_m, max_speed, max_accel and clearance_m.
     """
     from kinecho.app.retargeting import retarget_all
-    from kinecho.runtime.retargeting import Job, plan
+    from kinecho.runtime.jobs.job import Job, plan
+    from kinecho.runtime.jobs.options import Options
 
-    job = Job(robot, method, live, fps, input_fps, side, map_file, Job.scale_from(overrides))
-    return retarget_all(job, plan(inputs, out, job, save_map), save_map)
+    options = Options(
+        robot=robot,
+        method=method,
+        live=live,
+        fps=fps,
+        input_fps=input_fps,
+        side=side,
+        tip=tip,
+        map_file=map_file,
+        overrides=overrides,
+    )
+    return retarget_all(Job(options), plan(inputs, out, options, save_map), save_map)

@@ -37,7 +37,7 @@ def run(
     rig
         A built-in rig, such as nero-revo2, or a rig file.
     source_name
-        A device, such as rokoko://127.0.0.1, a hand clip (.npz) or a wrist track (.csv). By default, the rig's own.
+        A device, such as rokoko://127.0.0.1, a hand clip, a wrist track or motion capture. By default, the rig's own.
     record
         The folder for the episodes.
     task
@@ -74,12 +74,14 @@ def run(
         else:
             playback = open_recording(Path(name), loaded)
             known = Calibration.for_frame(playback.world_from_tracker_wxyz, operator)
-            world = build_world(loaded, playback.start, with_task=not playback.clear_scene)
+            loaded, world = playback.rig, build_world(playback.rig, playback.start)
             source, name = playback.source, Path(name).name
             for note in playback.notes:
                 say(note)
         options = RunOptions(source_name=name, record=record, task=task, fast=fast, say=say)
-        session = Session(Setup(loaded, source.traits, known), source, world, options)
+        session = Session(setup := Setup(loaded, source.traits, known), source, world, options)
+        if setup.mapping != loaded.config.mapping:
+            say("This input tracks no head, so the hands are followed relative to where they engage.")
         stack.enter_context(quit_on_signals(session.loop.post))
         if not fast:
             from kinecho.app.page import Page

@@ -8,7 +8,13 @@ from kinecho.devices.rokoko.solved import SolvedHand
 from kinecho.human.samples import SIDES, Action, Event, Flag, Sample
 
 TRAITS = Traits(
-    sides=SIDES, wrist=True, fingers="finger_sensors", max_age_s=0.1, repeats_mean_frozen=True, delay_s=0.014
+    sides=SIDES,
+    wrist=True,
+    fingers="finger_sensors",
+    max_age_s=0.1,
+    repeats_mean_frozen=True,
+    delay_s=0.014,
+    palm_wxyz=(0.5, 0.5, -0.5, 0.5),
 )
 SOLVED_TRAITS = TRAITS.model_copy(update={"fingers": "keypoints"})
 MAX_SOLVED_AGE_NS = 50_000_000

@@ -1,0 +1,85 @@
+"""Recordings as what a tracker would have sent: poses and keypoints over time, for each hand and the head."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from kinecho.base.arrays import Array, Flags, Indices
+from kinecho.control.settings import Safety
+from kinecho.human.body import BodyClip
+from kinecho.human.clips import HandClip
+from kinecho.human.hand import WRIST, hanging_palm, palm_rotation
+from kinecho.human.samples import SIDES, Side, Tracked
+from kinecho.human.tracks import WristTrack
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.resample import bridge
+
+_EYES_PER_LEG = (0.1, 0.0, 0.08)
+"""From the head's joint to between the eyes, where a headset is."""
+_LONGEST_SPIKE_S = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Streams:
+    t: Array
+    poses: dict[Tracked, Array] = field(default_factory=dict)
+    """(frames, 7): xyz and wxyz."""
+    keypoints: dict[Tracked, Array] = field(default_factory=dict)
+    palms: bool = True
+    """Whether a wrist's axes are the palm's."""
+    spikes: int = 0
+    """Poses that were bridged."""
+
+
+def track_streams(track: WristTrack, side: Side) -> Streams:
+    return Streams(track.t, {side: track.poses}, palms=False)
+
+
+def hand_streams(clip: HandClip) -> Streams:
+    if not clip.wrist_moves:
+        return Streams(clip.t, {}, {clip.side: clip.keypoints})
+    turns = [rot.from_matrix(palm_rotation(frame, clip.side)) for frame in clip.keypoints]
+    return Streams(clip.t, {clip.side: np.c_[clip.keypoints[:, WRIST], turns]}, {clip.side: clip.keypoints})
+
+
+def body_streams(clip: BodyClip, safety: Safety) -> Streams:
+    """Take the head and wrists as seen from the hips, so that a person who walks about drives a robot that stands."""
+    across = clip.turns["pelvis"][:, :, 1]
+    back = Rotation.from_rotvec(np.outer(np.arctan2(across[:, 0], across[:, 1]), (0.0, 0.0, 1.0)))
+    head = Rotation.from_matrix(clip.turns["head"])
+    parts: dict[Tracked, tuple[Array, Rotation]] = {}
+    for side in SIDES:
+        palm = Rotation.from_matrix(clip.turns[f"{side}_hand"] @ rot.to_matrix(hanging_palm(side)))
+        parts[side] = clip.points[f"{side}_wrist"], palm
+    parts["head"] = clip.points["head"] + head.apply(clip.leg_m * np.array(_EYES_PER_LEG)), head
+    t, poses, spikes = clip.t - clip.t[0], dict[Tracked, Array](), 0
+    for part, (points, turns) in parts.items():
+        rows = np.c_[back.apply(points - clip.points["pelvis"]), (back * turns).as_quat(scalar_first=True)]
+        poses[part], count = _without_spikes(t, rows, safety)
+        spikes += count
+    keypoints: dict[Tracked, Array] = {side: clip.hands[side] for side in SIDES} if len(clip.hands) == 2 else {}
+    return Streams(t, poses, keypoints, spikes=spikes)
+
+
+def _without_spikes(t: Array, rows: Array, safety: Safety) -> tuple[Array, int]:
+    """Bridge each brief run of poses that no hand could have made. A jump that lasts is left, and ends in a hold."""
+    rows[1:, 3:] *= np.cumprod(np.where((rows[1:, 3:] * rows[:-1, 3:]).sum(axis=1) < 0.0, -1.0, 1.0))[:, None]
+
+    def jumps(before: Indices | int, after: Indices, spread_s: Array) -> Flags:
+        """Whether going evenly from one pose to another takes steps beyond the limits."""
+        steps, inner = after - before, np.abs((rows[before, 3:] * rows[after, 3:]).sum(axis=-1))
+        metres = np.linalg.norm(rows[after, :3] - rows[before, :3], axis=-1)
+        too_far = metres > 0.9 * (steps * safety.jump_m + safety.jump_m_s * spread_s)
+        radians = 2.0 * np.arccos(inner.clip(max=1.0))
+        return np.asarray(too_far | (radians > 0.9 * (steps * safety.jump_rad + safety.jump_rad_s * spread_s)))
+
+    index, bad, mended = np.arange(len(t)), np.zeros(len(t), np.bool_), 0
+    for row in np.flatnonzero(jumps(index[:-1], index[1:], np.diff(t))).tolist():
+        later = index[row + 2 : max(int(np.searchsorted(t, t[row] + _LONGEST_SPIKE_S)), row + 3) + 1]
+        if row >= mended and len(sound := later[~jumps(row, later, t[later] - t[row])]):
+            bad[row + 1 : (mended := sound[0])] = True
+            rows[mended:, 3:] *= np.sign(rows[row, 3:] @ rows[mended, 3:]) or 1.0
+    rows = bridge(t, np.where(bad[:, None], np.nan, rows))
+    rows[:, 3:] /= np.linalg.norm(rows[:, 3:], axis=1, keepdims=True)
+    return rows, int(bad.sum())

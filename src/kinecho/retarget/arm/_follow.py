@@ -1,0 +1,191 @@
+"""One tick of one arm. The problem's two terms are its tip's position and orientation."""
+
+import math
+
+from kinecho.base.arrays import Array, Indices, kernel
+from kinecho.kinematics._collide import Scene, place_walls
+from kinecho.kinematics._kernels import Table, differentiate, evaluate
+from kinecho.kinematics._solve import Tables, build_system, descend, set_bounds, take_step
+from kinecho.kinematics._step import GAP, REACH, SLOPE, bounded_step, count_walls
+from kinecho.kinematics.collisions import FIRMNESS_M
+from kinecho.retarget.arm import guide as kalman
+from kinecho.retarget.arm.joints import ACCEL, REST, SPEED, STRAIGHT, strain
+
+DRIFT, ANCHOR = range(2)
+"""The rows of an arm's `memory`: the spare joints' speed, and where the tether pulls."""
+TARGET, LAST_TARGET, METRES, RADIANS, MISS, EASED, STRIDE_S, STATUS_SIZE = 0, 7, 14, 15, 16, 17, 18, 19
+"""The places in its `status`. `STRIDE_S` is how long it has been speeding up since a collision held it back."""
+AT_REST = (0.0, 0.0, 0.0, 0.0, 1e6)
+"""From `METRES` on, for an arm that has just been engaged."""
+
+MET_M = 0.004
+BRISK_M_S = 0.25
+"""Spare joints move in proportion to the target's speed up to this, so a still target gives a still arm."""
+_EASE_IN_M = 0.03
+_GUIDE_PULL, _STRAIN_PULL, _DRIFT_RAD_S, _DRIFT_LAG_S = 20.0, 3.0, 2.0, 0.04
+_NULL_DAMPING, _DAMPING, _PLAIN_DAMPING = 1e-4, 6e-4, 1e-5
+_TETHER, _ANCHOR_RAD_S, _LEAST_BEND_RAD = 0.25, 5.0, 0.1
+
+Arm = tuple[Array, Array, Array, Array, Array, Indices]
+"""Joints, memory, status, guide, a configuration for scratch, and each node's column."""
+
+
+@kernel
+def aim(terms: Table, first: int, pose: Array) -> None:
+    for i in range(3):
+        terms[first].target[i] = pose[i]
+    for i in range(4):
+        terms[first + 1].target[i] = pose[3 + i]
+
+
+@kernel
+def miss(terms: Table, first: int) -> float:
+    """A tip's two errors as one length."""
+    return math.sqrt(terms[first].error ** 2 + terms[first + 1].weight * terms[first + 1].error ** 2)
+
+
+@kernel
+def travel(status: Array, lever_squared: float) -> float:
+    """Note the new target, and return how far it is from the last one. NaN, noting nothing, if it is no pose."""
+    squares, inner, length = 0.0, 0.0, 0.0
+    for i in range(3):
+        squares += (status[TARGET + i] - status[LAST_TARGET + i]) ** 2
+    for i in range(3, 7):
+        inner, length = inner + status[TARGET + i] * status[LAST_TARGET + i], length + status[TARGET + i] ** 2
+    if not (squares < 1e12 and 1e-12 < length < 1e12):
+        return math.nan
+    for i in range(7):
+        status[LAST_TARGET + i] = status[TARGET + i] / (1.0 if i < 3 else math.sqrt(length))
+    moved = math.sqrt(squares + lever_squared * max(4.0 - 4.0 * inner * inner / length - 1e-14, 0.0))
+    status[EASED] = min(status[EASED] + moved / _EASE_IN_M, 1.0)
+    return moved
+
+
+@kernel
+def converge(tables: Tables, q: Array, damping: float, iterations: int, tolerance_m: float) -> float:
+    """After `set_bounds`, take whole steps toward the target, and return the miss."""
+    nodes, terms, _, columns, _, _ = tables
+    for i in range(len(columns)):
+        column = columns[i]
+        column.posture_weight, q[column.slot] = 0.0, min(max(q[column.slot], column.low), column.high)
+    cost = evaluate(nodes, terms, columns, q)
+    for iteration in range(iterations):
+        take_step(tables, q, damping + (0.5 if iteration else 0.05) * cost)
+        cost = evaluate(nodes, terms, columns, q)
+        if cost < 0.5 * tolerance_m**2:
+            break
+    return miss(terms, 0)
+
+
+@kernel
+def _steer(tables: Tables, arm: Arm, q: Array, pace: float, dt: float) -> None:
+    """Turn the spare joints' drift toward the guide and away from strain, in ways that do not move the tip."""
+    nodes, terms, _, columns, work, _ = tables
+    joints, memory, _, guide, _, _ = arm
+    n = len(columns)
+    for i in range(n):
+        columns[i].posture_weight = 0.0
+    evaluate(nodes, terms, columns, q)
+    build_system(tables, q, _NULL_DAMPING)
+    for i in range(n):
+        value = q[columns[i].slot]
+        wish = _GUIDE_PULL * (guide[2 * n, i] - value) - _STRAIN_PULL * strain(joints, columns, i, value)[1]
+        work[2 * n, i], work[2 * n + 1, i], work[2 * n + 2, i] = -_NULL_DAMPING * wish, -math.inf, math.inf
+    bounded_step(work, n)
+    wanted, over = work[2 * n + 3], 1.0
+    for i in range(n):
+        over = max(over, abs(wanted[i]) / min(_DRIFT_RAD_S, 0.4 * joints[SPEED, i]))
+    for i in range(n):
+        memory[DRIFT, i] += (pace * wanted[i] / over - memory[DRIFT, i]) * dt / (dt + _DRIFT_LAG_S)
+
+
+@kernel
+def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float) -> None:
+    """Get as near as may be to a target that is missed.
+
+    A tether, which grows from zero with the miss, keeps the arm from winding itself into a corner. Its anchor starts
+    at the last answer that met the target, and slides toward the rest posture. The elbow stays bent the way it is.
+    """
+    columns = tables[3]
+    joints, memory, status, _, _, _ = arm
+    tether = _TETHER * max(status[MISS] - 0.5 * MET_M, 0.0) ** 1.5 if len(columns) >= 6 else 0.0
+    for i in range(len(columns)):
+        column = columns[i]
+        value, rest, straight = q[column.slot], joints[REST, i], joints[STRAIGHT, i]
+        if value > straight and column.upper - straight > 0.7 * (straight - column.lower):
+            column.low = max(column.low, min(value, straight + _LEAST_BEND_RAD))
+            rest = max(rest, 2.0 * straight - rest)
+        elif value < straight and straight - column.lower > 0.7 * (column.upper - straight):
+            column.high = min(column.high, max(value, straight - _LEAST_BEND_RAD))
+            rest = min(rest, 2.0 * straight - rest)
+        memory[DRIFT, i] = 0.0
+        memory[ANCHOR, i] += min(max(rest - memory[ANCHOR, i], -slide), slide)
+        column.posture_weight = _PLAIN_DAMPING + tether
+        column.posture = value + tether / column.posture_weight * (memory[ANCHOR, i] - value)
+    descend(tables, q, 8, 1e-4, 0.5, 0.0)
+
+
+@kernel
+def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, spare: bool, dt: float) -> bool:
+    """Move `q` toward the target in `status`, and return whether it is missed. One that is no pose moves nothing."""
+    _, terms, _, columns, _, walls = tables
+    joints, memory, status, guide, scratch, movable = arm
+    aim(terms, 0, status[LAST_TARGET:])
+    n, moved = len(columns), travel(status, terms[1].weight)
+    if not (moved >= 0.0 and dt > 0.0):
+        return False
+    pace, near = min(moved / (BRISK_M_S * dt), 1.0) if spare else 0.0, status[MISS] < MET_M
+    status[STRIDE_S] += 0.5 * dt
+    for i in range(n):
+        columns[i].max_step = dt * min(joints[SPEED, i], joints[ACCEL, i] * status[STRIDE_S])
+    set_bounds(columns, q)
+    steered = spare and n > (6 if terms[1].weight else 3)
+    if steered and near:
+        _steer(tables, arm, q, pace, dt)
+    aim(terms, 0, status[LAST_TARGET:])
+    if steered and pace > 1e-3:
+        for i in range(len(q)):
+            scratch[i] = q[i]
+        kalman.advance(guide, joints, tables, scratch, min(pace * dt, 0.1))
+    if len(walls):
+        place_walls(scene, q, movable, walls, FIRMNESS_M * max(1.0, 50.0 * status[MISS]), status[EASED])
+    if near:
+        for i in range(n if steered else 0):
+            step = min(
+                max(dt * memory[DRIFT, i], columns[i].low - q[columns[i].slot]), columns[i].high - q[columns[i].slot]
+            )
+            q[columns[i].slot] += step
+            for index in range(count_walls(walls)):
+                walls[index, GAP] += walls[index, SLOPE + i] * step
+        damping = (_DAMPING if spare else _PLAIN_DAMPING) + 0.5 * status[MISS]
+        status[MISS] = converge(tables, q, damping, 3, 2e-5)
+        for i in range(n):
+            memory[ANCHOR, i] = q[columns[i].slot]
+    else:
+        _strain_toward(tables, arm, q, _ANCHOR_RAD_S * pace * dt)
+        status[MISS] = miss(terms, 0)
+    status[METRES], status[RADIANS] = terms[0].error, terms[1].error if terms[1].weight else 0.0
+    return bool(status[MISS] >= MET_M)
+
+
+@kernel
+def hindrance(tables: Tables, q: Array, first: int) -> int:
+    """After a solve, return the column that most holds a tip back at its limit; or -2 for a wall; or else -1."""
+    nodes, terms, movers, columns, _, walls = tables
+    for index in range(count_walls(walls)):
+        for row in range(terms[first].first, terms[first].last):
+            if walls[index, GAP] < 0.1 * walls[index, REACH] and walls[index, SLOPE + movers[row].column]:
+                return -2
+    evaluate(nodes, terms, columns, q)
+    differentiate(nodes, terms, movers)
+    found, hardest = -1, 0.0
+    for i in range(len(columns)):
+        value, pull = q[columns[i].slot], 0.0
+        for index in range(first, first + 2):
+            term = terms[index]
+            for row in range(term.first, term.last):
+                for axis in range(3 if movers[row].column == i else 0):
+                    pull -= term.weight * term.residual[axis] * movers[row].jacobian[axis]
+        if (columns[i].upper - value if pull > 0.0 else value - columns[i].lower) < 1e-3 and abs(pull) > hardest:
+            found, hardest = i, abs(pull)
+    return found

@@ -1,0 +1,56 @@
+"""Planning a whole track: choose a route, then solve every frame along it at once, smoothly."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kinecho.base.arrays import Array, Flags
+from kinecho.kinematics.governor import Governor
+from kinecho.kinematics.limits import Limits
+from kinecho.kinematics.track import Frames, Smoothing, solve_track
+from kinecho.retarget.arm.joints import ACCEL, SPEED
+from kinecho.retarget.arm.route import find_route, swing_seconds
+from kinecho.retarget.arm.solver import ArmSolver
+from kinecho.spatial.resample import resample
+
+_KNOT_S = 0.08
+_ACCEL_WEIGHT = 2e-9
+"""An acceleration of 30 rad/s^2 costs as much as a miss of 1.3 mm."""
+_ROUTE_WEIGHT, _HEADROOM, _ITERATIONS = 1e-7, 0.95, 25
+
+
+def plan_track(
+    solver: ArmSolver, limits: Limits, t: Array, poses: Array, progress: Callable[[float], None]
+) -> tuple[Array, Flags]:
+    """Return the robot's configuration at each time, and when it swings between postures. This uses the solver up.
+
+    Times increase, and every pose is whole.
+    """
+    problem, joints = solver.problem, solver.joints
+    knots = np.unique(np.r_[np.unique((t - t[0] + 1e-9) // _KNOT_S, return_index=True)[1], len(t) - 1])
+    route, swings = find_route(solver, t[knots], poses[knots], lambda share: progress(0.8 * share))
+    postures, weights = resample(t[knots], route, t), np.tile([1.0, solver.settings.lever_m**2], (len(t), 1))
+    for knot in swings:  # The target is let go for as long as the swing takes.
+        middle_s, seconds = t[knots[knot - 1 : knot + 1]].mean(), swing_seconds(joints, route[knot] - route[knot - 1])
+        first, last = np.clip(np.searchsorted(t, middle_s + np.array([-0.6, 0.6]) * (seconds + 0.1)), 0, len(t) - 1)
+        share = np.clip((t[first:last, None] - t[first]) / max(t[last] - t[first], 1e-9), 0.0, 1.0)
+        postures[first:last] = postures[first] + share**2 * (3.0 - 2.0 * share) * (postures[last] - postures[first])
+        weights[first + 1 : last] = 0.0
+    q, targets = np.tile(solver.q, (len(t), 1)), np.zeros((len(t), 2, 4))
+    q[:, problem.slots], targets[:, 0, :3], targets[:, 1] = postures, poses[:, :3], poses[:, 3:]
+    problem.posture_weights[:], problem.max_steps[:] = _ROUTE_WEIGHT, 0.1
+    smoothing = Smoothing(np.full(len(problem.slots), _ACCEL_WEIGHT), *(_HEADROOM * joints[[SPEED, ACCEL]]))
+    solve_track(problem, solver.collisions, Frames(t, targets, weights, postures), smoothing, q, _ITERATIONS)
+    _enforce(Governor(limits, q[0], solver.collisions), t, q)
+    return q, weights[:, 0] == 0.0
+
+
+def _enforce(robot: Governor, t: Array, q: Array) -> None:
+    """The plan only pays for passing a limit, so have a governor follow it. As a rule, that changes nothing."""
+    if len(t) > 1:
+        robot.request[:] = q[1]
+        robot.launch(t[1] - t[0])
+    for row, dt_s in zip(q[1:], np.diff(t).tolist(), strict=True):
+        robot.request[:] = row
+        robot.advance(dt_s)
+        row[:] = robot.position

@@ -1,0 +1,172 @@
+"""The public way to retarget an arm."""
+
+import math
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kinecho.base.arrays import Array, Flags
+from kinecho.base.errors import InputError
+from kinecho.base.schema import validate
+from kinecho.human.times import MAX_RATE_HZ
+from kinecho.human.tracks import WristTrack, checked_track
+from kinecho.kinematics.collisions import Collisions
+from kinecho.kinematics.governor import Governor
+from kinecho.kinematics.limits import Limits
+from kinecho.kinematics.model import Model
+from kinecho.retarget.arm.settings import LoneArm, Method, Stuck
+from kinecho.retarget.arm.solver import ArmSolver
+from kinecho.retarget.motion import Motion, robot_texts
+from kinecho.robots.arms import arm_joints, mounted
+from kinecho.robots.capsules import fit_capsules
+from kinecho.robots.catalog import load_robot
+from kinecho.robots.pairs import choose_pairs
+from kinecho.spatial.splines import poses_at
+
+
+class ArmRetargeter:
+    """Turns wrist poses into an arm's joints, tick by tick or a track at a time, within its limits and clear of itself.
+
+    `robot` is a built-in name, or a URDF or MJCF file. Poses are those of the link `tip`, in that file's frame.
+    """
+
+    def __init__(
+        self,
+        robot: str | Path,
+        tip: str,
+        *,
+        method: Method = "spare",
+        stuck: Stuck = "hold",
+        lever_m: float = 0.2,
+        max_speed: float | None = None,
+        max_accel: float | None = None,
+        clearance_m: float = 0.01,
+    ) -> None:
+        given: dict[str, object] = {"method": method, "stuck": stuck, "lever_m": lever_m, "clearance_m": clearance_m}
+        given |= {"max_speed": max_speed, "max_accel": max_accel}
+        self._settings = settings = validate(LoneArm, given, "the arm's settings", "See docs/arms.md.")
+        self.model: Model = mounted(load_robot(robot))
+        self.tip, self.method, self.joint_names = tip, settings.method, arm_joints(self.model, tip)
+        self._limits = Limits.of(self.model, settings.max_speed, settings.max_accel)
+        self._collisions = Collisions(self.model, [], [])
+        if settings.method != "dls":
+            shapes, poses = fit_capsules(self.model), [self.model.q0]
+            self._collisions = choose_pairs(self.model, shapes, self.joint_names, poses, settings.clearance_m)
+        self._solver = solver = self._new_solver()
+        self._robot = Governor(self._limits, self.model.q0, solver.collisions)
+        self._slots, self._started, self._flying = solver.problem.slots, False, False
+        self.joint_names = solver.problem.joints
+
+    def reset(self, q: ArrayLike | None = None) -> None:
+        """Start again, at rest at `q`. Without it, the arm is put on the next pose, moving as the poses do."""
+        robot, self._started, self._flying = self._robot, False, False
+        robot.place(self.model.q0)
+        if q is not None:
+            if (values := np.array(q, np.float64)).shape != self._slots.shape or not np.isfinite(values).all():
+                raise InputError("q", f"it is {values}", f"Pass a finite value for each of {self.joint_names}.")
+            robot.position[self._slots], self._started = values, True
+            robot.place(robot.position)
+            self._solver.engage(0, robot.position)
+
+    def step(self, pose: ArrayLike, dt: float = 0.02) -> Array:
+        """Return the joints for x, y, z, qw, qx, qy, qz, `dt` seconds after the last pose. NaN holds the target."""
+        solver, robot = self._solver, self._robot
+        try:
+            if len(pose) != 7:  # type: ignore[arg-type]
+                raise ValueError
+            solver.target[:] = pose
+        except (TypeError, ValueError):
+            raise InputError("pose", f"it is {pose!r:.80}", "Pass seven numbers: x, y, z, qw, qx, qy, qz.") from None
+        if not 0.0 < dt < math.inf:
+            if dt != 0.0:
+                raise InputError("dt", f"it is {dt}", "Pass the seconds since the last pose.")
+        elif self._started:
+            solver.solve(robot, dt)
+            if self._flying:
+                self._flying = False
+                robot.launch(dt)
+            if robot.advance(dt):
+                solver.hold_back(0, robot.position)
+        elif np.isfinite(solver.target).all() and solver.target[3:].any():
+            robot.place(solver.start(robot.position))
+            self._started = self._flying = True
+        return robot.position.take(self._slots)
+
+    @property
+    def out_of_travel(self) -> str | None:
+        """The joint whose limit keeps the tip off its target, if one does."""
+        return (self._solver.missed and self._solver.hindrance(0).joint) or None
+
+    @property
+    def reconfiguring(self) -> bool:
+        return self._solver.reconfiguring
+
+    def reconfigure(self) -> bool:
+        """If the target is missed, head for another posture that meets it. Return whether one was found."""
+        return self._solver.reconfigure(self._robot)
+
+    def retarget(
+        self,
+        poses: ArrayLike,
+        t: ArrayLike | None = None,
+        *,
+        fps: float = 50.0,
+        live: bool = False,
+        rate_hz: float | None = None,
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> Motion:
+        """Retarget a track of (frames, 7) poses, with times `t` or at `fps`. `rate_hz` asks for rows at another rate.
+
+        With `live`, no row depends on a later pose, so rows between poses come one pose late.
+        """
+        if not fps > 0.0 or not (rate_hz is None or 0.0 < rate_hz <= MAX_RATE_HZ):
+            raise InputError("fps", f"it is {rate_hz or fps}", f"Pass the frames a second, up to {MAX_RATE_HZ:.0f}.")
+        rows = np.array(poses, np.float64)
+        times = np.arange(len(np.atleast_1d(rows))) / fps if t is None else np.array(t, np.float64)
+        if rows.shape != (times.size, 7) or times.ndim != 1:
+            cure = "Pass (frames, 7): x, y, z, qw, qx, qy, qz, and one time a frame."
+            raise InputError("poses", f"their shape is {rows.shape}, for {times.size} times", cure)
+        track = checked_track(times, rows, "poses", lambda frame: f"frame {frame}")
+        times, missing = track.t, int(np.isnan(track.poses[:, 0]).sum())
+        finer = rate_hz is not None and rate_hz * track.period_s > 1.001
+        if rate_hz is not None and finer:
+            times = np.arange(int(track.t[-1] * rate_hz + 1e-6) + 1) / rate_hz
+        delay_s = track.period_s if live and finer else 0.0
+        targets = track.poses if live and not finer else _targets(track, times, delay_s)
+        q, reconfiguring = self._follow(times, targets, progress) if live else self._plan(times, targets, progress)
+        texts = {"method": self.method, "tip": self.tip, **robot_texts(self.model.description)}
+        motion = Motion(times, self.joint_names, q, missing_frames=missing, texts=texts)
+        motion = replace(motion, targets=targets, reconfiguring=reconfiguring, delay_s=delay_s)
+        return motion if rate_hz is None or finer else motion.resampled(rate_hz)
+
+    def _new_solver(self) -> ArmSolver:
+        return ArmSolver(self._collisions, self._limits, self.tip, self._settings, self.joint_names)
+
+    def _follow(self, t: Array, targets: Array, progress: Callable[[float], None]) -> tuple[Array, Flags]:
+        arm, first = copy(self), int(np.isfinite(targets[:, 0]).argmax())
+        arm._solver = self._new_solver()
+        arm._robot, arm._started = Governor(self._limits, self.model.q0, arm._solver.collisions), False
+        q, reconfiguring = np.tile(arm.step(targets[first]), (len(t), 1)), np.zeros(len(t), np.bool_)
+        for row, dt_s in enumerate(np.diff(t)[first:].tolist(), start=first + 1):
+            q[row], reconfiguring[row] = arm.step(targets[row], dt_s), arm.reconfiguring
+            if row % 1000 == 0:
+                progress(row / len(t))
+        return q, reconfiguring
+
+    def _plan(self, t: Array, targets: Array, progress: Callable[[float], None]) -> tuple[Array, Flags]:
+        from kinecho.retarget.arm.plan import plan_track
+
+        times, rows, repeats = np.unique(t, return_index=True, return_inverse=True)
+        q, swinging = plan_track(self._new_solver(), self._limits, times, targets[rows], progress)
+        return q[repeats][:, self._slots], swinging[repeats]
+
+
+def _targets(track: WristTrack, at: Array, delay_s: float) -> Array:
+    """Return the track's poses at other times, and across its gaps. With a delay, none is used before its time."""
+    t = track.t[np.isfinite(track.poses[:, 0])]
+    newest_s = t[np.maximum(np.searchsorted(t, at + 1e-9) - 1, 0)] if delay_s else np.inf
+    return poses_at(track.t, track.poses, np.minimum(at - delay_s, newest_s))

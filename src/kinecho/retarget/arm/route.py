@@ -1,0 +1,129 @@
+"""Choosing an arm's postures along a whole track, by a beam search over its knots.
+
+At each knot, every surviving posture carries on at its own speed, and also with a push either way, which spreads the
+beam over all that the spare joints allow. New postures join from random starts, at the price of the time that a swing
+to them would take. Costs are in seconds off target, with a little for speed, acceleration and strain.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kinecho.base.arrays import Array, Indices, kernel
+from kinecho.kinematics._collide import Scene, least_gap
+from kinecho.kinematics._solve import Tables
+from kinecho.retarget.arm._follow import aim, converge
+from kinecho.retarget.arm.joints import ACCEL, HALF, MIDDLE, SPEED
+from kinecho.retarget.arm.search import free_steps, total_strain
+from kinecho.retarget.arm.solver import ArmSolver
+
+_WIDTH, _NEWCOMERS, _CELL_RAD, _PUSH_RAD_S = 200, 6, 0.15, 1.2
+_HOPELESS_S = 3.0
+_STRAIN, _SPEED, _ACCEL = 0.01, 0.1, 0.3
+_MET_M = 0.001
+
+
+class _Beam(NamedTuple):
+    postures: Array
+    parents: Indices
+    swung: Indices
+    """1 for a newcomer."""
+
+
+def swing_seconds(joints: Array, change: Array) -> Array:
+    """Return how long the slowest joint takes over each change of posture, from rest to rest."""
+    distance, speed, accel = np.abs(change), joints[SPEED], joints[ACCEL]
+    seconds = np.where(distance * accel < speed**2, 2.0 * np.sqrt(distance / accel), distance / speed + speed / accel)
+    return np.asarray(seconds.max(axis=-1))
+
+
+def find_route(solver: ArmSolver, t: Array, poses: Array, progress: Callable[[float], None]) -> tuple[Array, Indices]:
+    """Return a posture for each knot, and the knots at which the arm swings to a new one."""
+    joints, rng, q = solver.joints, np.random.default_rng(0), solver.q.copy()
+    n, keys = joints.shape[1], rng.integers(1, 2**62, joints.shape[1])
+
+    def solved(starts: Array, pose: Array, iterations: int) -> Array:
+        _solve_rows(
+            solver.problem.tables,
+            solver.collisions.scene,
+            joints,
+            q,
+            pose,
+            starts,
+            iterations,
+            rates := np.zeros(len(starts)),
+        )
+        return rates
+
+    def random_postures(count: int) -> Array:
+        return np.asarray(joints[MIDDLE] + joints[HALF] * rng.uniform(-0.9, 0.9, (count, n)))
+
+    postures = random_postures(2 * _WIDTH)
+    costs, speeds = 0.1 * solved(postures, poses[0], 30), np.zeros_like(postures)
+    history = [_Beam(postures, np.zeros(len(postures), np.intp), np.zeros(len(postures), np.intp))]
+    for knot, dt in enumerate(np.diff(t).tolist(), start=1):
+        push, parents = _PUSH_RAD_S * rng.normal(size=speeds.shape), np.tile(np.arange(len(postures)), 3)
+        children = postures[parents] + min(dt, 0.2) * (speeds[parents] + np.vstack([0.0 * push, push, -push]))
+        rates = solved(children, poses[knot], 4)
+        moves = (children - postures[parents]) / dt
+        speed, accel = (
+            np.abs(moves) / joints[SPEED],
+            np.abs(moves - speeds[parents]) * (knot > 1) / (dt * joints[ACCEL]),
+        )
+        beyond = np.maximum(speed.max(axis=1) - 0.85, 0.0) + np.maximum(accel.max(axis=1) - 0.85, 0.0)
+        rates += _SPEED * (speed**2).sum(axis=1) + _ACCEL * (accel**2).sum(axis=1) + 20.0 * beyond
+
+        newcomers = random_postures(_NEWCOMERS)
+        joining = dt * solved(newcomers, poses[knot], 20)[:, None] + costs
+        joining += 0.2 + swing_seconds(joints, newcomers[:, None] - postures)
+        costs = np.r_[costs[parents] + dt * rates, joining.min(axis=1)]
+        postures, speeds = np.vstack([children, newcomers]), np.vstack([moves, np.zeros_like(newcomers)])
+
+        order = np.argsort(costs, kind="stable")
+        order = order[costs[order] < costs[order[0]] + _HOPELESS_S]
+        kept = order[np.sort(np.unique((postures[order] // _CELL_RAD).astype(np.int64) @ keys, return_index=True)[1])]
+        kept = kept[:_WIDTH]
+        postures, speeds, costs = postures[kept], speeds[kept], costs[kept]
+        history.append(
+            _Beam(postures, np.r_[parents, joining.argmin(axis=1)][kept], (kept >= len(children)).astype(np.intp))
+        )
+        if knot % 200 == 0:
+            _forget_the_dead(history)
+        progress(knot / len(t))
+    index, route, swings = int(costs.argmin()), [], []
+    for beam in reversed(history):
+        route.append(beam.postures[index])
+        swings.append(beam.swung[index])
+        index = beam.parents[index]
+    return np.array(route[::-1]), np.flatnonzero(swings[::-1])
+
+
+def _forget_the_dead(history: list[_Beam]) -> None:
+    """Keep only the ancestors of the last knot's postures, so that memory grows slowly."""
+    for knot in range(len(history) - 1, 0, -1):
+        alive, parents = np.unique(history[knot].parents, return_inverse=True)
+        before = history[knot - 1]
+        history[knot] = history[knot]._replace(parents=parents)
+        history[knot - 1] = _Beam(before.postures[alive], before.parents[alive], before.swung[alive])
+        if len(before.postures) == 1:
+            break
+
+
+@kernel
+def _solve_rows(
+    tables: Tables, scene: Scene, joints: Array, q: Array, pose: Array, postures: Array, iterations: int, rates: Array
+) -> None:
+    """Solve from each posture in place, and note what a second there costs."""
+    columns = tables[3]
+    aim(tables[1], 0, pose)
+    for row in range(len(postures)):
+        for i in range(len(columns)):
+            q[columns[i].slot] = min(max(postures[row, i], columns[i].lower), columns[i].upper)
+        free_steps(tables, q)
+        missed_m = converge(tables, q, 1e-5, iterations, 1e-4)
+        overlap_m = 0.003 - least_gap(scene, q, 0.003, rates[:0])
+        rates[row] = _STRAIN * total_strain(tables, joints, q) + min(missed_m / _MET_M, 1.0) ** 2 + 5.0 * missed_m
+        rates[row] += 300.0 * overlap_m
+        for i in range(len(columns)):
+            postures[row, i] = q[columns[i].slot]

@@ -1,0 +1,135 @@
+"""What to know about a rig before running it: reach, clearance at home, suspect limits, and the time a tick takes."""
+
+import math
+import time
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from kinecho.control.interfaces import RobotState, Traits
+from kinecho.human.calibration import Calibration
+from kinecho.human.samples import Action, Event, Sample, Tracked
+from kinecho.kinematics.governor import Governor
+from kinecho.retarget.arm.settings import ON_TARGET_M, ON_TARGET_RAD
+from kinecho.rig.rig import Rig
+from kinecho.rig.setup import Setup
+from kinecho.rig.solvers import build_solvers
+from kinecho.robots.capsules import guessed_links
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
+
+DIRECTIONS = ("forward", "back", "left", "right", "up", "down")
+_PROBE_M_S, _PROBE_S, _FARTHEST_M = 0.25, 0.02, 3.0
+_TIMED_TICKS = 500
+_PLACEHOLDER_SPEED = 50.0
+
+
+def check_rig(rig: Rig) -> dict[str, Any]:
+    """Return what `kinecho rig check --json` prints. The rig passes if `problems` is empty."""
+    clearance, tick = _clearance(rig), _tick_times(rig)
+    problems = [
+        f"At home, {a} is {1e3 * gap:.0f} mm from {b}, where it must keep {1e3 * margin:.0f} mm. Move home or a mount."
+        for (a, b), (gap, margin) in clearance.items()
+        if gap < margin
+    ]
+    if tick and tick["median_us"] > 1e6 * rig.period_s:
+        problems.append(f"A tick takes longer than its period of {1e3 * rig.period_s:g} ms. Lower rate_hz.")
+    nearest = sorted(clearance.items(), key=lambda item: item[1])[:3]
+    return {
+        "rig": rig.config.name,
+        "joints": len(rig.home),
+        "reach_m": {side: _reach(rig, side) for side in rig.tips if side != "head"},
+        "clearance_at_home": [{"between": list(names), "distance_m": gap} for names, (gap, _) in nearest],
+        "tick": tick,
+        "warnings": [*_suspect_limits(rig), *_loose_checks(rig, clearance)],
+        "problems": problems,
+    }
+
+
+def _reach(rig: Rig, side: Tracked) -> dict[str, float]:
+    """Return how far the tip goes from home along each of the world's axes, without turning, until it is off target."""
+    (solver, tip), reach = build_solvers(rig)[side], {}
+    for name, (axis, sign) in zip(DIRECTIONS, product(np.eye(3), (1.0, -1.0)), strict=True):
+        robot, (xyz, wxyz) = Governor(rig.limits, rig.home, rig.collisions), solver.engage(tip, rig.home)
+        reach[name] = 0.0
+        for distance_m in np.arange(0.0, _FARTHEST_M, _PROBE_M_S * _PROBE_S).tolist():
+            solver.aim(tip, Pose(rot.add(xyz, rot.vec3(sign * distance_m * axis)), wxyz))
+            solver.solve(robot, _PROBE_S)
+            robot.place(robot.request)
+            if (np.array(solver.errors(tip)) > (ON_TARGET_M, ON_TARGET_RAD)).any():
+                break
+            reach[name] = round(distance_m, 3)
+    return reach
+
+
+def _clearance(rig: Rig) -> dict[tuple[str, str], tuple[float, float]]:
+    """Return the distance at home, and the margin, of each two links or obstacles where they are tightest."""
+    collisions = rig.collisions
+    gaps = collisions.distances(rig.home)
+    order = np.argsort(collisions.margins - gaps).tolist()
+    return {collisions.names(collisions.pairs[i]): (float(gaps[i]), collisions.pairs[i].margin) for i in order}
+
+
+def _suspect_limits(rig: Rig) -> list[str]:
+    found: dict[str, list[str]] = {}
+    arm_joints = {joint for tip in rig.tips.values() for joint in tip.joints}
+    for name, joint in rig.assembly.model.joints.items():
+        if not any(joint.slot in joints for joints in rig.joints.values()):
+            continue
+        lower, upper, home = (values[joint.slot] for values in (rig.limits.lower, rig.limits.upper, rig.home))
+        own_speed, travel = rig.config.robots[name.partition("/")[0]].max_speed, upper - lower
+        doubts = {
+            "No range is stated, so cables may wind up": travel == math.inf,
+            "The range is over two turns, and may be in degrees": joint.kind == "hinge"
+            and 4.1 * math.pi < travel < math.inf,
+            "The range is under a degree, so it is all but locked": joint.kind == "hinge" and travel < 0.017,
+            "No speed is stated, so 5 is used; set max_speed": not own_speed and joint.max_speed == math.inf,
+            "The stated speed looks like a placeholder, so 5 is used; set max_speed": not own_speed
+            and _PLACEHOLDER_SPEED <= joint.max_speed < math.inf,
+            "Home is within 5% of a limit": name in arm_joints
+            and min(home - lower, upper - home) < 0.05 * travel < math.inf,
+        }
+        for doubt in (doubt for doubt, holds in doubts.items() if holds):
+            found.setdefault(doubt, []).append(name)
+    return [f"{doubt}: {_some(names)}." for doubt, names in found.items()]
+
+
+def _loose_checks(rig: Rig, clearance: dict[tuple[str, str], tuple[float, float]]) -> list[str]:
+    if not rig.config.collisions.enabled:
+        return ["Collisions are not checked."]
+    warnings = []
+    for name, part in rig.assembly.parts.items():
+        if rig.tips and (guessed := guessed_links(part.model)):
+            warnings.append(f"Shapes are missing from {name}, and estimates stand in: {_some(guessed)}.")
+    wanted_m = rig.config.collisions.clearance_m
+    if tight := [f"{a} and {b}" for (a, b), (gap, margin) in clearance.items() if margin < wanted_m and gap < wanted_m]:
+        warnings.append(f"Nearer than the clearance at home, and allowed to be: {_some(tight)}.")
+    return warnings
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def _tick_times(rig: Rig) -> dict[str, float] | None:
+    """Time the tick, without fingers, while every tip circles about its home."""
+    if not rig.tips:
+        return None
+    traits = Traits(
+        sides=tuple(rig.tips), wrist=True, fingers=None, max_age_s=1.0, repeats_mean_frozen=False, delay_s=0.0
+    )
+    setup = Setup(
+        rig.changed("mapping.mode=relative", "mapping.mirror=false"), traits, Calibration.for_frame(rot.NO_TURN, "")
+    )
+    setup.warm_up()
+    controller, state, times_us = setup.controller(rig.home), RobotState(rig.home), []
+    for count in range(_TIMED_TICKS):
+        now_ns, angle = round(1e9 * count * rig.period_s), 2.0 * count * rig.period_s
+        circling = Pose((0.05 * math.sin(angle), 0.0, 0.05 - 0.05 * math.cos(angle)))
+        samples = [Sample(side, now_ns, now_ns, circling) for side in traits.sides]
+        start_ns = time.perf_counter_ns()
+        controller.tick(now_ns, samples, [] if count else [Event(Action.CLUTCH)], state)
+        times_us.append((time.perf_counter_ns() - start_ns) / 1e3)
+    median_us, p99_us = np.percentile(times_us, [50, 99]).round().tolist()
+    return {"median_us": median_us, "p99_us": p99_us, "period_us": 1e6 * rig.period_s}

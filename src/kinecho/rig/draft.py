@@ -1,0 +1,145 @@
+"""A first rig file for an arm and a hand, with a mount and a home pose worked out from their shapes."""
+
+import json
+import os
+import tomllib
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from kinecho.base.arrays import Array
+from kinecho.human.samples import Side
+from kinecho.kinematics.model import Model
+from kinecho.rig.config import parse_config
+from kinecho.rig.rig import Rig
+from kinecho.rig.solvers import arm_solver
+from kinecho.robots.arms import arm_end, arm_joints, mounted
+from kinecho.robots.capsules import fit_capsules
+from kinecho.robots.catalog import builtin_robots, load_robot
+from kinecho.robots.hands import Hand
+from kinecho.robots.recognise import recognise_hand
+from kinecho.spatial import rotations as rot
+
+_PALM_DOWN = np.array([[0.0, 0.0, 1.0], [0.0, 1.0, 0.0], [-1.0, 0.0, 0.0]])
+"""`R_world_palm` with the fingers forward."""
+_HOME_PER_REACH = (0.6, 0.0, 0.15)
+"""From the shoulder to the tip."""
+
+
+def draft_rig(arm: str, hand: str | None, tip: str | None, side: Side | None, path: Path) -> str:
+    """Return the text of a rig to be saved at `path`. `arm` and `hand` are built-in names or files."""
+    robot, fingers = mounted(load_robot(arm)), recognise_hand(mounted(load_robot(hand)), None, side) if hand else None
+    tip, side = tip or arm_end(robot), side or (fingers.side if fingers else "right")
+    joints = arm_joints(robot, tip)
+    p_tip_flange, R_tip_palm = _flange(robot, tip)
+
+    def text(home: str) -> str:
+        lines = [
+            "# Metres and radians. The world has x forward, y left and z up. docs/rigs.md describes every key.",
+            "version = 1",
+            "rate_hz = 50",
+            'stuck = "hold"  # Or "reconfigure": swing to another posture when a joint runs out of travel.',
+            "",
+            "[robots.arm]",
+            f"model = {_reference(arm, path)}",
+            "xyz = [0.0, 0.0, 0.0]  # Where its base is. Above the floor, it gets a stand.",
+            "rpy = [0.0, 0.0, 0.0]",
+            "# max_speed = 1.0  # In rad/s. By default, the lesser of 5 and what its file states.",
+            "",
+            "[robots.arm.home]  # Where it starts, and what its spare joints lean toward. The tool points forward.",
+            home,
+            f"[{side}.wrist]",
+            'robot = "arm"',
+            f"tip = {json.dumps(tip)}  # The link that follows your wrist.",
+        ]
+        if hand and fingers:
+            p_tip_base, R_tip_base = _hand_mount(fingers, p_tip_flange, R_tip_palm)
+            lines += [
+                "",
+                "[robots.hand]",
+                f"model = {_reference(hand, path)}",
+                f"on = {json.dumps('arm/' + tip)}",
+                "# A guess: the heel of the hand against the end of the arm. Put in your adapter's figures.",
+                f"xyz = {_numbers(p_tip_base)}",
+                f"rpy = {_numbers(Rotation.from_matrix(R_tip_base).as_euler('xyz', suppress_warnings=True))}",
+                "",
+                f"[{side}.fingers]",
+                'robot = "hand"',
+            ]
+        return "\n".join([*lines, *_OPTIONAL])
+
+    config = parse_config({"name": path.stem[:60] or "rig", **tomllib.loads(text(""))}, str(path))
+    rig = Rig(config, str(path), lambda name: load_robot(name, path.parent.resolve()))
+    home = _home(rig, side, R_tip_palm)
+    return text("".join(f"{json.dumps(joint)} = {value!r}\n" for joint, value in zip(joints, home, strict=True)))
+
+
+_OPTIONAL = [
+    "",
+    "[mapping]",
+    "gain = 1.0  # The tip moves this many times as far as your hand.",
+    "# box = [[0.2, -0.5, 0.05], [0.9, 0.5, 0.9]]  # Two corners, between which the tip stays.",
+    "",
+    "[collisions]",
+    "clearance_m = 0.01",
+    '# touch = [["fingers", "floor"], ["fingers", "shelf"]]  # These may come into contact.',
+    "",
+    "# [scene.boxes.shelf]  # Anything that the robot must keep off.",
+    "# xyz = [0.8, 0.0, 0.1]",
+    "# size = [0.3, 0.8, 0.2]",
+    "",
+]
+
+
+def _reference(robot: str, path: Path) -> str:
+    if robot in builtin_robots():
+        return json.dumps(robot)
+    relative = Path(os.path.relpath(Path(robot).expanduser().resolve(), path.parent.resolve()))
+    return json.dumps(relative.as_posix(), ensure_ascii=False) + "  # Relative to this file."
+
+
+def _numbers(values: Array) -> str:
+    return str((np.round(values, 4) + 0.0).tolist())
+
+
+def _surface_points(model: Model, node: int, frame: Array) -> tuple[Array, Array]:
+    """Return the ends of a node's capsules in a frame that is given in the node's own, and their radii."""
+    capsules = [capsule for capsule in fit_capsules(model) if model.link(capsule.link)[0] == node]
+    ends = [np.linalg.inv(frame) @ model.link(c.link)[1] @ (*end, 1.0) for c in capsules for end in (c.start, c.end)]
+    return np.reshape(ends, (-1, 4))[:, :3], np.repeat([capsule.radius for capsule in capsules], 2)
+
+
+def _flange(model: Model, tip: str) -> tuple[Array, Array]:
+    """Return where the arm ends in the tip's frame, and a turn whose z points on from there."""
+    node, T_node_tip = model.link(tip)
+    ends = _surface_points(model, node, T_node_tip)[0]
+    T_base_tip, before = model.link_poses(model.q0, [tip])[0], model.node_poses(model.q0)[model.nodes["parent"][node]]
+    onward = [np.linalg.inv(T_node_tip)[:3, 3] * -1.0, (T_base_tip[:, 3] - before[:, 3]) @ T_base_tip[:, :3]]
+    if len(ends):
+        onward.insert(1, ends[np.linalg.norm(ends, axis=1).argmax()])
+    way = next((way for way in onward if np.linalg.norm(way) > 0.01), np.eye(3)[2])
+    axis = int(np.abs(way).argmax())
+    z, x = np.sign(way[axis]) * np.eye(3)[axis], np.eye(3)[(axis + 1) % 3]
+    farthest = ends[(ends @ z).argmax()] if len(ends) and (ends @ z).max() > 0.0 else np.zeros(3)
+    return farthest, np.column_stack([x, np.cross(z, x), z])
+
+
+def _hand_mount(hand: Hand, p_tip_flange: Array, R_tip_palm: Array) -> tuple[Array, Array]:
+    ends, radii = _surface_points(hand.model, 0, np.eye(4))
+    along, heel = hand.R_base_palm[:, 2], hand.p_base_palm
+    if len(ends):
+        heel = (ends.min(axis=0) + ends.max(axis=0)) / 2.0
+        heel += along * ((ends @ along - 0.5 * radii).min() - heel @ along)
+    R_tip_base = R_tip_palm @ hand.R_base_palm.T
+    return p_tip_flange - R_tip_base @ heel, R_tip_base
+
+
+def _home(rig: Rig, side: Side, R_tip_palm: Array) -> list[float]:
+    solver, model = arm_solver(rig, side, lean_home=False), rig.assembly.model
+    nodes = model.nodes_to(solver.tip)
+    origins = np.vstack([model.node_poses(rig.home)[nodes[1:] or nodes, :, 3], model.pose(rig.home, solver.tip).xyz])
+    xyz = origins[0] + np.linalg.norm(np.diff(origins, axis=0), axis=1).sum() * np.array(_HOME_PER_REACH)
+    solver.target[:] = *xyz, *rot.from_matrix(_PALM_DOWN @ R_tip_palm.T)
+    problem = solver.problem
+    return list(np.clip(solver.start(rig.home)[problem.slots].round(3) + 0.0, problem.lower, problem.upper).tolist())

@@ -1,0 +1,1 @@
+"""Retargeting files: one module for each kind of input."""
