@@ -16,3 +16,11 @@ def print_machine():
     lines = info.read_text().splitlines() if info.exists() else []
     cpu = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
     print(f"{cpu}, one core, Python {platform.python_version()}")
+
+
+def data_folder():
+    """Return the folder of real recordings and vendors' robot files, which the repository does not carry."""
+    folder = Path(os.environ.get("KINECHO_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not (folder / "robots").is_dir():
+        raise SystemExit(f"There is no real data at {folder}. Set KINECHO_TEST_DATA.")
+    return folder

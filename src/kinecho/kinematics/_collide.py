@@ -154,18 +154,20 @@ def least_gap(scene: Scene, q: Array, most: float, excused: Array) -> float:
 
 
 @kernel
-def _add_slopes(nodes: Table, movable: Indices, index: int, point: Vec, normal: Vec, sign: float, wall: Array) -> None:
-    """Add how each joint above a node moves a point along a normal. Only the nearest joints' owner may be pushed."""
-    owner = -1
-    while index:
+def _add_slopes(nodes: Table, movable: Indices, a: int, b: int, point: Vec, normal: Vec, wall: Array) -> None:
+    """Add how each joint between two nodes parts them along a normal. On each side, only the nearest owner's count."""
+    owner_a, owner_b = -1, -1
+    while a != b:
+        index, sign, owner = (a, 1.0, owner_a) if a > b else (b, -1.0, owner_b)
         node, column = nodes[index], movable[index, 0]
         if column >= 0 and (owner < 0 or owner == movable[index, 1]):
-            pose, owner = node.pose, movable[index, 1]
+            pose = node.pose
+            owner_a, owner_b = (movable[index, 1], owner_b) if a > b else (owner_a, movable[index, 1])
             moment = normal if node.kind == SLIDE else cross(_minus(point, _column(pose, 3)), normal)
             for axis in range(3 if node.kind == BALL else 1):
                 turned = _column(pose, axis if node.kind == BALL else 2)
                 wall[SLOPE + column + axis] += sign * node.gain * dot(turned, moment)
-        index = node.parent
+        a, b = (node.parent, b) if a > b else (a, node.parent)
 
 
 @kernel
@@ -207,8 +209,7 @@ def place_walls(scene: Scene, q: Array, movable: Indices, walls: Array, firmness
                 wall[GAP], wall[REACH], wall[STRENGTH] = gap, pair.reach, firmness * pair.reach
                 for i in range(SLOPE, len(wall)):
                     wall[i] = 0.0
-                _add_slopes(nodes, movable, a.node, _along(a, share), normal, 1.0, wall)
-                _add_slopes(nodes, movable, b.node, _along(a, share), normal, -1.0, wall)
+                _add_slopes(nodes, movable, a.node, b.node, _along(a, share), normal, wall)
     if count < len(walls):
         walls[count, STRENGTH] = 0.0
     return count

@@ -14,9 +14,9 @@ from kinecho.kinematics.limits import COLLISION, NOT_FINITE, Limits, braking_spe
 
 _ABSURD = 1e6
 """A request this large counts as infinite: the braking arithmetic would overflow on some."""
-_MOTION, _TRIED, _BRAKING, _BEFORE, _BETWEEN, _ROWS = 0, 3, 6, 9, 10, 11
-Tables = tuple[Array, Array, Array, Array, Indices, Flags, NDArray[np.int8], Scene]
-"""Limits, motion and scratch, levers, a distance for each pair, groups, which joints move, clamps, and the scene."""
+POSITION, _TRIED, _BRAKING, _BEFORE, _BETWEEN, REQUEST, _ROWS = 0, 3, 6, 9, 10, 11, 12
+GovernorTables = tuple[Array, Array, Array, Array, Indices, Flags, NDArray[np.int8], Scene]
+"""Limits, the rows above, levers, a distance a pair, groups, which joints follow and move, clamps, and the scene."""
 
 
 class Governor:
@@ -34,14 +34,24 @@ class Governor:
         self.position: Array = rows[0]
         self.velocity: Array = rows[1]
         self.goal: Array = rows[2]
-        self.position[:] = self.goal[:] = start
         self.clamps = np.zeros(n, np.int8)
         """After a step, what held each joint back."""
-        excused, moving = np.zeros(len(collisions.pairs)), np.zeros(n, np.bool_)
-        self.tables: Tables = table, rows, collisions.levers, excused, groups, moving, self.clamps, collisions.scene
-        self.request, self.follow = self.position.copy(), np.ones(n, np.bool_)
-        """What the next step is to do. Joints that do not follow brake and hold; all do, if a request is not finite."""
-        self.advance = bind(govern, self.tables, self.request, self.follow, example=(1.0,))
+        self.request: Array = rows[REQUEST]
+        """What the next step is to do. Joints that do not `follow` brake and hold; all do, if it is not finite."""
+        flags, excused = np.ones((2, n), np.bool_), np.zeros(len(collisions.pairs))
+        self.follow: Flags = flags[0]
+        self.tables: GovernorTables = (
+            table,
+            rows,
+            collisions.levers,
+            excused,
+            groups,
+            flags,
+            self.clamps,
+            collisions.scene,
+        )
+        self.place(start)
+        self.advance = bind(govern, self.tables, example=(1.0,))
         """Take one step of so many seconds. Return whether a collision held any joint back."""
 
     def place(self, q: Array) -> None:
@@ -58,9 +68,9 @@ class Governor:
 
 
 @kernel
-def _try(tables: Tables, request: Array, dt: float) -> None:
-    limits, rows, _, _, _, moving, clamps, _ = tables
-    tried = rows[_TRIED:_BRAKING]
+def _try(tables: GovernorTables, request: Array, dt: float) -> None:
+    limits, rows, _, _, _, flags, clamps, _ = tables
+    tried, moving = rows[_TRIED:_BRAKING], flags[1]
     for i in range(len(request)):
         for row in range(3):
             tried[row, i] = rows[row, i]
@@ -68,13 +78,13 @@ def _try(tables: Tables, request: Array, dt: float) -> None:
 
 
 @kernel
-def _stays_clear(tables: Tables, request: Array, dt: float, excused: Array) -> bool:
+def _stays_clear(tables: GovernorTables, request: Array, dt: float, excused: Array) -> bool:
     """Try a step of the moving joints, and follow it with braking until all are at rest."""
     limits, rows, levers, _, _, _, _, scene = tables
     _try(tables, request, dt)
     braking, before = rows[_BRAKING:_BEFORE], rows[_BEFORE]
     for i in range(len(request)):
-        before[i] = rows[_MOTION, i]
+        before[i] = rows[POSITION, i]
         for row in range(3):
             braking[row, i] = rows[_TRIED + row, i]
     while path_is_clear(scene, levers, before, braking[0], rows[_BETWEEN], excused):
@@ -90,15 +100,16 @@ def _stays_clear(tables: Tables, request: Array, dt: float, excused: Array) -> b
 
 
 @kernel
-def govern(tables: Tables, request: Array, follow: Flags, dt: float) -> bool:
-    _, rows, _, excused, groups, moving, clamps, scene = tables
+def govern(tables: GovernorTables, dt: float) -> bool:
+    _, rows, _, excused, groups, flags, clamps, scene = tables
+    request, follow, moving = rows[REQUEST], flags[0], flags[1]
     n, finite, blocked, last_group = len(request), True, False, 0
     for i in range(n):
         finite, last_group = finite and (abs(request[i]) < _ABSURD or not follow[i]), max(last_group, groups[i])
     for i in range(n):
         moving[i] = follow[i] and finite
     if len(excused) and finite and not _stays_clear(tables, request, dt, excused[:0]):
-        measure(scene, rows[_MOTION], excused)
+        measure(scene, rows[POSITION], excused)
         for i in range(n):
             moving[i] = False
         for group in range(last_group + 1):  # Let each group go in turn, if it can.

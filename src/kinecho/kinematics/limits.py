@@ -39,9 +39,9 @@ class Limits:
 @kernel
 def braking_speed(distance: float, accel: float, dt: float) -> float:
     """The highest speed for this step from which, slowing by `accel * dt` a step, a joint stops within `distance`."""
-    if distance == math.inf:
-        return math.inf
-    room = max(distance, 0.0) / (accel * dt * dt)
+    if not 0.0 < distance < math.inf:
+        return max(distance, 0.0)
+    room = distance / (accel * dt * dt)
     steps = np.floor((math.sqrt(8.0 * room + 1.0) - 1.0) / 2.0)
     return float(accel * dt * (room / (steps + 1.0) + steps / 2.0))
 
@@ -59,7 +59,9 @@ def chase(limits: Array, i: int, motion: Array, request: float, active: bool, dt
         goal, lag = min(max(request, lower), upper), last_goal - q
         wanted = (goal - last_goal) / dt + math.copysign(braking_speed(abs(lag), accel, dt), lag)
     capped = min(max(wanted, -max_speed), max_speed)
-    braked = min(max(capped, -braking_speed(q - lower, accel, dt)), braking_speed(upper - q, accel, dt))
+    room = upper - q if capped > 0.0 else q - lower
+    ample = 2.0 * accel * (room - abs(capped) * dt) > capped * capped
+    braked = capped if ample else math.copysign(min(abs(capped), braking_speed(room, accel, dt)), capped)
     velocity = min(max(braked, velocity - accel * dt), velocity + accel * dt)
     q = min(max(q + velocity * dt, lower), upper)
     met = active and abs(q - request) < 1e-12

@@ -17,8 +17,8 @@ from kinecho.spatial.poses import Pose
 
 FINGERS = "fingers"
 _ALWAYS_KNOWN = (FINGERS, FLOOR.name, STAND, "table", "box")
-_SERVO_ALLOWANCE_M = 0.001
-"""Commands keep this much more than the clearance, since a servo cuts their corners."""
+_SERVO_ALLOWANCE_M = 0.005
+"""Commands keep this much more than the clearance, since servos overshoot when they brake hard."""
 
 
 def fixtures(config: RigConfig, assembly: Assembly) -> list[Obstacle]:

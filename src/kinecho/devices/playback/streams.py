@@ -13,11 +13,11 @@ from kinecho.human.hand import WRIST, hanging_palm, palm_rotation
 from kinecho.human.samples import SIDES, Side, Tracked
 from kinecho.human.tracks import WristTrack
 from kinecho.spatial import rotations as rot
-from kinecho.spatial.resample import bridge
+from kinecho.spatial.resample import resample, resample_turns
 
 _EYES_PER_LEG = (0.1, 0.0, 0.08)
 """From the head's joint to between the eyes, where a headset is."""
-_LONGEST_SPIKE_S = 0.05
+_LONGEST_SPIKE_S, _LEAP_M = 0.15, 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,23 +63,20 @@ def body_streams(clip: BodyClip, safety: Safety) -> Streams:
 
 
 def _without_spikes(t: Array, rows: Array, safety: Safety) -> tuple[Array, int]:
-    """Bridge each brief run of poses that no hand could have made. A jump that lasts is left, and ends in a hold."""
-    rows[1:, 3:] *= np.cumprod(np.where((rows[1:, 3:] * rows[:-1, 3:]).sum(axis=1) < 0.0, -1.0, 1.0))[:, None]
+    """Bridge each brief run of poses that no hand could have made. A leap elsewhere is left, and ends in a hold."""
 
-    def jumps(before: Indices | int, after: Indices, spread_s: Array) -> Flags:
-        """Whether going evenly from one pose to another takes steps beyond the limits."""
-        steps, inner = after - before, np.abs((rows[before, 3:] * rows[after, 3:]).sum(axis=-1))
+    def too_fast(before: Indices | int, after: Indices) -> Flags:
+        """Whether going evenly from one pose to another would trip the rig's check for jumps."""
+        steps, seconds = 0.95 * (after - before), 0.95 * (t[after] - t[before])
         metres = np.linalg.norm(rows[after, :3] - rows[before, :3], axis=-1)
-        too_far = metres > 0.9 * (steps * safety.jump_m + safety.jump_m_s * spread_s)
-        radians = 2.0 * np.arccos(inner.clip(max=1.0))
-        return np.asarray(too_far | (radians > 0.9 * (steps * safety.jump_rad + safety.jump_rad_s * spread_s)))
+        radians = 2.0 * np.arccos(np.abs((rows[before, 3:] * rows[after, 3:]).sum(axis=-1)).clip(max=1.0))
+        too_far = metres > np.minimum(steps * safety.jump_m + seconds * safety.jump_m_s, _LEAP_M)
+        return np.asarray(too_far | (radians > steps * safety.jump_rad + seconds * safety.jump_rad_s))
 
-    index, bad, mended = np.arange(len(t)), np.zeros(len(t), np.bool_), 0
-    for row in np.flatnonzero(jumps(index[:-1], index[1:], np.diff(t))).tolist():
-        later = index[row + 2 : max(int(np.searchsorted(t, t[row] + _LONGEST_SPIKE_S)), row + 3) + 1]
-        if row >= mended and len(sound := later[~jumps(row, later, t[later] - t[row])]):
-            bad[row + 1 : (mended := sound[0])] = True
-            rows[mended:, 3:] *= np.sign(rows[row, 3:] @ rows[mended, 3:]) or 1.0
-    rows = bridge(t, np.where(bad[:, None], np.nan, rows))
-    rows[:, 3:] /= np.linalg.norm(rows[:, 3:], axis=1, keepdims=True)
-    return rows, int(bad.sum())
+    index, sound, mended = np.arange(len(t)), np.ones(len(t), np.bool_), 0
+    for row in np.flatnonzero(too_fast(index[:-1], index[1:])).tolist():
+        later = index[row + 2 : np.searchsorted(t, t[row] + _LONGEST_SPIKE_S) + 1]
+        if row >= mended and len(reachable := later[~too_fast(row, later)]):
+            sound[row + 1 : (mended := reachable[0])] = False
+    bridged = np.c_[resample(t[sound], rows[sound, :3], t), resample_turns(t[sound], rows[sound, 3:], t)]
+    return bridged, int((~sound).sum())

@@ -1,15 +1,18 @@
 """One tick of one arm. The problem's two terms are its tip's position and orientation."""
 
 import math
+from typing import Any
 
 from kinecho.base.arrays import Array, Indices, kernel
+from kinecho.base.parcels import unpack
 from kinecho.kinematics._collide import Scene, place_walls
 from kinecho.kinematics._kernels import Table, differentiate, evaluate
 from kinecho.kinematics._solve import Tables, build_system, descend, set_bounds, take_step
 from kinecho.kinematics._step import GAP, REACH, SLOPE, bounded_step, count_walls
 from kinecho.kinematics.collisions import FIRMNESS_M
+from kinecho.kinematics.governor import POSITION, REQUEST, govern
 from kinecho.retarget.arm import guide as kalman
-from kinecho.retarget.arm.joints import ACCEL, REST, SPEED, STRAIGHT, strain
+from kinecho.retarget.arm.joints import ACCEL, LEAST_BEND_RAD, REST, SPEED, STRAIGHT, strain
 
 DRIFT, ANCHOR = range(2)
 """The rows of an arm's `memory`: the spare joints' speed, and where the tether pulls."""
@@ -18,13 +21,16 @@ TARGET, LAST_TARGET, METRES, RADIANS, MISS, EASED, STRIDE_S, STATUS_SIZE = 0, 7,
 AT_REST = (0.0, 0.0, 0.0, 0.0, 1e6)
 """From `METRES` on, for an arm that has just been engaged."""
 
+MISSED, BLOCKED = 1, 2
 MET_M = 0.004
 BRISK_M_S = 0.25
 """Spare joints move in proportion to the target's speed up to this, so a still target gives a still arm."""
 _EASE_IN_M = 0.03
 _GUIDE_PULL, _STRAIN_PULL, _DRIFT_RAD_S, _DRIFT_LAG_S = 20.0, 3.0, 2.0, 0.04
 _NULL_DAMPING, _DAMPING, _PLAIN_DAMPING = 1e-4, 6e-4, 1e-5
-_TETHER, _ANCHOR_RAD_S, _LEAST_BEND_RAD = 0.25, 5.0, 0.1
+_CLOSE_M, _PLAIN_CLOSE_M = 5e-5, 3e-4
+"""No more steps are taken once the miss is under this."""
+_TETHER, _TETHER_M, _UNWINDING_M, _ANCHOR_RAD_S = 0.25, 0.1, 0.4, 5.0
 
 Arm = tuple[Array, Array, Array, Array, Array, Indices]
 """Joints, memory, status, guide, a configuration for scratch, and each node's column."""
@@ -100,6 +106,17 @@ def _steer(tables: Tables, arm: Arm, q: Array, pace: float, dt: float) -> None:
 
 
 @kernel
+def _tether(columns: Table, arm: Arm, q: Array) -> float:
+    """Its weight. It pulls less than the target does, so that the arm holds, until the tip is a quarter turn out."""
+    _, memory, status, _, _, _ = arm
+    stretch = 1e-9
+    for i in range(len(columns)):
+        stretch = max(stretch, abs(memory[ANCHOR, i] - q[columns[i].slot]))
+    most = _TETHER_M + _UNWINDING_M * max(status[RADIANS] - 0.5 * math.pi, 0.0)
+    return float(min(_TETHER * max(status[MISS] - 0.5 * MET_M, 0.0) ** 1.5, most * status[MISS] / stretch))
+
+
+@kernel
 def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float) -> None:
     """Get as near as may be to a target that is missed.
 
@@ -108,15 +125,15 @@ def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float) -> None:
     """
     columns = tables[3]
     joints, memory, status, _, _, _ = arm
-    tether = _TETHER * max(status[MISS] - 0.5 * MET_M, 0.0) ** 1.5 if len(columns) >= 6 else 0.0
+    tether = _tether(columns, arm, q) if len(columns) >= 6 else 0.0
     for i in range(len(columns)):
         column = columns[i]
         value, rest, straight = q[column.slot], joints[REST, i], joints[STRAIGHT, i]
         if value > straight and column.upper - straight > 0.7 * (straight - column.lower):
-            column.low = max(column.low, min(value, straight + _LEAST_BEND_RAD))
+            column.low = max(column.low, min(value, straight + LEAST_BEND_RAD))
             rest = max(rest, 2.0 * straight - rest)
         elif value < straight and straight - column.lower > 0.7 * (column.upper - straight):
-            column.high = min(column.high, max(value, straight - _LEAST_BEND_RAD))
+            column.high = min(column.high, max(value, straight - LEAST_BEND_RAD))
             rest = min(rest, 2.0 * straight - rest)
         memory[DRIFT, i] = 0.0
         memory[ANCHOR, i] += min(max(rest - memory[ANCHOR, i], -slide), slide)
@@ -157,8 +174,8 @@ def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, spare: bool, dt: fl
             q[columns[i].slot] += step
             for index in range(count_walls(walls)):
                 walls[index, GAP] += walls[index, SLOPE + i] * step
-        damping = (_DAMPING if spare else _PLAIN_DAMPING) + 0.5 * status[MISS]
-        status[MISS] = converge(tables, q, damping, 3, 2e-5)
+        damping = (_DAMPING if spare else _PLAIN_DAMPING) + 0.5 * max(status[MISS] - _PLAIN_CLOSE_M, 0.0)
+        status[MISS] = converge(tables, q, damping, 3, _CLOSE_M if spare else _PLAIN_CLOSE_M)
         for i in range(n):
             memory[ANCHOR, i] = q[columns[i].slot]
     else:
@@ -166,6 +183,20 @@ def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, spare: bool, dt: fl
         status[MISS] = miss(terms, 0)
     status[METRES], status[RADIANS] = terms[0].error, terms[1].error if terms[1].weight else 0.0
     return bool(status[MISS] >= MET_M)
+
+
+@kernel
+def drive(parcel: Any, kind: Any, dt: float) -> int:
+    """A whole tick of an arm that is alone: follow, govern, and write its joints out. Return `MISSED` and `BLOCKED`."""
+    tables, scene, arm, q, spare, robot, out = unpack(parcel, kind)
+    columns, rows = tables[3], robot[1]
+    missed = follow(tables, scene, arm, q, spare, dt)
+    for i in range(len(q)):
+        rows[REQUEST, i] = q[i]
+    blocked = govern(robot, dt)
+    for i in range(len(out)):
+        out[i] = rows[POSITION, columns[i].slot]
+    return MISSED * missed + BLOCKED * blocked
 
 
 @kernel

@@ -66,18 +66,22 @@ def _predict(guide: Array, joints: Array, n: int, dt: float) -> None:
 def _observe(guide: Array, n: int, surprise: float, variance: float) -> None:
     """Take in one measurement, whose slope by each angle is in the last row."""
     mean, gain, slopes = guide[2 * n], guide[2 * n + 1], guide[2 * n + 2]
-    for i in range(np.uint64(2 * n)):
-        total = 0.0
+    size = np.uint64(2 * n)
+    for i in range(size):
+        total, row = 0.0, guide[i]
         for j in range(np.uint64(n)):
-            total += guide[i, j] * slopes[j]
+            total += row[j] * slopes[j]
         gain[i] = total
     for j in range(np.uint64(n)):
         variance += slopes[j] * gain[j]
-    for i in range(np.uint64(2 * n)):
-        share, row = gain[i] / variance, guide[i]
-        mean[i] += share * surprise
-        for j in range(np.uint64(2 * n)):
-            row[j] -= gain[i] * gain[j] / variance
+    scale = 1.0 / math.sqrt(variance)
+    for i in range(size):
+        gain[i] *= scale
+        mean[i] += gain[i] * scale * surprise
+    for i in range(size):
+        share, row = gain[i], guide[i]
+        for j in range(size):
+            row[j] -= share * gain[j]
 
 
 @kernel

@@ -1,6 +1,7 @@
 """What the arm's kernels know of each joint, as the rows of one table."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from kinecho.kinematics.problem import Problem
 
 REST, MIDDLE, HALF, SPEED, ACCEL, STRAIGHT = range(6)
 """`STRAIGHT` is the angle at which the elbow is stretched out, and NaN for the other joints."""
+LEAST_BEND_RAD = 0.1
 
 
 def joint_table(problem: Problem, limits: Limits, rest: Array | None) -> Array:
@@ -22,21 +24,21 @@ def joint_table(problem: Problem, limits: Limits, rest: Array | None) -> Array:
     lower, upper = np.where(endless, -math.pi, lower), np.where(endless, math.pi, upper)
     middle, half, straight = (lower + upper) / 2.0, np.maximum((upper - lower) / 2.0, 1e-6), np.full(len(slots), np.nan)
     resting = middle.copy() if rest is None else rest[slots]
-    if elbow := _find_elbow(problem.model, problem.joints, lower, upper):
+    if elbow := find_elbow(problem.model, problem.joints):
         column, straight[elbow[0]] = elbow
         if rest is None and abs(middle[column] - straight[column]) < 0.2 * half[column]:  # Mid-range is singular.
             resting[column] += math.copysign(0.5 * half[column], middle[column] - straight[column] + 1e-3)
     return np.array([resting, middle, half, limits.max_speed[slots], limits.max_accel[slots], straight])
 
 
-def _find_elbow(model: Model, joints: list[str], lower: Array, upper: Array) -> tuple[int, float] | None:
-    """Return the column that most changes the distance from shoulder to wrist, and where that is longest."""
+def find_elbow(model: Model, joints: Sequence[str]) -> tuple[int, float] | None:
+    """Return which of an arm's joints most changes the distance from shoulder to wrist, and where that is longest."""
     if len(joints) < 5:
         return None
     shoulder, wrist = model.node_joints.index(joints[1]), model.node_joints.index(joints[-2])
     found = []
     for column, name in enumerate(joints[2:-2], start=2):
-        angles, q = np.linspace(lower[column], upper[column], 101), model.q0.copy()
+        angles, q = np.linspace(*model.joint(name).span, 101), model.q0.copy()
         spans = []
         for q[model.joint(name).slot] in angles:
             spans.append(np.linalg.norm(np.subtract(*model.node_poses(q)[[shoulder, wrist], :, 3])))

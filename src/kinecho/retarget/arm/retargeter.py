@@ -1,6 +1,5 @@
 """The public way to retarget an arm."""
 
-import math
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
@@ -26,6 +25,9 @@ from kinecho.robots.capsules import fit_capsules
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.pairs import choose_pairs
 from kinecho.spatial.splines import poses_at
+
+_MOVING, _PLACED, _UNPLACED = range(3)
+_LONGEST_STEP_S = 1e6
 
 
 class ArmRetargeter:
@@ -56,45 +58,34 @@ class ArmRetargeter:
         if settings.method != "dls":
             shapes, poses = fit_capsules(self.model), [self.model.q0]
             self._collisions = choose_pairs(self.model, shapes, self.joint_names, poses, settings.clearance_m)
-        self._solver = solver = self._new_solver()
-        self._robot = Governor(self._limits, self.model.q0, solver.collisions)
-        self._slots, self._started, self._flying = solver.problem.slots, False, False
-        self.joint_names = solver.problem.joints
+        self._assemble()
+        self.joint_names = self._solver.problem.joints
 
     def reset(self, q: ArrayLike | None = None) -> None:
         """Start again, at rest at `q`. Without it, the arm is put on the next pose, moving as the poses do."""
-        robot, self._started, self._flying = self._robot, False, False
-        robot.place(self.model.q0)
+        start = self.model.q0.copy()
         if q is not None:
             if (values := np.array(q, np.float64)).shape != self._slots.shape or not np.isfinite(values).all():
                 raise InputError("q", f"it is {values}", f"Pass a finite value for each of {self.joint_names}.")
-            robot.position[self._slots], self._started = values, True
-            robot.place(robot.position)
-            self._solver.engage(0, robot.position)
+            start[self._slots] = values
+        self._robot.place(start)
+        self._solver.engage(0, start)
+        self._q[:], self._stage = start[self._slots], _UNPLACED if q is None else _MOVING
 
     def step(self, pose: ArrayLike, dt: float = 0.02) -> Array:
         """Return the joints for x, y, z, qw, qx, qy, qz, `dt` seconds after the last pose. NaN holds the target."""
-        solver, robot = self._solver, self._robot
+        solver = self._solver
         try:
             if len(pose) != 7:  # type: ignore[arg-type]
                 raise ValueError
             solver.target[:] = pose
         except (TypeError, ValueError):
             raise InputError("pose", f"it is {pose!r:.80}", "Pass seven numbers: x, y, z, qw, qx, qy, qz.") from None
-        if not 0.0 < dt < math.inf:
-            if dt != 0.0:
-                raise InputError("dt", f"it is {dt}", "Pass the seconds since the last pose.")
-        elif self._started:
-            solver.solve(robot, dt)
-            if self._flying:
-                self._flying = False
-                robot.launch(dt)
-            if robot.advance(dt):
-                solver.hold_back(0, robot.position)
-        elif np.isfinite(solver.target).all() and solver.target[3:].any():
-            robot.place(solver.start(robot.position))
-            self._started = self._flying = True
-        return robot.position.take(self._slots)
+        if self._stage or not 0.0 < dt < _LONGEST_STEP_S:
+            self._unusual_step(dt)
+        elif (outcome := self._drive(dt)) or solver.reconfiguring:
+            solver.review(self._robot, outcome, dt)
+        return self._q.copy()
 
     @property
     def out_of_travel(self) -> str | None:
@@ -146,10 +137,31 @@ class ArmRetargeter:
     def _new_solver(self) -> ArmSolver:
         return ArmSolver(self._collisions, self._limits, self.tip, self._settings, self.joint_names)
 
+    def _assemble(self) -> None:
+        self._solver = solver = self._new_solver()
+        self._robot, self._slots = Governor(self._limits, self.model.q0, solver.collisions), solver.problem.slots
+        self._q, self._stage = self.model.q0[self._slots], _UNPLACED
+        self._drive = solver.driver(self._robot, self._q)
+
+    def _unusual_step(self, dt: float) -> None:
+        solver, robot = self._solver, self._robot
+        if not 0.0 <= dt < _LONGEST_STEP_S:
+            raise InputError("dt", f"it is {dt}", "Pass the seconds since the last pose.")
+        if self._stage == _UNPLACED:
+            if np.abs(solver.target).max() < 1e6 and np.abs(solver.target[3:]).max() > 1e-6:
+                robot.place(solver.start(robot.position))
+                self._stage = _PLACED
+        elif dt:
+            solver.solve(robot, dt)
+            robot.launch(dt)
+            if robot.advance(dt):
+                solver.hold_back(0, robot.position)
+            self._stage = _MOVING
+        self._q[:] = robot.position[self._slots]
+
     def _follow(self, t: Array, targets: Array, progress: Callable[[float], None]) -> tuple[Array, Flags]:
         arm, first = copy(self), int(np.isfinite(targets[:, 0]).argmax())
-        arm._solver = self._new_solver()
-        arm._robot, arm._started = Governor(self._limits, self.model.q0, arm._solver.collisions), False
+        arm._assemble()
         q, reconfiguring = np.tile(arm.step(targets[first]), (len(t), 1)), np.zeros(len(t), np.bool_)
         for row, dt_s in enumerate(np.diff(t)[first:].tolist(), start=first + 1):
             q[row], reconfiguring[row] = arm.step(targets[row], dt_s), arm.reconfiguring

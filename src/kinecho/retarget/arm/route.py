@@ -11,17 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from kinecho.base.arrays import Array, Indices, kernel
-from kinecho.kinematics._collide import Scene, least_gap
-from kinecho.kinematics._solve import Tables
-from kinecho.retarget.arm._follow import aim, converge
+from kinecho.kinematics._collide import RESERVE_M, Scene, least_gap
+from kinecho.kinematics._solve import Tables, descend
+from kinecho.retarget.arm._follow import aim, converge, miss
 from kinecho.retarget.arm.joints import ACCEL, HALF, MIDDLE, SPEED
 from kinecho.retarget.arm.search import free_steps, total_strain
 from kinecho.retarget.arm.solver import ArmSolver
 
 _WIDTH, _NEWCOMERS, _CELL_RAD, _PUSH_RAD_S = 200, 6, 0.15, 1.2
 _HOPELESS_S = 3.0
-_STRAIN, _SPEED, _ACCEL = 0.01, 0.1, 0.3
-_MET_M = 0.001
+_STRAIN, _SPEED, _ACCEL = 0.02, 0.1, 0.3
+_BRISK, _LEAST_SWING_RAD = 0.85, 0.8
+_MET_M, _FAR_M = 0.001, 0.01
 
 
 class _Beam(NamedTuple):
@@ -67,12 +68,7 @@ def find_route(solver: ArmSolver, t: Array, poses: Array, progress: Callable[[fl
         children = postures[parents] + min(dt, 0.2) * (speeds[parents] + np.vstack([0.0 * push, push, -push]))
         rates = solved(children, poses[knot], 4)
         moves = (children - postures[parents]) / dt
-        speed, accel = (
-            np.abs(moves) / joints[SPEED],
-            np.abs(moves - speeds[parents]) * (knot > 1) / (dt * joints[ACCEL]),
-        )
-        beyond = np.maximum(speed.max(axis=1) - 0.85, 0.0) + np.maximum(accel.max(axis=1) - 0.85, 0.0)
-        rates += _SPEED * (speed**2).sum(axis=1) + _ACCEL * (accel**2).sum(axis=1) + 20.0 * beyond
+        rates += _motion_rates(joints, moves, (moves - speeds[parents]) / dt * (knot > 1))
 
         newcomers = random_postures(_NEWCOMERS)
         joining = dt * solved(newcomers, poses[knot], 20)[:, None] + costs
@@ -96,7 +92,16 @@ def find_route(solver: ArmSolver, t: Array, poses: Array, progress: Callable[[fl
         route.append(beam.postures[index])
         swings.append(beam.swung[index])
         index = beam.parents[index]
-    return np.array(route[::-1]), np.flatnonzero(swings[::-1])
+    postures = np.array(route[::-1])
+    far = np.abs(np.diff(postures, axis=0, prepend=postures[:1])).max(axis=1) > _LEAST_SWING_RAD
+    return postures, np.flatnonzero(far & np.array(swings[::-1], np.bool_))
+
+
+def _motion_rates(joints: Array, speeds: Array, accelerations: Array) -> Array:
+    """Return what a second of each move costs. Past a limit, that is about the time for which the arm would lag."""
+    speed, accel = np.abs(speeds) / joints[SPEED], np.abs(accelerations) / joints[ACCEL]
+    lag = 3.0 * np.maximum(speed.max(axis=1) - _BRISK, 0.0) + np.sqrt(np.maximum(accel.max(axis=1) - _BRISK, 0.0))
+    return np.asarray(lag + (_SPEED * speed.clip(max=1.0) ** 2 + _ACCEL * accel.clip(max=1.0) ** 2).sum(axis=1))
 
 
 def _forget_the_dead(history: list[_Beam]) -> None:
@@ -122,8 +127,13 @@ def _solve_rows(
             q[columns[i].slot] = min(max(postures[row, i], columns[i].lower), columns[i].upper)
         free_steps(tables, q)
         missed_m = converge(tables, q, 1e-5, iterations, 1e-4)
-        overlap_m = 0.003 - least_gap(scene, q, 0.003, rates[:0])
-        rates[row] = _STRAIN * total_strain(tables, joints, q) + min(missed_m / _MET_M, 1.0) ** 2 + 5.0 * missed_m
-        rates[row] += 300.0 * overlap_m
+        if missed_m > _FAR_M:  # Whole steps swing about a pose that is out of reach. Start again, and only go downhill.
+            for i in range(len(columns)):
+                q[columns[i].slot] = min(max(postures[row, i], columns[i].lower), columns[i].upper)
+            descend(tables, q, iterations, 1e-3, 1.0, 0.0)
+            missed_m = miss(tables[1], 0)
+        overlap_m = RESERVE_M - least_gap(scene, q, RESERVE_M, rates[:0])
+        rates[row] = _STRAIN * total_strain(tables, joints, q) + min((missed_m + overlap_m) / _MET_M, 1.0) ** 2
+        rates[row] += 2.0 * missed_m + 20.0 * overlap_m
         for i in range(len(columns)):
             postures[row, i] = q[columns[i].slot]

@@ -5,12 +5,13 @@ limits and out of singularities' way, and keeps clear of collisions. Neither kno
 takes the robot after their answers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from kinecho.base.arrays import Array, Indices, bind
+from kinecho.base.parcels import pack
 from kinecho.kinematics.collisions import Collisions
 from kinecho.kinematics.governor import Governor
 from kinecho.kinematics.limits import Limits
@@ -99,7 +100,8 @@ class ArmSolver:
         """xyz and wxyz, for the next solve."""
         self.reconfiguring, self.next_start, self.wait_s = False, 0, 0.0
         arm = self.joints, self.memory, self.status, self.guide, self._scratch, self.collisions.movable(problem)
-        self._follow = bind(f.follow, problem.tables, self.collisions.scene, arm, self.q, spare, example=(1.0,))
+        self._tables = problem.tables, self.collisions.scene, arm, self.q, spare
+        self._follow = bind(f.follow, *self._tables, example=(1.0,))
         self._hindrance = bind(f.hindrance, problem.tables, self.q, 0)
         self._restart_guide = bind(kalman.restart, self.guide, self.joints, problem.tables[3], self.q)
         fixed = problem.tables, self.collisions.scene, self.joints, self._scratch
@@ -109,7 +111,7 @@ class ArmSolver:
 
     def engage(self, tip: int, held: Array) -> Pose:
         pose = self.model.pose(held, self.tip)
-        self.status[:], self.wait_s = (*pose.flat(), *pose.flat(), *f.AT_REST), 0.0
+        self.status[:], self.next_start, self.wait_s = (*pose.flat(), *pose.flat(), *f.AT_REST), 0, 0.0
         self.problem.targets[:] = (*pose.xyz, 0.0), pose.wxyz
         self._jump(held)
         return pose
@@ -133,18 +135,29 @@ class ArmSolver:
     def solve(self, robot: Governor, dt_s: float) -> None:
         if len(self._others):
             self.q[self._others] = robot.position[self._others]
-        missed = self._follow(dt_s)
-        if self.reconfiguring:
-            self.reconfiguring = bool(np.abs(self.q - robot.position).max() > _ARRIVED_RAD)
-        if missed and self._by_itself:
-            self.wait_s -= dt_s
-            if self.wait_s <= 0.0 and (self.status[f.MISS] > _FAR_M or self._hindrance() >= 0):
-                self.wait_s = _SEARCH_EVERY_S
-                self._try_postures(robot)
+        self.review(robot, self._follow(dt_s), dt_s)
         if len(self._others):
             robot.request[self.problem.slots] = self.q[self.problem.slots]
         else:
             robot.request[:] = self.q
+
+    def driver(self, robot: Governor, out: Array) -> Callable[[float], int]:
+        """Return `solve` and the robot's `advance` as one quick call. `review` takes what that returns."""
+        if out.shape != self.problem.slots.shape or robot.position.shape != self.q.shape:
+            raise ValueError("The robot and `out` must be this arm's.")
+        return bind(f.drive, *pack((*self._tables, robot.tables, out)), example=(1.0,))
+
+    def review(self, robot: Governor, outcome: int, dt_s: float) -> None:
+        """See to whatever the kernels leave: a collision, a swing that may be over, or an arm that may be stuck."""
+        if outcome & f.BLOCKED:
+            self.hold_back(0, robot.position)
+        if self.reconfiguring:
+            self.reconfiguring = bool(np.abs(self.q - robot.position).max() > _ARRIVED_RAD)
+        if outcome & f.MISSED and self._by_itself:
+            self.wait_s -= dt_s
+            if self.wait_s <= 0.0 and (self.status[f.MISS] > _FAR_M or self._hindrance() >= 0):
+                self.wait_s = _SEARCH_EVERY_S
+                self._try_postures(robot)
 
     def errors(self, tip: int) -> tuple[float, float]:
         return self.status.item(f.METRES), self.status.item(f.RADIANS)

@@ -21,7 +21,7 @@ from kinecho.kinematics.limits import Limits
 from kinecho.kinematics.problem import Problem
 from kinecho.kinematics.terms import Orientation, Point
 from kinecho.retarget.arm import _follow as f
-from kinecho.retarget.arm.joints import ACCEL, SPEED, joint_table, strain
+from kinecho.retarget.arm.joints import ACCEL, LEAST_BEND_RAD, SPEED, find_elbow, joint_table, strain
 from kinecho.retarget.arm.solver import MAX_WALLS, Hindrance
 from kinecho.spatial.poses import Pose
 
@@ -56,6 +56,8 @@ class UpperBodySolver:
         self._tips = np.c_[[(0.0, bool(tip.moves), tip.lever_m**2 * bool(tip.turns), 0.0) for tip in tips], masks]
         owners = dict(zip(problem.joints, (2 ** np.arange(len(tips)) @ masks).tolist(), strict=True))
         body = joint_table(problem, limits, rest), self.steps, self.status, self._tips
+        for tip in tips:
+            _keep_elbow_bent(problem, [joint for joint in problem.joints if joint in tip.moves][-7:], rest)
         fixed = problem.tables, self.collisions.scene, self.collisions.movable(problem, owners), body, self.q
         self._step = bind(_step, *fixed, example=(rest, rest, 1.0))
         self._hindrance = bind(f.hindrance, problem.tables, self.q, example=(0,))
@@ -90,6 +92,17 @@ class UpperBodySolver:
     def _return_to(self, tip: int, held: Array) -> None:
         slots = self.tip_joints[tip]
         self.q[slots], self.steps[self._tips[tip, _MAY_MOVE:] > 0.0] = held[slots], 0.0
+
+
+def _keep_elbow_bent(problem: Problem, arm: list[str], rest: Array) -> None:
+    """An elbow that passed through straight would stay bent backward."""
+    if elbow := find_elbow(problem.model, arm):
+        column, straight = problem.joints.index(arm[elbow[0]]), elbow[1]
+        lower, upper, bend = problem.lower[column], problem.upper[column], rest[problem.slots[column]] - straight
+        if (bend if abs(bend) > LEAST_BEND_RAD else lower + upper - 2.0 * straight) > 0.0:
+            problem.lower[column] = min(max(lower, straight + LEAST_BEND_RAD), upper)
+        else:
+            problem.upper[column] = max(min(upper, straight - LEAST_BEND_RAD), lower)
 
 
 @kernel
