@@ -46,7 +46,8 @@ class Skeleton:
         starts = np.searchsorted(self.channels[:, 0], np.arange(len(needed) + 1))
         tree = np.stack([self.parents, starts[:-1], starts[1:], needed], axis=1).astype(np.intp)
         wanted = np.array([*placed, *turned], np.intp)
-        _poses(tree, self.offsets, self.channels, self.table, np.ascontiguousarray(frames, np.intp), wanted, p, R)
+        rows, scratch = np.ascontiguousarray(frames, np.intp), (np.zeros((len(tree) + 1, 4, 3)), np.empty(3))
+        _poses(tree, self.offsets, self.channels, self.table, rows, wanted, p, R, scratch)
         return p, R
 
     def rest(self) -> Array:
@@ -116,12 +117,19 @@ class Mount:
 
 @kernel
 def _poses(
-    tree: Indices, offsets: Array, channels: Indices, table: Array, frames: Indices, wanted: Indices, p: Array, R: Array
+    tree: Indices,
+    offsets: Array,
+    channels: Indices,
+    table: Array,
+    frames: Indices,
+    wanted: Indices,
+    p: Array,
+    R: Array,
+    scratch: tuple[Array, Array],
 ) -> None:
-    world = np.zeros((len(tree) + 1, 4, 3))  # Three axes and an origin. The last is the parent of every root.
+    world, local = scratch  # For each joint, three axes and an origin. The last is the parent of every root.
     for i in range(3):
         world[-1, i, i] = 1.0
-    local = np.empty(3)
     for out, frame in enumerate(frames):
         for joint in range(len(tree)):
             if not tree[joint, 3]:

@@ -57,7 +57,7 @@ def slerp(R: Array, before: Indices, share: Array) -> Array:
     if R.shape[1:] != (3, 3) or before.shape != share.shape or not 0 <= before.min() <= before.max() < len(R):
         raise ValueError(f"Got shape {R.shape}, and rows {before.min()} to {before.max()}.")
     out = np.empty((len(before), 3, 3))
-    _slerp(np.ascontiguousarray(R), before, share, out)
+    _slerp(np.ascontiguousarray(R), before, share, out, np.empty((3, 3)))
     return out
 
 
@@ -77,8 +77,7 @@ def _upright(z: Array, y: Array, R: Array) -> None:
 
 
 @kernel
-def _slerp(R: Array, before: Indices, share: Array, out: Array) -> None:
-    step = np.empty((3, 3))
+def _slerp(R: Array, before: Indices, share: Array, out: Array, step: Array) -> None:
     for n, a in enumerate(before):
         b = min(a + 1, len(R) - 1)
         for i in range(3):
