@@ -1,6 +1,5 @@
 """The public way to retarget a hand."""
 
-import json
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +15,7 @@ from kinecho.human.times import checked_times
 from kinecho.retarget.gex import GLOVE_JOINTS
 from kinecho.retarget.method import FingerMethod, run_live, settle
 from kinecho.retarget.methods import build_method, choose_method
-from kinecho.retarget.motion import Motion
+from kinecho.retarget.motion import Motion, robot_texts
 from kinecho.retarget.pinch import PinchRetargeter
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.handmap import HandMap
@@ -139,12 +138,5 @@ class HandRetargeter:
         return Motion(times, self.joint_names, q, root_pos, root_wxyz, missing, human, self._texts())
 
     def _texts(self) -> dict[str, str]:
-        description = self.hand.model.description
-        return {
-            "method": self.method,
-            "side": self._side,
-            "hand_map": self.hand.layout.model_dump_json(),
-            "robot_xml": description.xml,
-            "robot_attached": json.dumps(description.attached),
-            "robot_folder": str(description.folder or ""),
-        }
+        found = {"method": self.method, "side": self._side, "hand_map": self.hand.layout.model_dump_json()}
+        return found | robot_texts(self.hand.model.description)

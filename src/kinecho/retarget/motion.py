@@ -1,5 +1,6 @@
 """Robot motion, and its `.npz` file."""
 
+import json
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
@@ -11,12 +12,15 @@ from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.base.files import read_arrays, write_bytes
 from kinecho.base.schema import check_version
+from kinecho.human.body import POINTS
 from kinecho.human.times import MAX_RATE_HZ
-from kinecho.spatial.resample import resample
+from kinecho.kinematics.description import Description
+from kinecho.spatial.resample import resample, resample_turns
 
 VERSION = 1
 _LAYOUT = "A motion holds `t` (T,), `joint_names` (n,) and `q` (T, n)."
-_TEXTS = ("method", "side", "hand_map", "robot_xml", "robot_attached", "robot_folder")
+_TEXTS = ("method", "side", "hand_map", "humanoid_map", "robot_xml", "robot_attached", "robot_folder")
+_PERSON = ("keypoints", "body_points")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,29 +31,33 @@ class Motion:
     root_pos: Array | None = None
     root_wxyz: Array | None = None
     missing_frames: int = 0
-    """Input frames that held no hand, and were held or bridged."""
+    """Input frames that held no hand or had no solution, and were held or bridged."""
     keypoints: Array | None = None
     """The person's, so that the two can be viewed together."""
     texts: dict[str, str] = field(default_factory=dict)
     """The method, the person's side, and the robot."""
+    ball_names: list[str] = field(default_factory=list)
+    ball_wxyz: Array | None = None
+    """(T, balls, 4)."""
+    body_points: Array | None = None
+    """(T, POINTS, 3): the person at their own size, over the same floor."""
 
     def resampled(self, fps: float) -> "Motion":
         if not 0.0 < fps <= MAX_RATE_HZ:
             raise InputError("fps", f"it is {fps}", f"Pass the frames a second, up to {MAX_RATE_HZ:.0f}.")
         at = self.t[0] + np.arange(int((self.t[-1] - self.t[0]) * fps + 1e-6) + 1) / fps
         rows: dict[str, Any] = {
-            name: resample(self.t, values, at)
-            for name in ("q", "root_pos", "root_wxyz", "keypoints")
+            name: (resample_turns if name.endswith("wxyz") else resample)(self.t, values, at)
+            for name in ("q", "root_pos", "root_wxyz", "ball_wxyz", *_PERSON)
             if (values := getattr(self, name)) is not None
         }
-        if "root_wxyz" in rows:  # The solver turns its quaternion continuously, so neighbours never differ in sign.
-            rows["root_wxyz"] /= np.linalg.norm(rows["root_wxyz"], axis=1, keepdims=True)
         return replace(self, t=at, **rows)
 
     def save(self, path: str | Path) -> None:
         arrays: dict[str, Any] = {"version": VERSION, "t": self.t, "joint_names": self.joint_names, "q": self.q}
         arrays |= {"root_pos": self.root_pos, "root_wxyz": self.root_wxyz, "missing_frames": self.missing_frames}
-        arrays |= {"keypoints": None if self.keypoints is None else self.keypoints.astype(np.float32), **self.texts}
+        arrays |= {"ball_names": self.ball_names or None, "ball_wxyz": self.ball_wxyz, **self.texts}
+        arrays |= {name: points.astype(np.float32) for name in _PERSON if (points := getattr(self, name)) is not None}
         np.savez_compressed(
             content := BytesIO(), **{name: value for name, value in arrays.items() if value is not None}
         )
@@ -68,13 +76,24 @@ class Motion:
         check_version(counts, VERSION, path)
         frames, names = arrays["t"].size, [str(name) for name in arrays["joint_names"].ravel()]
         shapes = {"t": (), "q": (len(names),), "root_pos": (3,), "root_wxyz": (4,), "keypoints": (21, 3)}
+        balls = [str(name) for name in np.ravel(arrays.get("ball_names", ()))]
+        if balls and "ball_wxyz" not in arrays:
+            raise InputError(path, "it has `ball_names` but no `ball_wxyz`", "Make it again.")
+        shapes |= {"ball_wxyz": (len(balls), 4), "body_points": (len(POINTS), 3)}
         rows: dict[str, Any] = {}
         for key, shape in shapes.items():
             if (values := arrays.get(key)) is not None:
                 if values.shape != (frames, *shape) or values.dtype.kind not in "fiu" or not frames:
                     raise InputError(f"{path}, at {key}", f"it is {values.dtype} of shape {values.shape}", _LAYOUT)
-                if key != "keypoints" and not np.isfinite(values).all():
+                if key not in _PERSON and not np.isfinite(values).all():
                     raise InputError(f"{path}, at {key}", "it holds values that are not finite", "Make it again.")
                 rows[key] = values.astype(float)
         texts = {key: str(arrays[key]) for key in _TEXTS if key in arrays}
-        return Motion(joint_names=names, missing_frames=counts.get("missing_frames", 0), texts=texts, **rows)
+        missing_frames = counts.get("missing_frames", 0)
+        return Motion(joint_names=names, missing_frames=missing_frames, texts=texts, ball_names=balls, **rows)
+
+
+def robot_texts(description: Description) -> dict[str, str]:
+    """Return what a motion carries of its robot, so that it can be viewed alone."""
+    folder = str(description.folder or "")
+    return {"robot_xml": description.xml, "robot_attached": json.dumps(description.attached), "robot_folder": folder}
