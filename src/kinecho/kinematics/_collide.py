@@ -188,7 +188,8 @@ def place_walls(scene: Scene, q: Array, movable: Indices, walls: Array, firmness
             if _apart(a.bounds, b.bounds, margin + pair.reach):
                 continue
             distance, nearest, normal = _nearest(a, b)
-            for end in range(3 if b.is_box else 1):  # A capsule may lie flat on a box, so its ends count too.
+            may_lie_flat = b.is_box and _row(a.ends, 0) != _row(a.ends, 1)
+            for end in range(3 if may_lie_flat else 1):  # Then its ends count too.
                 share = float(end - 1) if end else nearest
                 if end:
                     distance, normal = _from_box(b, _along(a, share))
