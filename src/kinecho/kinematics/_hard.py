@@ -24,7 +24,7 @@ Scratch = tuple[Pattern, Array, Array, Array]
 
 
 def scratch_for(terms: Table, movers: Table, n: int) -> Scratch:
-    """Order the columns by least degree. A row of the pattern is a column, a count, and the later ones that it meets."""
+    """Order the columns by least degree. A row of the pattern is a column, a count, and the later ones it meets."""
     meets = [set[int]() for _ in range(n)]
     for first, last in zip(terms["first"].tolist(), terms["last"].tolist(), strict=True):
         for column in (shared := set(movers["column"][first:last].tolist())):

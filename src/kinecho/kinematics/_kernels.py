@@ -78,7 +78,7 @@ COLUMN = np.dtype(
 
 
 @kernel
-def _quaternion_rows(w: float, x: float, y: float, z: float) -> tuple[Vec, Vec, Vec]:
+def quaternion_rows(w: float, x: float, y: float, z: float) -> tuple[Vec, Vec, Vec]:
     s = 2.0 / (w * w + x * x + y * y + z * z)
     return (
         (1.0 - s * (y * y + z * z), s * (x * y - w * z), s * (x * z + w * y)),
@@ -127,7 +127,7 @@ def place_nodes(nodes: Table, q: Array) -> None:
             pose[i, 0], pose[i, 1], pose[i, 2] = c * x + s * y, c * y - s * x, z
             pose[i, 3] = _position_product(above, node.fixed, i) + slide * z
         if node.kind == BALL:
-            columns = _quaternion_rows(q[slot], -q[slot + 1], -q[slot + 2], -q[slot + 3])
+            columns = quaternion_rows(q[slot], -q[slot + 1], -q[slot + 2], -q[slot + 3])
             for i in range(3):
                 row = pose[i, 0], pose[i, 1], pose[i, 2]
                 for j in range(3):
@@ -191,7 +191,7 @@ def evaluate(nodes: Table, terms: Table, columns: Table, q: Array) -> float:
         term = terms[index]
         pose, target, residual = nodes[term.node].pose, term.target, term.residual
         if term.kind == ORIENTATION:  # log(R R_target^T)
-            u, v, w = _quaternion_rows(target[0], target[1], target[2], target[3])
+            u, v, w = quaternion_rows(target[0], target[1], target[2], target[3])
             a, b, c = (
                 _row_product(pose, term.frame, 0),
                 _row_product(pose, term.frame, 1),

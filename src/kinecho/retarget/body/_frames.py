@@ -12,23 +12,25 @@ import numpy as np
 from kinecho.base.arrays import Array, Indices, kernel
 from kinecho.kinematics._collide import Scene, place_walls
 from kinecho.kinematics._hard import Scratch, hard_step
-from kinecho.kinematics._kernels import Table, Vec, evaluate, place_nodes
+from kinecho.kinematics._kernels import Table, Vec, dot, evaluate, place_nodes, quaternion_rows
 from kinecho.kinematics._solve import Tables, build_system, move
 from kinecho.kinematics._step import GAP
 from kinecho.retarget.body.contacts import ANKLE_HEIGHT, GRIP, HEIGHT, ON_TOE, PLANTED
 from kinecho.retarget.body.person import ANKLE, FOOT_TURN, HIP, PELVIS, PELVIS_TURN
 
 FIRST_FOOT_TURN, HIPS_TERM, FIRST_AIM = 2, 4, 5
-"""Terms 0 and 1 hold the feet."""
+"""Terms 0 and 1 hold the feet. The first aim turns the pelvis."""
 BONE, REACH, TURN, HINGE_AXIS = range(4)
 """A row of `aims` is one of these and two points, or one of these and a turn."""
 FOOT = np.dtype(
     [
         ("corners", "f8", (4, 3)),  # In the foot's node, front ones first.
+        ("radius", "f8"),  # If the corners are the centres of balls.
         ("from_ankle", "f8", (4, 3)),  # The same, from the ankle of a flat foot.
         ("stance", "f8", (3,)),  # The standing ankle: from between the hips in x and y, and from the floor in z.
         ("placed", "f8", (4, 3)),  # The rest is state: the corners in the last frame,
         ("source", "f8", (2, 4, 3)),  # where the motion being followed had them then and has them now,
+        ("pivot", "i8"),  # the one that was held,
         ("height", "f8"),  # the height that was asked for,
         ("planted", "f8"),  # and how surely it was planted.
     ],
@@ -37,36 +39,40 @@ FOOT = np.dtype(
 STYLE = np.dtype(
     [
         ("leg_m", "f8"),
+        ("stride_m", "f8"),  # What a length of the person's leg becomes along the floor.
         ("iterations", "i8"),
         ("tolerance", "f8"),  # A frame is solved once a step is shorter than this.
         ("strict", "i8"),  # Feet land on the person's footprints, and a frame that cannot hold them is dropped.
         ("inertia_s2", "f8"),  # Against each joint's stiffness.
         ("drag_s", "f8"),
-        ("swing_weight", "f8"),
-        ("hips_weight", "f8"),
-        ("flat_weight", "f8"),
-        ("free_weight", "f8"),
-        ("flatten", "f8"),  # A planted foot tilts this much less than the person's.
+        ("swing_weight", "f8"),  # How firmly a lifted foot is held.
         ("loops", "i8"),  # The last terms.
         ("started", "i8"),  # The rest is state.
         ("last_s", "f8"),
+        ("unreviewed_s", "f8"),
         ("hips_source", "f8", (3,)),
         ("hips_placed", "f8", (3,)),
     ],
     align=True,
 )
-LAST, BEFORE, MAX_SPEED, REST, REST_WEIGHT, STIFFNESS, ROWS = range(7)
-"""The rows of `joints`, which are as long as `q`."""
+LAST, BEFORE, MAX_SPEED, REST, REST_WEIGHT, STIFFNESS, WATCHED, SWING_S, SWING_SPEED, ROWS = range(10)
+"""The rows of `joints`, which are as long as `q`. The last three are for `unwind.py`."""
 Solver = tuple[Tables, Scratch, Scene, Indices, Table, Table, Array]
 """A problem, its scratch, what it must not hit, each node's column, the feet, one style, and the joints' rows."""
 
-HELD_M = 1e-3
+HELD_M, WOUND_UP = 1e-3, 1.8
+_REVIEW_S, _SWING_WEIGHT = 0.13, 10.0
 _TICK_S = 1 / 30
 """Weights on a change from one frame to the next are stated for this step."""
-_PIN_WEIGHT, _PIN_HUBER_M, _PIVOT_BIAS_M = 1e5, 0.003, 0.003
-_LONGEST_STEP, _DEEPEST_M = 0.5, 0.03
+_PIN_WEIGHT, _PIVOT_BIAS_M = 1e5, 0.003
+_LIGHTEST, _FIRMEST = 3.0, 300.0
+"""The most force with which a lifted foot and a planted one are held. Beyond it they give, and spare the posture."""
+_HIPS_WEIGHT, _FLAT_WEIGHT, _FREE_WEIGHT = 60.0, 2.5, 0.2
+_FLATTEN = 0.5
+"""A planted foot tilts up to this much less than the person's, whose heel a capture often leaves raised."""
+_LONGEST_STEP, _DEEPEST_M, _CLOSING_STEPS, _MOST_DAMPING = 0.5, 0.03, 12, 100.0
 _HOMING_S, _SINKING_S, _FARTHEST_M = 1.0, 0.1, 0.3
-_LETTING_GO_S = 0.05
+_LETTING_GO_S, _LANDED, _CONTORTED = 0.05, 0.8, 0.6
 
 
 @kernel
@@ -75,12 +81,12 @@ def _placed(pose: Array, x: float, y: float, z: float, i: int) -> float:
 
 
 @kernel
-def _place_corners(pose: Array, corners: Array, placed: Array) -> None:
+def _place_corners(pose: Array, foot: Any, placed: Array) -> None:
     for corner in range(4):
+        x, y, z = foot.corners[corner, 0], foot.corners[corner, 1], foot.corners[corner, 2]
         for i in range(3):
-            placed[corner, i] = pose[i, 3] + _placed(
-                pose, corners[corner, 0], corners[corner, 1], corners[corner, 2], i
-            )
+            placed[corner, i] = pose[i, 3] + _placed(pose, x, y, z, i)
+        placed[corner, 2] -= foot.radius
 
 
 @kernel
@@ -115,17 +121,19 @@ def _aim_foot(term: Any, foot: Any, style: Any, side: int, points: Array, turns:
     R = turns[FOOT_TURN[side]]
     w, x, y, z = _quaternion(R)
     sine = max(math.sqrt(R[0, 2] ** 2 + R[1, 2] ** 2), 1e-9)
-    half = 0.5 * contact[GRIP] * style.flatten * math.tanh(math.atan2(sine, R[2, 2]) / style.flatten)
+    tilt = math.atan2(sine, R[2, 2])
+    half = 0.5 * contact[GRIP] * tilt / (1.0 + (tilt / _FLATTEN) ** 8) ** 0.125  # The lesser of the two, rounded off.
     c, u, v = math.cos(half), math.sin(half) * R[1, 2] / sine, -math.sin(half) * R[0, 2] / sine
     term.target[0], term.target[1] = c * w - u * x - v * y, c * x + u * w + v * z
     term.target[2], term.target[3] = c * y + v * w - u * z, c * z + u * y - v * x
-    term.weight = style.free_weight + contact[GRIP] * (style.flat_weight - style.free_weight)
-    for i in range(2):
-        ankle = style.leg_m * (points[PELVIS, i] + points[ANKLE[side], i] - points[HIP[side], i])
+    term.weight = _FREE_WEIGHT + contact[GRIP] * (_FLAT_WEIGHT - _FREE_WEIGHT)
+    rows = quaternion_rows(term.target[0], term.target[1], term.target[2], term.target[3])
+    for i in range(3):
+        ankle = style.stride_m * (points[PELVIS, i] + points[ANKLE[side], i] - points[HIP[side], i])
         ankle += _placed(turns[PELVIS_TURN], foot.stance[0], foot.stance[1], 0.0, i)
         for corner in range(4):
             offset = foot.from_ankle[corner]
-            foot.source[1, corner, i] = ankle + _placed(R, offset[0], offset[1], offset[2], i)
+            foot.source[1, corner, i] = ankle + dot(rows[i], (offset[0], offset[1], offset[2]))
 
 
 @kernel
@@ -135,30 +143,39 @@ def _aim_hips(term: Any, style: Any, hips: Vec, dt: float) -> None:
         astray = style.hips_placed[i] - style.hips_source[i] if style.started else 0.0
         homing = min(dt / (_SINKING_S if i == 2 else _HOMING_S), 1.0)
         term.target[i] = hips[i] + astray - homing * min(max(astray, -_FARTHEST_M), _FARTHEST_M)
-    term.weight = style.hips_weight * _TICK_S / min(dt, _TICK_S)
+    term.weight = _HIPS_WEIGHT * _TICK_S / min(dt, _TICK_S)
 
 
 @kernel
 def _hold_foot(term: Any, foot: Any, style: Any, contact: Array, height: float, dt: float) -> None:
-    pivot, lowest, planted = 0, math.inf, contact[PLANTED]
+    """`height` is for the lowest corner. The hold moves to the sole's middle as it lifts, or it would rock the foot."""
+    planted, last_pivot, best, lowest, source_lowest = contact[PLANTED], foot.pivot, math.inf, math.inf, math.inf
     for corner in range(4):
-        if not style.started:
-            for i in range(3):
-                foot.placed[corner, i] = foot.source[0, corner, i] = foot.source[1, corner, i]
-        z = foot.placed[corner, 2] + _PIVOT_BIAS_M * contact[ON_TOE] * (-1.0 if corner < 2 else 1.0)
-        if z < lowest:
-            pivot, lowest = corner, z
+        for i in range(0 if style.started else 3):
+            foot.placed[corner, i] = foot.source[0, corner, i] = foot.source[1, corner, i]
+        lowest, source_lowest = min(lowest, foot.placed[corner, 2]), min(source_lowest, foot.source[1, corner, 2])
+    for corner in range(4):  # Of corners about as low, take the one that the source stands on, or else holds still.
+        z = foot.placed[corner, 2] + min(foot.source[1, corner, 2] - source_lowest, 3.0 * _PIVOT_BIAS_M)
+        z -= _PIVOT_BIAS_M * (contact[ON_TOE] * (1.0 if corner < 2 else -1.0) + 0.5 * (corner == last_pivot))
+        if z < best:
+            foot.pivot, best = corner, z
     for i in range(3):
-        term.frame[i, 3] = foot.corners[pivot, i]
-        term.target[i] = foot.placed[pivot, i] + (1.0 - planted) * (foot.source[1, pivot, i] - foot.source[0, pivot, i])
-        if style.strict and foot.planted < 1.0:
-            term.target[i] = foot.source[1, pivot, i]
-    term.target[2] = height + max(1.0 - dt / _TICK_S, 0.0) * (foot.placed[pivot, 2] - foot.height)
+        term.frame[i, 3] = term.target[i] = 0.0
+    spread = (1.0 - planted**4) / 4.0
+    for corner in range(4):
+        share = spread + planted**4 * (corner == foot.pivot)
+        for i in range(3):
+            term.frame[i, 3] += share * foot.corners[corner, i]
+        for i in range(2):
+            now, before = foot.source[1, corner, i], foot.source[0, corner, i]
+            landing = style.strict and foot.planted < _LANDED
+            term.target[i] += share * (now if landing else foot.placed[corner, i] + (1.0 - planted) * (now - before))
+        term.target[2] += spread * (foot.source[1, corner, 2] - source_lowest)
+    lag = max(1.0 - dt / _TICK_S, 0.0) if style.started and not style.strict else 0.0
+    term.target[2] += foot.radius + height + lag * (lowest - foot.height)
     odds = contact[GRIP] / max(1.0 - contact[GRIP], 1e-6)
     term.weight = min(style.swing_weight * (1.0 + odds * odds) * _TICK_S / min(dt, _TICK_S), _PIN_WEIGHT)
-    term.huber = math.inf if style.strict else _PIN_HUBER_M * _PIN_WEIGHT / term.weight
-    if style.strict and planted == 1.0:
-        term.target[2] = 0.0
+    term.huber = math.inf if style.strict else (_LIGHTEST + _FIRMEST * planted**16) / term.weight
 
 
 @kernel
@@ -174,32 +191,49 @@ def _bound(solver: Solver, q: Array, dt: float) -> None:
 
 
 @kernel
+def _take_step(solver: Solver, q: Array, damping: float, trust: float, count: int) -> float:
+    """After `evaluate`, take one whole Gauss-Newton step within `count` walls, and return its longest part."""
+    tables = solver[0]
+    columns, work, walls = tables[3], tables[4], tables[5]
+    n, longest = len(columns), 0.0
+    build_system(tables, q, damping)
+    for index in range(count):
+        if walls[index, GAP] < -_DEEPEST_M:  # A deep overlap is left by stages, since its slope is only good nearby.
+            walls[index, GAP], longest = -_DEEPEST_M, math.inf
+    for i in range(n):
+        column = columns[i]
+        is_ball, value = column.ball_axis >= 0, q[column.slot]
+        most = _LONGEST_STEP if column.slot == len(q) - 5 else trust  # The base can always rise out of the floor.
+        work[2 * n + 1, i] = -most if is_ball else max(column.low - value, -most)
+        work[2 * n + 2, i] = most if is_ball else min(column.high - value, most)
+    hard_step(work, n, walls, count, solver[1])
+    for i in range(n):
+        longest = max(longest, abs(work[2 * n + 3, i]))
+    move(columns, q, work[2 * n + 3], 1.0, q)
+    return longest
+
+
+@kernel
 def _settle(solver: Solver, q: Array) -> None:
-    """Take whole Gauss-Newton steps. One that is short cannot reach a pair that is not a wall yet."""
-    tables, scratch, scene, movable, _, styles, _ = solver
-    nodes, terms, _, columns, work, walls = tables
-    n, style = len(columns), styles[0]
-    step = work[2 * n + 3]
-    for iteration in range(4 * style.iterations):
+    """Step until a step is short. A slow frame is damped more and more, until it only closes the hard rows."""
+    (nodes, terms, _, columns, _, walls), style = solver[0], solver[5][0]
+    for iteration in range(style.iterations + _CLOSING_STEPS):
         evaluate(nodes, terms, columns, q)
-        build_system(tables, q, 0.0)
-        count = place_walls(scene, q, movable, walls, 1.0, 1.0)
-        deepest = 0.0
-        for index in range(count):
-            walls[index, GAP] = max(walls[index, GAP], -_DEEPEST_M)
-            deepest = max(deepest, -walls[index, GAP])
-        for i in range(n):
-            column = columns[i]
-            is_ball, value = column.ball_axis >= 0, q[column.slot]
-            work[2 * n + 1, i] = -_LONGEST_STEP if is_ball else max(column.low - value, -_LONGEST_STEP)
-            work[2 * n + 2, i] = _LONGEST_STEP if is_ball else min(column.high - value, _LONGEST_STEP)
-        hard_step(work, n, walls, count, scratch)
-        longest = 0.0
-        for i in range(n):
-            longest = max(longest, abs(step[i]))
-        move(columns, q, step, 1.0, q)
-        if longest < style.tolerance or (iteration + 1 >= style.iterations and not style.loops and deepest < 0.005):
+        late, count = (
+            max(iteration + 1.0 - style.iterations, 0.0),
+            place_walls(solver[2], q, solver[3], walls, 1.0, 1.0),
+        )
+        damping = min(0.5 * (3.0**late - 1.0), _MOST_DAMPING)
+        if _take_step(solver, q, damping, _LONGEST_STEP * 0.75**late, count) < style.tolerance:
             break
+    for _ in range(_CLOSING_STEPS if style.loops else 0):  # Where a closed chain and a wall contend, the chain wins.
+        evaluate(nodes, terms, columns, q)
+        widest = 0.0
+        for index in range(len(terms) - style.loops, len(terms)):
+            widest = max(widest, terms[index].error)
+        if widest < 0.3 * HELD_M:
+            break
+        _take_step(solver, q, _MOST_DAMPING, _LONGEST_STEP, int(np.int64(0)))
 
 
 @kernel
@@ -208,7 +242,7 @@ def _accept(solver: Solver, q: Array, contacts: Array, heights: tuple[float, flo
     nodes, terms, feet, style, joints = solver[0][0], solver[0][1], solver[4], solver[5][0], solver[6]
     for side in range(2):
         foot = feet[side]
-        _place_corners(nodes[terms[side].node].pose, foot.corners, foot.placed)
+        _place_corners(nodes[terms[side].node].pose, foot, foot.placed)
         foot.height, foot.planted = heights[side], contacts[side, PLANTED]
         for corner in range(4):
             for i in range(3):
@@ -220,8 +254,9 @@ def _accept(solver: Solver, q: Array, contacts: Array, heights: tuple[float, flo
 
 @kernel
 def _is_held(solver: Solver, q: Array, contacts: Array) -> bool:
+    """A free base can reach almost any footprints by turning on its side, which does not count."""
     nodes, terms, _, columns, _, _ = solver[0]
-    held = math.isfinite(evaluate(nodes, terms, columns, q))
+    held = math.isfinite(evaluate(nodes, terms, columns, q)) and terms[FIRST_AIM].error < _CONTORTED
     for index in range(len(terms)):
         if index >= len(terms) - solver[5][0].loops or (index < 2 and contacts[index, PLANTED] == 1.0):
             held = held and terms[index].error < HELD_M
@@ -243,13 +278,20 @@ def _predict(solver: Solver, q: Array, dt: float) -> None:
         pull = inertia * (q[slot] - joints[LAST, slot])
         pull += joints[REST_WEIGHT, slot] * (joints[REST, slot] - joints[LAST, slot])
         column.posture = joints[LAST, slot] + pull / column.posture_weight
+        if joints[SWING_S, slot] > 0.0:
+            column.posture = q[slot] = joints[LAST, slot] + joints[SWING_SPEED, slot] * min(dt, joints[SWING_S, slot])
+            column.posture_weight += _SWING_WEIGHT
+            joints[SWING_S, slot] = max(joints[SWING_S, slot] - dt, 0.0)
 
 
 @kernel
 def follow(
     solver: Solver, aims: Indices, points: Array, turns: Array, steps_s: Array, contacts: Array, rows: Array
-) -> None:
-    """Solve a person's frames in order. A frame that is not finite, or is dropped, gets a row of NaN."""
+) -> int:
+    """Solve a person's frames in order. A frame that is not finite, or is dropped, gets a row of NaN.
+
+    Stop early, and return how many frames are done, when a wound-up joint is due for review. Otherwise return zero.
+    """
     nodes, terms, feet, style = solver[0][0], solver[0][1], solver[4], solver[5][0]
     for frame in range(len(rows)):
         q, dt, p, R, contact = rows[frame], steps_s[frame], points[frame], turns[frame], contacts[frame]
@@ -262,7 +304,8 @@ def follow(
             _aim_foot(terms[FIRST_FOOT_TURN + side], feet[side], style, side, p, R, contact[side])
             _hold_foot(terms[side], feet[side], style, contact[side], heights[side], dt)
         above_ankles = p[PELVIS, 2] - 0.5 * (contact[0, ANKLE_HEIGHT] + contact[1, ANKLE_HEIGHT])
-        hips = style.leg_m * p[PELVIS, 0], style.leg_m * p[PELVIS, 1], style.leg_m * above_ankles + feet[0].stance[2]
+        height = style.leg_m * above_ankles + feet[0].stance[2]
+        hips = style.stride_m * p[PELVIS, 0], style.stride_m * p[PELVIS, 1], height
         _aim_hips(terms[HIPS_TERM], style, hips, dt)
         total = 0.0
         for index in range(len(terms)):
@@ -272,7 +315,7 @@ def follow(
             _predict(solver, q, dt)
             _bound(solver, q, dt)
             _settle(solver, q)
-            solved = not style.strict or _is_held(solver, q, contact)
+            solved = math.isfinite(q[-1]) and (not style.strict or _is_held(solver, q, contact))
         if not solved:
             for i in range(len(q)):
                 q[i], solver[6][BEFORE, i] = math.nan, solver[6][LAST, i]
@@ -285,7 +328,12 @@ def follow(
                 pose[i, 3] + _placed(pose, at[0, 3], at[1, 3], at[2, 3], i),
             )
         _accept(solver, q, contact, heights)
-        style.last_s = dt
+        style.last_s, style.unreviewed_s = dt, style.unreviewed_s + dt
+        for i in range(len(q) if style.unreviewed_s > _REVIEW_S else 0):
+            if solver[6][WATCHED, i] and abs(q[i] - solver[6][REST, i]) > WOUND_UP:
+                style.unreviewed_s = 0.0
+                return frame + 1
+    return 0
 
 
 @kernel
@@ -298,7 +346,7 @@ def project(solver: Solver, steps_s: Array, contacts: Array, rows: Array) -> Non
         place_nodes(nodes, q)
         left, right = math.inf, math.inf
         for side in range(2):
-            _place_corners(nodes[terms[side].node].pose, feet[side].corners, feet[side].source[1])
+            _place_corners(nodes[terms[side].node].pose, feet[side], feet[side].source[1])
         for corner in range(4):
             left, right = min(left, feet[0].source[1, corner, 2]), min(right, feet[1].source[1, corner, 2])
         heights = (1.0 - contact[0, PLANTED]) * max(left, 0.0), (1.0 - contact[1, PLANTED]) * max(right, 0.0)

@@ -1,12 +1,14 @@
 """A humanoid's fingers, driven by the default hand method."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.samples import SIDES, Side
 from kinecho.retarget.clip import solve_clip
-from kinecho.retarget.method import run_live, settle
+from kinecho.retarget.method import FingerMethod, run_live, settle
 from kinecho.retarget.methods import build_method, choose_method
 from kinecho.retarget.pinch import PinchRetargeter
 from kinecho.robots.hands import Hand
@@ -19,7 +21,7 @@ class Fingers:
     """One hand's."""
 
     def __init__(self, hand: Hand, side: Side, max_speeds: Array) -> None:
-        self._build = lambda: build_method(choose_method(None, hand), hand, side)
+        self._build: Callable[[], FingerMethod] = lambda: build_method(choose_method(None, hand), hand, side)
         self.reset()
         joints = [hand.model.joint(name) for name in self._live.joints]
         self.slots = np.array([joint.slot for joint in joints])
@@ -52,7 +54,8 @@ class Fingers:
         return rows
 
     def _within_speed(self, q: Array, last: Array, dt_s: float) -> Array:
-        return np.minimum(np.maximum(q, last - self._max_speeds * dt_s), last + self._max_speeds * dt_s)
+        room = self._max_speeds * dt_s
+        return np.asarray(np.minimum(np.maximum(q, last - room), last + room))
 
 
 def find_fingers(humanoid: Humanoid, max_speeds: Array) -> dict[Side, Fingers]:

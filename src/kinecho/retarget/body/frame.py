@@ -13,6 +13,7 @@ from kinecho.retarget.body.follower import Follower, Projector, Style
 from kinecho.retarget.body.method import Live, Progress, bridged, follow_all
 from kinecho.retarget.body.person import Person
 from kinecho.retarget.body.puppet import Puppet
+from kinecho.spatial.resample import hold
 
 STRICT = Style(strict=True, iterations=8, tolerance=0.005)
 
@@ -30,7 +31,10 @@ class FrameMethod:
         dropped = np.isnan(rows[:, 0])
         rows, missing = bridged(self._puppet, person, rows)
         if missing:
-            contacts[dropped, :, PLANTED] = contacts[dropped, :, GRIP] = 0.0
+            # Across a gap, a foot is held only if it is also planted at both ends.
+            known = np.where(dropped[:, None], np.nan, contacts[:, :, PLANTED])
+            ends = np.minimum(hold(known, np.ones(2)), hold(known[::-1], np.ones(2))[::-1])
+            contacts[:, :, PLANTED] = contacts[:, :, GRIP] = np.minimum(contacts[:, :, PLANTED], ends)
             self._projector.project(rows, person.steps_s, contacts)
         return rows, missing
 

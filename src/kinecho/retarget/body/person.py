@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinecho.base.arrays import Array, Indices
+from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.body import POINTS, TURNS, BodyClip
 from kinecho.human.samples import SIDES
@@ -42,7 +42,7 @@ class Person(NamedTuple):
         p, R = np.empty((len(steps_s), len(POINTS), 3)), np.empty((len(steps_s), len(TURNS), 3, 3))
         for table, given, names, place in ((p, points, POINTS, "points"), (R, turns, TURNS, "turns")):
             for index, name in enumerate(names):
-                if name not in given or np.size(given[name]) != table[:, 0].size:
+                if name not in given or np.shape(given[name]) not in (table.shape[2:], table[:, 0].shape):
                     cure = f"Pass an array of shape {table.shape[2:]} a frame for each of {', '.join(names)}."
                     raise InputError(place, f"{name} is missing, or has another shape", cure)
                 table[:, index] = given[name]
@@ -50,7 +50,7 @@ class Person(NamedTuple):
         p /= leg_m
         return Person(p, R, steps_s)
 
-    def rows(self, rows: slice | Indices) -> "Person":
+    def rows(self, rows: slice) -> "Person":
         return Person(self.points[rows], self.turns[rows], self.steps_s[rows])
 
     def whole(self) -> Array:

@@ -18,7 +18,8 @@ from kinecho.retarget.body.puppet import Puppet
 
 CUTOFF_HZ = 6.0
 """Smoothing halves motion at this frequency."""
-FIRST = Style()
+FIRST = Style(tolerance=0.2)
+"""Loose, since the projection puts right what it leaves."""
 LIVE = Style(inertia_s2=2e-4, drag_s=0.015)
 PROJECT = Style(tolerance=0.03)
 
@@ -43,7 +44,7 @@ class PlantedMethod:
 
 
 def _smoothed(rows: Array, steps_s: Array) -> Array:
-    """Minimise the squared change to the rows plus their squared jerk. Free fall has no jerk, so jumps keep their arc."""
+    """Minimise the squared change to the rows plus their squared jerk. Free fall has none, so jumps keep their arc."""
     count, t = len(rows) - 3, np.cumsum(steps_s)
     if count < 1:
         return rows

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.samples import SIDES
-from kinecho.kinematics._collide import MAX_REACH_M, RESERVE_M
+from kinecho.kinematics._collide import RESERVE_M
 from kinecho.kinematics.collisions import FLOOR, Capsule, Collisions, Pair, Shape
 from kinecho.kinematics.model import ROOT, Model
 from kinecho.kinematics.terms import Term, Vector
@@ -21,12 +21,16 @@ from kinecho.spatial.poses import Pose
 
 UNSTATED_SPEED = 20.0
 """In rad/s, for a joint whose file gives no limit."""
+_LONGER_STRIDE, _ADULT_LEG_M = 1.15, 0.86
+"""A robot smaller than an adult steps up to this much longer for its size, so as to cover more of their ground."""
+_CLEARANCE_M, _REACH_M = 0.003, 0.012
+"""Between links. A pair becomes a wall once it is within reach of its clearance, or less if it always would be."""
 HIPS = "<hips>"
 _BODY_ABOVE_FLOOR_M = 0.008
 """A fitted capsule may fall this far short of its link."""
 _ESTIMATE_M = 0.01
 """Stand-ins for missing shapes may overlap by this much each."""
-_LOOP_WEIGHT = 1e6
+_LOOP_WEIGHT = 1e7
 
 
 def frame(part: str) -> str:
@@ -43,8 +47,14 @@ def carried(positions: Array, wxyz: Array, T_body_part: Pose) -> tuple[Array, Ar
     """Return the poses of a part that is fixed to a body, given the body's."""
     if T_body_part == Pose():
         return positions.copy(), wxyz.copy()
-    product = np.array([rot.multiply(axis, T_body_part.wxyz) for axis in np.eye(4).tolist()])
+    product = np.array([rot.multiply((w, x, y, z), T_body_part.wxyz) for w, x, y, z in np.eye(4).tolist()])
     return positions + Rotation.from_quat(wxyz, scalar_first=True).apply(T_body_part.xyz), wxyz @ product
+
+
+def _rests_on(capsule: Capsule, corner: Capsule) -> bool:
+    """Whether a ball of the foot already keeps this corner of the sole above the floor."""
+    is_ball = capsule.link == corner.link and capsule.start == capsule.end
+    return is_ball and abs(math.dist(capsule.start, corner.start) - capsule.radius) < 1e-4
 
 
 class Puppet:
@@ -63,6 +73,8 @@ class Puppet:
         self.model = self._with_frames((at["left_hip"] + at["right_hip"]) / 2.0).floating()
         hip, knee, ankle = (at[f"left_{part}"] for part in ("hip", "knee", "ankle"))
         self.leg_m = math.dist(hip, ankle) if humanoid.bird_legs else math.dist(hip, knee) + math.dist(knee, ankle)
+        self.stride_m = self.leg_m * min(max(_ADULT_LEG_M / self.leg_m, 1.0), _LONGER_STRIDE)
+        """What a length of the person's leg becomes along the floor."""
         self.rest = np.r_[humanoid.a_pose, 0.0, 0.0, humanoid.base_height, rot.from_matrix(humanoid.R_base_body.T)]
         idle = {*humanoid.springs, *(joint for side in SIDES for joint in humanoid.groups.get(f"{side}_hand", ()))}
         self.joints = [ROOT, *(joint for group in humanoid.groups.values() for joint in group if joint not in idle)]
@@ -104,23 +116,33 @@ class Puppet:
     def _pair_shapes(self) -> None:
         humanoid, model = self.humanoid, self.model
         capsules, guessed = fit_capsules(humanoid.model), set(guessed_links(humanoid.model))
-        looped = {model.node_joints[model.link(loop.a.link)[0]] for loop in humanoid.loops}
-        linkages = [set(joints) for joints in humanoid.groups.values() if looped.intersection(joints)]
+        looped = {node for loop in humanoid.loops for end in loop for node in model.nodes_to(end.link)}
+        rods = looped.difference(*map(model.nodes_to, humanoid.links.values()))
 
-        def rule(a: str, b: str) -> Rule:  # A linkage's rods lie against its own limb.
-            joints = {model.node_joints[model.link(link)[0]] for link in (a, b)}
-            return "ignore" if any(joints <= linkage for linkage in linkages) else "avoid"
+        def rule(a: str, b: str) -> Rule:  # A linkage's rods lie along its limb, and are thin enough to hook another.
+            return "avoid" if rods.isdisjoint(model.link(link)[0] for link in (a, b)) else "ignore"
 
         pairs = []
-        for pair in choose_pairs(model, capsules, self.joints, [self.rest], 0.0, rule).pairs:
+        for pair in choose_pairs(model, capsules, self.joints, [self.rest], _CLEARANCE_M, rule).pairs:
             estimates = sum(capsules[i].link in guessed for i in (pair.a, pair.b))
-            pairs.append(Pair(pair.a, pair.b, min(pair.margin, -RESERVE_M - _ESTIMATE_M * estimates), MAX_REACH_M))
+            pairs.append(
+                Pair(
+                    pair.a,
+                    pair.b,
+                    min(pair.margin, _CLEARANCE_M - _ESTIMATE_M * estimates),
+                    min(pair.reach + 0.004, _REACH_M),
+                )
+            )
         feet = [humanoid.links[f"{side}_foot"] for side in SIDES]
         corners = [
             Capsule(foot, rot.vec3(corner), rot.vec3(corner), 0.0)
             for foot, side in zip(feet, SIDES, strict=True)
             for corner in humanoid.soles[side]
         ]
+        radii = [max((c.radius for c in capsules if _rests_on(c, corner)), default=0.0) for corner in corners]
+        self.sole_radii = {"left": min(radii[:4]), "right": min(radii[4:])}
+        """Zero, unless the sole is a ball at each corner."""
+        corners = [corner for corner, radius in zip(corners, radii, strict=True) if not radius]
         shapes: list[Shape] = [*capsules, *corners, FLOOR]
         floor, foot_nodes = len(shapes) - 1, {model.link(foot)[0] for foot in feet}
         on_floor = []

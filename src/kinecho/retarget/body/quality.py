@@ -170,7 +170,7 @@ def _mean(values: Array) -> float:
 
 
 def _degrees_about_z(a: Array, b: Array) -> Array:
-    return np.abs(np.angle((a[:, 0] + 1j * a[:, 1]) * (b[:, 0] - 1j * b[:, 1]), deg=True))
+    return np.array(np.abs(np.angle((a[:, 0] + 1j * a[:, 1]) * (b[:, 0] - 1j * b[:, 1]), deg=True)))
 
 
 def _play(puppet: Puppet, rows: Array, links: list[str]) -> tuple[Array, Array]:

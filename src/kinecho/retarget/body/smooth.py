@@ -3,7 +3,8 @@
     minimise  sum_t |points(q_t) - targets_t|^2 + 0.05 |q_t - (q_t-1 + q_t+1) / 2|^2,  with frames 1/30 s apart
 
 The targets are twelve joints of a figure that has the robot's T-pose and the person's motion. The paper's figure is
-SMPL, which cannot be shipped, so the ten shape values here stretch a stick figure. Nothing plants the feet.
+SMPL, which cannot be shipped, so the ten shape values here stretch a stick figure. Nothing plants the feet. Wrists,
+ankles and neck, which move no point, stay near a first guess that follows the person frame by frame.
 """
 
 import numpy as np
@@ -73,7 +74,7 @@ class SmoothMethod:
         ]
         self._problem = problem = Problem(puppet.model, terms + puppet.loops, puppet.joints)
         problem.weights[len(terms) :], problem.max_steps[:] = _LOOP_WEIGHT, _LONGEST_STEP
-        self._is_joint = problem.slots < len(puppet.rest) - 7
+        self._is_joint = (problem.slots < len(puppet.rest) - 7).astype(np.float64)
         problem.posture_weights[:] = _REST_WEIGHT * self._is_joint
         self._guesser = Follower(puppet, puppet.no_collisions, Style())
         self._closer = Projector(puppet, puppet.no_collisions, Style(swing_weight=0.0, tolerance=0.005))

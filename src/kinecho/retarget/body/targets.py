@@ -9,8 +9,11 @@ from kinecho.kinematics.terms import Direction, Orientation, Term, Vector
 from kinecho.retarget.body._frames import BONE, HINGE_AXIS, REACH, TURN
 from kinecho.retarget.body.puppet import Puppet, beside, frame
 
-BONES = (("hip", "knee"), ("knee", "ankle"), ("shoulder", "elbow"), ("elbow", "wrist"))
-W = dict(pelvis=1.0, chest=0.5, end=0.05, thigh=1.0, shin=1.5, arm=1.0, twist=0.03, huber=0.3, rest=0.003)
+HUBER = 0.3
+"""In radians. A limb that is farther off than this, at a limit or against the body, pulls no harder."""
+REST_WEIGHT = 0.005
+_TRUNK, _BONE, _SHIN, _END, _TWIST = 1.5, 1.0, 1.5, 0.05, 0.05
+"""The trunk outweighs the arms that would drag it. Hands and head are light, so that only their own joints serve."""
 
 
 def limb_terms(puppet: Puppet) -> tuple[list[Term], Indices]:
@@ -18,32 +21,32 @@ def limb_terms(puppet: Puppet) -> tuple[list[Term], Indices]:
     humanoid, rows = puppet.humanoid, list[tuple[Term, tuple[int, int, int]]]()
 
     def turn(part: str, weight: float) -> None:
-        rows.append((Orientation(frame(part), weight, W["huber"]), (TURN, TURNS.index(part), 0)))
+        rows.append((Orientation(frame(part), weight, 2.0 * HUBER), (TURN, TURNS.index(part), 0)))
 
     def bone(side: str, start: str, end: str, weight: float, kind: int = BONE) -> None:
         a, b = f"{side}_{start}", f"{side}_{end}"
-        term = (Direction if kind == BONE else Vector)(frame(b), weight, W["huber"], origin=frame(a))
+        term = (Direction if kind == BONE else Vector)(frame(b), weight, HUBER, origin=frame(a))
         rows.append((term, (kind, POINTS.index(a), POINTS.index(b))))
 
-    turn("pelvis", W["pelvis"])
+    turn("pelvis", _TRUNK)
     if "chest" in humanoid.links:
-        turn("chest", W["chest"])
+        turn("chest", _TRUNK)
     if "head" in humanoid.links and "neck" in humanoid.groups:
-        turn("head", W["end"])
+        turn("head", _END)
     for side in SIDES:
         if humanoid.bird_legs:
             bone(side, "hip", "ankle", 4.0 / puppet.leg_m**2, REACH)
         else:
-            bone(side, "hip", "knee", W["thigh"])
-            bone(side, "knee", "ankle", W["shin"])
+            bone(side, "hip", "knee", _BONE)
+            bone(side, "knee", "ankle", _SHIN)
         if (elbow := f"{side}_elbow") in humanoid.links:
-            bone(side, "shoulder", "elbow", W["arm"])
-            bone(side, "elbow", "wrist", W["arm"])
+            bone(side, "shoulder", "elbow", _BONE)
+            bone(side, "elbow", "wrist", _BONE)
             # A straight arm's directions leave its twist open.
-            twist = Direction(beside(elbow), W["twist"], origin=frame(elbow))
+            twist = Direction(beside(elbow), _TWIST, origin=frame(elbow))
             rows.append((twist, (HINGE_AXIS, TURNS.index(f"{side}_upper_arm"), 0)))
             if _wrist_joints(puppet, side):
-                turn(f"{side}_hand", W["end"])
+                turn(f"{side}_hand", _END)
     return [term for term, _ in rows], np.array([aim for _, aim in rows], np.intp)
 
 
@@ -52,7 +55,7 @@ def stiffnesses(puppet: Puppet) -> Array:
     stiffness = np.ones(len(puppet.rest))
     stiffness[-7:] = 0.0
     for joint in [*puppet.humanoid.groups.get("neck", ()), *(j for s in SIDES for j in _wrist_joints(puppet, s))]:
-        stiffness[puppet.model.joint(joint).slot] = 2.0 * W["end"]
+        stiffness[puppet.model.joint(joint).slot] = 2.0 * _END
     for loop in puppet.humanoid.loops:
         for joint in set(puppet.model.joints_to(loop.a.link)) ^ set(puppet.model.joints_to(loop.b.link)):
             stiffness[puppet.model.joint(joint).slot] = 0.2
