@@ -40,7 +40,7 @@ def local(R_world_joint: Array, v_world: Array) -> Array:
 def ramp(x: Array, zero: float, one: float) -> Array:
     """Rise smoothly from 0 to 1 as `x` goes from `zero` to `one`."""
     share = np.minimum(np.maximum((x - zero) / (one - zero), 0.0), 1.0)
-    return share * share * (3.0 - 2.0 * share)
+    return np.asarray(share * share * (3.0 - 2.0 * share))
 
 
 def upright(z: Array, y: Array) -> Array:

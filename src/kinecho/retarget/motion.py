@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kinecho.base.arrays import Array
+from kinecho.base.arrays import Array, Flags
 from kinecho.base.errors import InputError
 from kinecho.base.files import read_arrays, write_bytes
 from kinecho.base.schema import check_version
@@ -16,10 +16,11 @@ from kinecho.human.body import POINTS
 from kinecho.human.times import MAX_RATE_HZ
 from kinecho.kinematics.description import Description
 from kinecho.spatial.resample import resample, resample_turns
+from kinecho.spatial.splines import poses_at
 
 VERSION = 1
 _LAYOUT = "A motion holds `t` (T,), `joint_names` (n,) and `q` (T, n)."
-_TEXTS = ("method", "side", "hand_map", "humanoid_map", "robot_xml", "robot_attached", "robot_folder")
+_TEXTS = ("method", "tip", "side", "hand_map", "humanoid_map", "robot_xml", "robot_attached", "robot_folder")
 _PERSON = ("keypoints", "body_points")
 
 
@@ -36,6 +37,12 @@ class Motion:
     """The person's, so that the two can be viewed together."""
     texts: dict[str, str] = field(default_factory=dict)
     """The method, the person's side, and the robot."""
+    targets: Array | None = None
+    """An arm's: xyz and wxyz for its tip. NaN where there was none."""
+    reconfiguring: Flags | None = None
+    """Where an arm has left its target to change its posture."""
+    delay_s: float = 0.0
+    """How much later than the source's the motion is."""
     ball_names: list[str] = field(default_factory=list)
     ball_wxyz: Array | None = None
     """(T, balls, 4)."""
@@ -51,6 +58,10 @@ class Motion:
             for name in ("q", "root_pos", "root_wxyz", "ball_wxyz", *_PERSON)
             if (values := getattr(self, name)) is not None
         }
+        if self.targets is not None:
+            rows["targets"] = poses_at(self.t, self.targets, at)
+        if self.reconfiguring is not None:
+            rows["reconfiguring"] = np.interp(at, self.t, self.reconfiguring) > 0.0
         return replace(self, t=at, **rows)
 
     def save(self, path: str | Path) -> None:
@@ -58,6 +69,7 @@ class Motion:
         arrays |= {"root_pos": self.root_pos, "root_wxyz": self.root_wxyz, "missing_frames": self.missing_frames}
         arrays |= {"ball_names": self.ball_names or None, "ball_wxyz": self.ball_wxyz, **self.texts}
         arrays |= {name: points.astype(np.float32) for name in _PERSON if (points := getattr(self, name)) is not None}
+        arrays |= {"targets": self.targets, "reconfiguring": self.reconfiguring, "delay_s": self.delay_s or None}
         np.savez_compressed(
             content := BytesIO(), **{name: value for name, value in arrays.items() if value is not None}
         )
@@ -76,6 +88,7 @@ class Motion:
         check_version(counts, VERSION, path)
         frames, names = arrays["t"].size, [str(name) for name in arrays["joint_names"].ravel()]
         shapes = {"t": (), "q": (len(names),), "root_pos": (3,), "root_wxyz": (4,), "keypoints": (21, 3)}
+        shapes |= {"targets": (7,), "reconfiguring": ()}
         balls = [str(name) for name in np.ravel(arrays.get("ball_names", ()))]
         if balls and "ball_wxyz" not in arrays:
             raise InputError(path, "it has `ball_names` but no `ball_wxyz`", "Make it again.")
@@ -83,11 +96,13 @@ class Motion:
         rows: dict[str, Any] = {}
         for key, shape in shapes.items():
             if (values := arrays.get(key)) is not None:
-                if values.shape != (frames, *shape) or values.dtype.kind not in "fiu" or not frames:
+                if values.shape != (frames, *shape) or values.dtype.kind not in "fiub" or not frames:
                     raise InputError(f"{path}, at {key}", f"it is {values.dtype} of shape {values.shape}", _LAYOUT)
-                if key not in _PERSON and not np.isfinite(values).all():
+                if key not in (*_PERSON, "targets") and not np.isfinite(values).all():
                     raise InputError(f"{path}, at {key}", "it holds values that are not finite", "Make it again.")
-                rows[key] = values.astype(float)
+                rows[key] = values.astype(bool if key == "reconfiguring" else float)
+        if (delay := np.asarray(arrays.get("delay_s"))).dtype.kind == "f" and not delay.ndim:
+            rows["delay_s"] = float(delay)
         texts = {key: str(arrays[key]) for key in _TEXTS if key in arrays}
         missing_frames = counts.get("missing_frames", 0)
         return Motion(joint_names=names, missing_frames=missing_frames, texts=texts, ball_names=balls, **rows)
