@@ -1,8 +1,4 @@
-"""The kernels that take a humanoid through a run of frames. `follower.py` builds and checks the tables.
-
-Each foot is held by the lowest corner of its sole, at the place where that corner was a frame before. So a planted
-foot can roll and pivot, but not slide. The hold weakens as the foot lifts, until the leg just follows the person's.
-"""
+"""The kernels that take a humanoid through a run of frames. `follower.py` builds and checks the tables."""
 
 import math
 from typing import Any
@@ -12,30 +8,17 @@ import numpy as np
 from kinecho.base.arrays import Array, Indices, kernel
 from kinecho.kinematics._collide import Scene, place_walls
 from kinecho.kinematics._hard import Scratch, hard_step
-from kinecho.kinematics._kernels import Table, Vec, dot, evaluate, place_nodes, quaternion_rows
+from kinecho.kinematics._kernels import Table, Vec, evaluate, place_nodes
 from kinecho.kinematics._solve import Tables, build_system, move
 from kinecho.kinematics._step import GAP
-from kinecho.retarget.body.contacts import ANKLE_HEIGHT, GRIP, HEIGHT, ON_TOE, PLANTED
-from kinecho.retarget.body.person import ANKLE, FOOT_TURN, HIP, PELVIS, PELVIS_TURN
+from kinecho.retarget.body._feet import TICK_S, aim_foot, hold_foot, place_corners, quaternion, turned
+from kinecho.retarget.body.contacts import ANKLE_HEIGHT, HEIGHT, PLANTED
+from kinecho.retarget.body.person import PELVIS
 
 FIRST_FOOT_TURN, HIPS_TERM, FIRST_AIM = 2, 4, 5
 """Terms 0 and 1 hold the feet. The first aim turns the pelvis."""
 BONE, REACH, TURN, HINGE_AXIS = range(4)
 """A row of `aims` is one of these and two points, or one of these and a turn."""
-FOOT = np.dtype(
-    [
-        ("corners", "f8", (4, 3)),  # In the foot's node, front ones first.
-        ("radius", "f8"),  # If the corners are the centres of balls.
-        ("from_ankle", "f8", (4, 3)),  # The same, from the ankle of a flat foot.
-        ("stance", "f8", (3,)),  # The standing ankle: from between the hips in x and y, and from the floor in z.
-        ("placed", "f8", (4, 3)),  # The rest is state: the corners in the last frame,
-        ("source", "f8", (2, 4, 3)),  # where the motion being followed had them then and has them now,
-        ("pivot", "i8"),  # the one that was held,
-        ("height", "f8"),  # the height that was asked for,
-        ("planted", "f8"),  # and how surely it was planted.
-    ],
-    align=True,
-)
 STYLE = np.dtype(
     [
         ("leg_m", "f8"),
@@ -62,43 +45,10 @@ Solver = tuple[Tables, Scratch, Scene, Indices, Table, Table, Array]
 
 HELD_M, WOUND_UP = 1e-3, 1.8
 _REVIEW_S, _SWING_WEIGHT = 0.13, 10.0
-_TICK_S = 1 / 30
-"""Weights on a change from one frame to the next are stated for this step."""
-_PIN_WEIGHT, _PIVOT_BIAS_M = 1e5, 0.003
-_LIGHTEST, _FIRMEST = 3.0, 300.0
-"""The most force with which a lifted foot and a planted one are held. Beyond it they give, and spare the posture."""
-_HIPS_WEIGHT, _FLAT_WEIGHT, _FREE_WEIGHT = 60.0, 2.5, 0.2
-_FLATTEN = 0.5
-"""A planted foot tilts up to this much less than the person's, whose heel a capture often leaves raised."""
+_HIPS_WEIGHT = 60.0
 _LONGEST_STEP, _DEEPEST_M, _CLOSING_STEPS, _MOST_DAMPING = 0.5, 0.03, 12, 100.0
 _HOMING_S, _SINKING_S, _FARTHEST_M = 1.0, 0.1, 0.3
-_LETTING_GO_S, _LANDED, _CONTORTED = 0.05, 0.8, 0.6
-
-
-@kernel
-def _placed(pose: Array, x: float, y: float, z: float, i: int) -> float:
-    return float(pose[i, 0] * x + pose[i, 1] * y + pose[i, 2] * z)
-
-
-@kernel
-def _place_corners(pose: Array, foot: Any, placed: Array) -> None:
-    for corner in range(4):
-        x, y, z = foot.corners[corner, 0], foot.corners[corner, 1], foot.corners[corner, 2]
-        for i in range(3):
-            placed[corner, i] = pose[i, 3] + _placed(pose, x, y, z, i)
-        placed[corner, 2] -= foot.radius
-
-
-@kernel
-def _quaternion(R: Array) -> tuple[float, float, float, float]:
-    """Not of unit length."""
-    if R[0, 0] + R[1, 1] + R[2, 2] > 0.0:
-        return 1.0 + R[0, 0] + R[1, 1] + R[2, 2], R[2, 1] - R[1, 2], R[0, 2] - R[2, 0], R[1, 0] - R[0, 1]
-    if R[0, 0] >= R[1, 1] and R[0, 0] >= R[2, 2]:
-        return R[2, 1] - R[1, 2], 1.0 + R[0, 0] - R[1, 1] - R[2, 2], R[0, 1] + R[1, 0], R[0, 2] + R[2, 0]
-    if R[1, 1] >= R[2, 2]:
-        return R[0, 2] - R[2, 0], R[0, 1] + R[1, 0], 1.0 - R[0, 0] + R[1, 1] - R[2, 2], R[1, 2] + R[2, 1]
-    return R[1, 0] - R[0, 1], R[0, 2] + R[2, 0], R[1, 2] + R[2, 1], 1.0 - R[0, 0] - R[1, 1] + R[2, 2]
+_LETTING_GO_S, _CONTORTED = 0.05, 0.6
 
 
 @kernel
@@ -106,7 +56,7 @@ def _aim_limbs(terms: Table, aims: Indices, points: Array, turns: Array, leg_m: 
     for index in range(len(aims)):
         kind, a, b, target = aims[index, 0], aims[index, 1], aims[index, 2], terms[FIRST_AIM + index].target
         if kind == TURN:
-            target[0], target[1], target[2], target[3] = _quaternion(turns[a])
+            target[0], target[1], target[2], target[3] = quaternion(turns[a])
         elif kind == HINGE_AXIS:
             target[0], target[1], target[2] = turns[a, 0, 1], turns[a, 1, 1], turns[a, 2, 1]
         else:
@@ -116,66 +66,13 @@ def _aim_limbs(terms: Table, aims: Indices, points: Array, turns: Array, leg_m: 
 
 
 @kernel
-def _aim_foot(term: Any, foot: Any, style: Any, side: int, points: Array, turns: Array, contact: Array) -> None:
-    """Set a foot's orientation, and note where the person's motion puts the corners of the robot's sole."""
-    R = turns[FOOT_TURN[side]]
-    w, x, y, z = _quaternion(R)
-    sine = max(math.sqrt(R[0, 2] ** 2 + R[1, 2] ** 2), 1e-9)
-    tilt = math.atan2(sine, R[2, 2])
-    half = 0.5 * contact[GRIP] * tilt / (1.0 + (tilt / _FLATTEN) ** 8) ** 0.125  # The lesser of the two, rounded off.
-    c, u, v = math.cos(half), math.sin(half) * R[1, 2] / sine, -math.sin(half) * R[0, 2] / sine
-    term.target[0], term.target[1] = c * w - u * x - v * y, c * x + u * w + v * z
-    term.target[2], term.target[3] = c * y + v * w - u * z, c * z + u * y - v * x
-    term.weight = _FREE_WEIGHT + contact[GRIP] * (_FLAT_WEIGHT - _FREE_WEIGHT)
-    rows = quaternion_rows(term.target[0], term.target[1], term.target[2], term.target[3])
-    for i in range(3):
-        ankle = style.stride_m * (points[PELVIS, i] + points[ANKLE[side], i] - points[HIP[side], i])
-        ankle += _placed(turns[PELVIS_TURN], foot.stance[0], foot.stance[1], 0.0, i)
-        for corner in range(4):
-            offset = foot.from_ankle[corner]
-            foot.source[1, corner, i] = ankle + dot(rows[i], (offset[0], offset[1], offset[2]))
-
-
-@kernel
 def _aim_hips(term: Any, style: Any, hips: Vec, dt: float) -> None:
     """The hips move as the person's do, and are drawn slowly back to the person's path."""
     for i in range(3):
         astray = style.hips_placed[i] - style.hips_source[i] if style.started else 0.0
         homing = min(dt / (_SINKING_S if i == 2 else _HOMING_S), 1.0)
         term.target[i] = hips[i] + astray - homing * min(max(astray, -_FARTHEST_M), _FARTHEST_M)
-    term.weight = _HIPS_WEIGHT * _TICK_S / min(dt, _TICK_S)
-
-
-@kernel
-def _hold_foot(term: Any, foot: Any, style: Any, contact: Array, height: float, dt: float) -> None:
-    """`height` is for the lowest corner. The hold moves to the sole's middle as it lifts, or it would rock the foot."""
-    planted, last_pivot, best, lowest, source_lowest = contact[PLANTED], foot.pivot, math.inf, math.inf, math.inf
-    for corner in range(4):
-        for i in range(0 if style.started else 3):
-            foot.placed[corner, i] = foot.source[0, corner, i] = foot.source[1, corner, i]
-        lowest, source_lowest = min(lowest, foot.placed[corner, 2]), min(source_lowest, foot.source[1, corner, 2])
-    for corner in range(4):  # Of corners about as low, take the one that the source stands on, or else holds still.
-        z = foot.placed[corner, 2] + min(foot.source[1, corner, 2] - source_lowest, 3.0 * _PIVOT_BIAS_M)
-        z -= _PIVOT_BIAS_M * (contact[ON_TOE] * (1.0 if corner < 2 else -1.0) + 0.5 * (corner == last_pivot))
-        if z < best:
-            foot.pivot, best = corner, z
-    for i in range(3):
-        term.frame[i, 3] = term.target[i] = 0.0
-    spread = (1.0 - planted**4) / 4.0
-    for corner in range(4):
-        share = spread + planted**4 * (corner == foot.pivot)
-        for i in range(3):
-            term.frame[i, 3] += share * foot.corners[corner, i]
-        for i in range(2):
-            now, before = foot.source[1, corner, i], foot.source[0, corner, i]
-            landing = style.strict and foot.planted < _LANDED
-            term.target[i] += share * (now if landing else foot.placed[corner, i] + (1.0 - planted) * (now - before))
-        term.target[2] += spread * (foot.source[1, corner, 2] - source_lowest)
-    lag = max(1.0 - dt / _TICK_S, 0.0) if style.started and not style.strict else 0.0
-    term.target[2] += foot.radius + height + lag * (lowest - foot.height)
-    odds = contact[GRIP] / max(1.0 - contact[GRIP], 1e-6)
-    term.weight = min(style.swing_weight * (1.0 + odds * odds) * _TICK_S / min(dt, _TICK_S), _PIN_WEIGHT)
-    term.huber = math.inf if style.strict else (_LIGHTEST + _FIRMEST * planted**16) / term.weight
+    term.weight = _HIPS_WEIGHT * TICK_S / min(dt, TICK_S)
 
 
 @kernel
@@ -242,7 +139,7 @@ def _accept(solver: Solver, q: Array, contacts: Array, heights: tuple[float, flo
     nodes, terms, feet, style, joints = solver[0][0], solver[0][1], solver[4], solver[5][0], solver[6]
     for side in range(2):
         foot = feet[side]
-        _place_corners(nodes[terms[side].node].pose, foot, foot.placed)
+        place_corners(nodes[terms[side].node].pose, foot, foot.placed)
         foot.height, foot.planted = heights[side], contacts[side, PLANTED]
         for corner in range(4):
             for i in range(3):
@@ -301,8 +198,8 @@ def follow(
             style.leg_m * (1.0 - contact[1, PLANTED]) * contact[1, HEIGHT],
         )
         for side in range(2):
-            _aim_foot(terms[FIRST_FOOT_TURN + side], feet[side], style, side, p, R, contact[side])
-            _hold_foot(terms[side], feet[side], style, contact[side], heights[side], dt)
+            aim_foot(terms[FIRST_FOOT_TURN + side], feet[side], style, side, p, R, contact[side])
+            hold_foot(terms[side], feet[side], style, contact[side], heights[side], dt)
         above_ankles = p[PELVIS, 2] - 0.5 * (contact[0, ANKLE_HEIGHT] + contact[1, ANKLE_HEIGHT])
         height = style.leg_m * above_ankles + feet[0].stance[2]
         hips = style.stride_m * p[PELVIS, 0], style.stride_m * p[PELVIS, 1], height
@@ -325,7 +222,7 @@ def follow(
         for i in range(3):
             style.hips_source[i], style.hips_placed[i] = (
                 hips[i],
-                pose[i, 3] + _placed(pose, at[0, 3], at[1, 3], at[2, 3], i),
+                pose[i, 3] + turned(pose, at[0, 3], at[1, 3], at[2, 3], i),
             )
         _accept(solver, q, contact, heights)
         style.last_s, style.unreviewed_s = dt, style.unreviewed_s + dt
@@ -346,12 +243,12 @@ def project(solver: Solver, steps_s: Array, contacts: Array, rows: Array) -> Non
         place_nodes(nodes, q)
         left, right = math.inf, math.inf
         for side in range(2):
-            _place_corners(nodes[terms[side].node].pose, feet[side], feet[side].source[1])
+            place_corners(nodes[terms[side].node].pose, feet[side], feet[side].source[1])
         for corner in range(4):
             left, right = min(left, feet[0].source[1, corner, 2]), min(right, feet[1].source[1, corner, 2])
         heights = (1.0 - contact[0, PLANTED]) * max(left, 0.0), (1.0 - contact[1, PLANTED]) * max(right, 0.0)
         for side in range(2):
-            _hold_foot(terms[side], feet[side], style, contact[side], heights[side], dt)
+            hold_foot(terms[side], feet[side], style, contact[side], heights[side], dt)
         kept = _LETTING_GO_S / (_LETTING_GO_S + dt) if style.started else 0.0
         for index in range(len(columns)):  # A correction fades rather than ends. REST holds the last row as it came.
             column = columns[index]

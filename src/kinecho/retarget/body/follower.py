@@ -11,6 +11,7 @@ from kinecho.kinematics.collisions import Collisions
 from kinecho.kinematics.problem import Problem
 from kinecho.kinematics.terms import Orientation, Point, Term
 from kinecho.retarget.body import _frames as f
+from kinecho.retarget.body._feet import FOOT
 from kinecho.retarget.body.contacts import GRIP, PLANTED
 from kinecho.retarget.body.person import PELVIS, PELVIS_TURN, Person
 from kinecho.retarget.body.puppet import HIPS, Puppet, frame
@@ -108,7 +109,7 @@ def _holds() -> list[Term]:
 def _solver(puppet: Puppet, terms: list[Term], collisions: Collisions, style: Style) -> f.Solver:
     humanoid = puppet.humanoid
     problem = Problem(puppet.model, [*terms, *puppet.loops], puppet.joints, _MAX_WALLS)
-    feet, styles, joints = np.zeros(2, f.FOOT), np.zeros(1, f.STYLE), np.zeros((f.ROWS, len(puppet.rest)))
+    feet, styles, joints = np.zeros(2, FOOT), np.zeros(1, f.STYLE), np.zeros((f.ROWS, len(puppet.rest)))
     hips = (puppet.standing_points["left_hip"] + puppet.standing_points["right_hip"]) / 2.0
     for foot, side in zip(feet, SIDES, strict=True):
         link, sole, ankle = (

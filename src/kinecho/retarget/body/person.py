@@ -25,9 +25,8 @@ class Person(NamedTuple):
 
     @staticmethod
     def of(clip: BodyClip) -> "Person":
-        steps_s = (
-            np.diff(clip.t, prepend=2.0 * clip.t[0] - clip.t[1]) if len(clip.t) > 1 else np.full(len(clip.t), 1 / 30)
-        )
+        steps_s = np.diff(np.asarray(clip.t, np.float64))
+        steps_s = np.r_[steps_s[:1], steps_s] if len(steps_s) else np.full(len(clip.t), 1 / 30)
         if not (len(steps_s) and (steps_s > 0.0).all()):
             raise InputError("the clip", "it is empty, or its times do not increase", "Give each frame its own time.")
         return Person.stacked(clip.points, clip.turns, clip.floor, clip.leg_m, steps_s)
