@@ -122,9 +122,12 @@ def test_a_leap_in_the_clip_is_followed_within_the_speed_limits(live):
 @both_ways
 def test_an_arm_raised_in_front_comes_down_at_the_side(live):
     t = times(4)
-    clip = acted(t, left_upper_arm=turn("x", -150 * ease(t, 1.5, 3)) @ turn("y", -170 * ease(t, 0, 1.2)))
-    played = play(G1_XML, g1().retarget(clip, live=live))
-    assert g1_limb_errors(clip, played)[2:4, -1].max() < 5
+    down = ease(t, 1.5, 3)  # Without the twist, the arm would end up turned back to front.
+    arm = turn("x", -155 * down) @ turn("y", -175 * ease(t, 0, 1.2)) @ turn("z", -150 * down)
+    clip = acted(t, left_upper_arm=arm, left_forearm=arm @ turn("y", -30))
+    played = play(G1_XML, motion := g1().retarget(clip, live=live))
+    never_raised = g1().retarget(clip.at(t[-10:]), live=live)
+    assert np.abs(motion.q[-1] - never_raised.q[-1]).max() < 0.1
     assert degrees_between(played.xmat[:, played.model.body("torso_link").id, :, 2], (0, 0, 1)).max() < 20
 
 
