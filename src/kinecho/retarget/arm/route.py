@@ -61,14 +61,16 @@ def find_route(solver: ArmSolver, t: Array, poses: Array, progress: Callable[[fl
         return np.asarray(joints[MIDDLE] + joints[HALF] * rng.uniform(-0.9, 0.9, (count, n)))
 
     postures = random_postures(2 * _WIDTH)
-    costs, speeds = 0.1 * solved(postures, poses[0], 30), np.zeros_like(postures)
+    last_rates = solved(postures, poses[0], 30)
+    costs, speeds = 0.1 * last_rates, np.zeros_like(postures)
     history = [_Beam(postures, np.zeros(len(postures), np.intp), np.zeros(len(postures), np.intp))]
     for knot, dt in enumerate(np.diff(t).tolist(), start=1):
         push, parents = _PUSH_RAD_S * rng.normal(size=speeds.shape), np.tile(np.arange(len(postures)), 3)
         children = postures[parents] + min(dt, 0.2) * (speeds[parents] + np.vstack([0.0 * push, push, -push]))
         rates = solved(children, poses[knot], 4)
         moves = (children - postures[parents]) / dt
-        rates += _motion_rates(joints, moves, (moves - speeds[parents]) / dt * (knot > 1))
+        sudden = (knot > 1) * (np.maximum(rates, last_rates[parents]) < 1.0)[:, None]  # Off target, jolts get smoothed.
+        standing, rates = rates, rates + _motion_rates(joints, moves, sudden * (moves - speeds[parents]) / dt)
 
         newcomers = random_postures(_NEWCOMERS)
         joining = dt * solved(newcomers, poses[knot], 20)[:, None] + costs
@@ -81,6 +83,7 @@ def find_route(solver: ArmSolver, t: Array, poses: Array, progress: Callable[[fl
         kept = order[np.sort(np.unique((postures[order] // _CELL_RAD).astype(np.int64) @ keys, return_index=True)[1])]
         kept = kept[:_WIDTH]
         postures, speeds, costs = postures[kept], speeds[kept], costs[kept]
+        last_rates = np.r_[standing, np.ones(_NEWCOMERS)][kept]
         history.append(
             _Beam(postures, np.r_[parents, joining.argmin(axis=1)][kept], (kept >= len(children)).astype(np.intp))
         )
