@@ -2,6 +2,8 @@
 
 from kinecho.base.errors import InputError
 from kinecho.human.samples import Side, Tracked
+from kinecho.retarget.arm.human import HumanSolver, stance
+from kinecho.retarget.arm.network import ElbowNetwork
 from kinecho.retarget.arm.settings import ArmSettings
 from kinecho.retarget.arm.solver import ArmSolver, TipSolver
 from kinecho.retarget.arm.upper import Tip, UpperBodySolver
@@ -38,7 +40,10 @@ def build_solvers(rig: Rig) -> dict[Tracked, tuple[TipSolver, int]]:
 def arm_solver(rig: Rig, side: Side, *, lean_home: bool = True) -> ArmSolver:
     wrist, tip = _wrist(rig, side), rig.tips[side]
     settings = ArmSettings(method=wrist.method, stuck=rig.config.stuck, lever_m=wrist.lever_m)
-    return ArmSolver(rig.collisions, rig.limits, tip.link, settings, tip.joints, rig.home if lean_home else None)
+    arm = rig.collisions, rig.limits, tip.link, settings, tip.joints, rig.home if lean_home else None
+    if wrist.method == "human":  # A rig's base frame is the world, in which the person faces +x.
+        return HumanSolver(*arm, network=ElbowNetwork.load(), person_from_base=stance(side))
+    return ArmSolver(*arm)
 
 
 def robot_palm(rig: Rig, side: Side) -> Pose | None:

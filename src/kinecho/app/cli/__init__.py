@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from kinecho.app.cli import calibrate, demo, emulate, replay, report, retarget, rig, run, view
+from kinecho.app.cli import calibrate, demo, emulate, replay, report, retarget, rig, run, train, view
 from kinecho.base.errors import InputError
 
 app = App(
@@ -29,6 +29,7 @@ app.command(report.report)
 app.command(replay.replay)
 app.command(rig.app)
 app.command(emulate.app)
+app.command(train.app)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

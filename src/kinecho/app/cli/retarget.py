@@ -33,7 +33,7 @@ def retarget(
     out
         The motion file. With several clips or a folder, a folder.
     method
-        For hands: pinch (the default), vector, dexpilot, position, curl, gex or gripper. For arms: spare or dls.
+        For hands: pinch (the default), vector, dexpilot, position, curl, gex or gripper. For arms: spare, dls, human.
     live
         Go frame by frame, as teleoperation does, never reading ahead.
     fps
@@ -43,13 +43,14 @@ def retarget(
     tip
         The link whose poses a wrist track holds.
     side
-        The person's hand, in place of what the clip says or its shape suggests.
+        The person's hand, in place of what the clip says or its shape suggests. For human, which arm it is.
     map_file
         A hand map that corrects what was found, or a dex-retargeting YAML config.
     save_map
         Write what was found to this TOML file, to correct it and pass it to --map.
     overrides
         KEY=VALUE. For hands: scale. For arms: stuck, lever_m, max_speed, max_accel and clearance_m.
+        For human, also forward, up and weights.
     """
     from kinecho.app.retargeting import retarget_all
     from kinecho.runtime.jobs.job import Job, plan

@@ -8,6 +8,7 @@ from kinecho.base.arrays import Array, Flags
 from kinecho.kinematics.governor import Governor
 from kinecho.kinematics.limits import Limits
 from kinecho.kinematics.track import Frames, Smoothing, solve_track
+from kinecho.retarget.arm.human import HumanSolver
 from kinecho.retarget.arm.joints import ACCEL, SPEED
 from kinecho.retarget.arm.route import find_route, swing_seconds
 from kinecho.retarget.arm.solver import ArmSolver
@@ -17,6 +18,8 @@ _KNOT_S = 0.08
 _ACCEL_WEIGHT = 2e-9
 """An acceleration of 30 rad/s^2 costs as much as a miss of 1.3 mm."""
 _ROUTE_WEIGHT, _HEADROOM, _ITERATIONS = 1e-7, 0.95, 25
+_HUMAN_ROUTE_WEIGHT, _HUMAN_ROUNDS = 3e-6, 2
+"""For `human`, the route is brought nearer to a person's postures, and then kept to more closely."""
 
 
 def plan_track(
@@ -29,6 +32,9 @@ def plan_track(
     problem, joints = solver.problem, solver.joints
     knots = np.unique(np.r_[np.unique((t - t[0] + 1e-9) // _KNOT_S, return_index=True)[1], len(t) - 1])
     route, swings = find_route(solver, t[knots], poses[knots], lambda share: progress(0.8 * share))
+    route_weight = _ROUTE_WEIGHT
+    if isinstance(solver, HumanSolver):
+        route, route_weight = solver.refined(route, poses[knots], _HUMAN_ROUNDS), _HUMAN_ROUTE_WEIGHT
     postures, weights = resample(t[knots], route, t), np.tile([1.0, solver.settings.lever_m**2], (len(t), 1))
     for knot in swings:  # The target is let go for as long as the swing takes.
         middle_s, seconds = t[knots[knot - 1 : knot + 1]].mean(), swing_seconds(joints, route[knot] - route[knot - 1])
@@ -38,7 +44,7 @@ def plan_track(
         weights[first + 1 : last] = 0.0
     q, targets = np.tile(solver.q, (len(t), 1)), np.zeros((len(t), 2, 4))
     q[:, problem.slots], targets[:, 0, :3], targets[:, 1] = postures, poses[:, :3], poses[:, 3:]
-    problem.posture_weights[:], problem.max_steps[:] = _ROUTE_WEIGHT, 0.1
+    problem.posture_weights[:], problem.max_steps[:] = route_weight, 0.1
     smoothing = Smoothing(np.full(len(problem.slots), _ACCEL_WEIGHT), *(_HEADROOM * joints[[SPEED, ACCEL]]))
     solve_track(problem, solver.collisions, Frames(t, targets, weights, postures), smoothing, q, _ITERATIONS)
     _enforce(Governor(limits, q[0], solver.collisions), t, q)

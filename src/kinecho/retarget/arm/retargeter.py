@@ -12,13 +12,16 @@ from numpy.typing import ArrayLike
 from kinecho.base.arrays import Array, Flags
 from kinecho.base.errors import InputError
 from kinecho.base.schema import validate
+from kinecho.human.samples import Side
 from kinecho.human.times import MAX_RATE_HZ
 from kinecho.human.tracks import WristTrack, checked_track
 from kinecho.kinematics.collisions import Collisions
 from kinecho.kinematics.governor import Governor
 from kinecho.kinematics.limits import Limits
 from kinecho.kinematics.model import Model
-from kinecho.retarget.arm.settings import LoneArm, Method, Stuck
+from kinecho.retarget.arm.human import HumanSolver, stance
+from kinecho.retarget.arm.network import SHIPPED, ElbowNetwork
+from kinecho.retarget.arm.settings import LoneArm, Method, Stuck, Way
 from kinecho.retarget.arm.solver import ArmSolver
 from kinecho.retarget.motion import Motion, robot_texts
 from kinecho.robots.arms import arm_joints, mounted
@@ -32,6 +35,7 @@ class ArmRetargeter:
     """Turns wrist poses into an arm's joints, tick by tick or a track at a time, within its limits and clear of itself.
 
     `robot` is a built-in name, or a URDF or MJCF file. Poses are those of the link `tip`, in that file's frame.
+    `side`, `forward`, `up` and `weights` are for the method `human`.
     """
 
     def __init__(
@@ -45,10 +49,19 @@ class ArmRetargeter:
         max_speed: float | None = None,
         max_accel: float | None = None,
         clearance_m: float = 0.01,
+        side: Side = "right",
+        forward: Way = "x",
+        up: Way = "z",
+        weights: str | Path | None = None,
     ) -> None:
         given: dict[str, object] = {"method": method, "stuck": stuck, "lever_m": lever_m, "clearance_m": clearance_m}
         given |= {"max_speed": max_speed, "max_accel": max_accel}
+        given |= {"side": side, "forward": forward, "up": up, "weights": weights}
         self._settings = settings = validate(LoneArm, given, "the arm's settings", "See docs/arms.md.")
+        self._network = ElbowNetwork.load(settings.weights or SHIPPED) if method == "human" else None
+        for key in ("side", "forward", "up", "weights"):
+            if method != "human" and getattr(settings, key) != LoneArm.model_fields[key].default:
+                raise InputError(key, f"it means nothing to the method {method}", "Leave it out, or use method human.")
         self.model: Model = mounted(load_robot(robot))
         self.tip, self.method, self.joint_names = tip, settings.method, arm_joints(self.model, tip)
         self._limits = Limits.of(self.model, settings.max_speed, settings.max_accel)
@@ -144,7 +157,12 @@ class ArmRetargeter:
         return motion if rate_hz is None or finer else motion.resampled(rate_hz)
 
     def _new_solver(self) -> ArmSolver:
-        return ArmSolver(self._collisions, self._limits, self.tip, self._settings, self.joint_names)
+        settings = self._settings
+        arm = self._collisions, self._limits, self.tip, settings, self.joint_names
+        if self._network is None:
+            return ArmSolver(*arm)
+        person_from_base = stance(settings.side, settings.forward, settings.up)
+        return HumanSolver(*arm, network=self._network, person_from_base=person_from_base)
 
     def _follow(self, t: Array, targets: Array, progress: Callable[[float], None]) -> tuple[Array, Flags]:
         arm, first = copy(self), int(np.isfinite(targets[:, 0]).argmax())

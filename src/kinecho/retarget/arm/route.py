@@ -14,6 +14,7 @@ from kinecho.base.arrays import Array, Indices, kernel
 from kinecho.kinematics._collide import Scene, least_gap
 from kinecho.kinematics._solve import Tables
 from kinecho.retarget.arm._follow import aim, converge
+from kinecho.retarget.arm.human import HumanSolver
 from kinecho.retarget.arm.joints import ACCEL, HALF, MIDDLE, SPEED
 from kinecho.retarget.arm.search import free_steps, total_strain
 from kinecho.retarget.arm.solver import ArmSolver
@@ -22,6 +23,8 @@ _WIDTH, _NEWCOMERS, _CELL_RAD, _PUSH_RAD_S = 200, 6, 0.15, 1.2
 _HOPELESS_S = 3.0
 _STRAIN, _SPEED, _ACCEL = 0.01, 0.1, 0.3
 _MET_M = 0.001
+_AWKWARD = 0.5
+"""For `human`, a second with the upper arm a radian off costs this."""
 
 
 class _Beam(NamedTuple):
@@ -54,7 +57,7 @@ def find_route(solver: ArmSolver, t: Array, poses: Array, progress: Callable[[fl
             iterations,
             rates := np.zeros(len(starts)),
         )
-        return rates
+        return rates + _AWKWARD * solver.awkwardness(starts) if isinstance(solver, HumanSolver) else rates
 
     def random_postures(count: int) -> Array:
         return np.asarray(joints[MIDDLE] + joints[HALF] * rng.uniform(-0.9, 0.9, (count, n)))

@@ -1,18 +1,22 @@
 """How an arm follows its wrist. These are keys of a rig, of `retarget --set`, and of `ArmRetargeter`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from kinecho.base.schema import Document
+from kinecho.human.samples import Side
 
 ON_TARGET_M, ON_TARGET_RAD = 0.005, 0.0349
-Method = Literal["spare", "dls"]
+Method = Literal["spare", "dls", "human"]
 Stuck = Literal["hold", "reconfigure"]
 Rate = Annotated[float, Field(ge=1e-3, le=1e4)]
 Lever = Annotated[float, Field(ge=0, le=10)]
 """A radian of error counts as this many metres. At 0, only the position is followed."""
 Clearance = Annotated[float, Field(ge=0, le=0.5)]
+Way = Literal["x", "y", "z", "-x", "-y", "-z"] | tuple[float, float, float]
+"""A direction in the base frame."""
 
 
 class ArmSettings(Document):
@@ -27,3 +31,8 @@ class LoneArm(ArmSettings):
     max_speed: Rate | None = None
     max_accel: Rate | None = None
     clearance_m: Clearance = 0.01
+    side: Side = "right"
+    """From here on, for `human` alone: which of a person's arms this is, how the person stands, and the network."""
+    forward: Way = "x"
+    up: Way = "z"
+    weights: Path | None = None

@@ -19,7 +19,7 @@ _LISTED_STRETCHES = 12
 
 class ArmJob:
     def __init__(self, options: Options) -> None:
-        options.refuse("a wrist track", side=options.side, map=options.map_file)
+        options.refuse("a wrist track", side=None if options.method == "human" else options.side, map=options.map_file)
         if options.robot is None:
             raise InputError("--robot", "no robot was named", "Give a built-in name, or a URDF or MJCF file.")
         if options.tip is None:
@@ -27,6 +27,7 @@ class ArmJob:
             raise InputError("--tip", "a wrist track does not say which link it is the pose of", cure)
         settings: dict[str, Any] = options.settings(list(LoneArm.model_fields))
         settings |= {"method": options.method} if options.method else {}
+        settings |= {"side": options.side} if options.side else {}
         self._options, self._arm = options, ArmRetargeter(options.robot, options.tip, **settings)
         self._turns = settings.get("lever_m") != 0.0
 

@@ -1,0 +1,1 @@
+"""Training. What it trains runs elsewhere, on numpy."""
