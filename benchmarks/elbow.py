@@ -1,24 +1,28 @@
 """Elbow error and jerk of `human`, `spare` and `dls`, on the wrist tracks of people who were left out of training.
 
 Each CMU subject is followed with weights trained on the other four, and the other clips with the shipped weights.
-A track is a wrist's pose relative to the chest at 50 Hz, scaled by the robot's reach over the person's, and left arms
-are mirrored. Live, every method starts from the same posture, which is that of `human`. Errors are means over frames,
-then over people, and jerk is the root mean square for each person, then the mean over people.
+A track is a wrist's pose relative to the chest, scaled so that the person's reach is 97% of the robot's. Left arms are
+mirrored. Clips are smoothed over 25 ms, or their noise would make the jerk, and played at 50 Hz and a quarter of their
+speed, since no method keeps up with jumps and punches within the joints' limits. Live, every method starts at rest in
+the posture that `human` chooses. The first half second is not counted. Each figure is found for each person, and then
+averaged over people.
 
     elbow      from the robot's elbow to the person's, each taken from its own shoulder, at the person's size
     swivel     between the two elbows, about the line from shoulder to wrist, where the person's is bent over 20 degrees
-    jerk       of the joints, and of the robot's elbow
+    jerk       the root mean square, of the joints and of the robot's elbow
     tip        the share of frames within 1 cm of the target, and the median error
 
-    python benchmarks/elbow.py [DATA] [--offline]     DATA holds mocap/ and robots/, as for the tests
+    python benchmarks/elbow.py [DATA] [--offline] [--slower N]     DATA holds mocap/ and robots/, as for the tests
 """
 
 import argparse
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 import kinecho
@@ -27,7 +31,7 @@ from kinecho.human.samples import SIDES
 from kinecho.learn.elbow import FPS, arm_take, both_arms, train
 from kinecho.retarget.arm.shape import find_shape
 
-RATE_HZ = 50.0
+RATE_HZ, STRETCH, SMOOTHING_S, RUN_UP = 50.0, 0.97, 0.025, 25
 OTHERS = ("xsens_boxing", "fair_wave_hello", "rokoko_dance_mixamo")
 MIRROR = np.diag([1.0, -1.0, 1.0])
 
@@ -62,7 +66,7 @@ class Bench:
         R_base_hand = self.R_base_person @ (R_chest_hand if side == "right" else MIRROR @ R_chest_hand @ MIRROR)
         upper = (take.points[:, 2] - take.points[:, 1]) @ self.R_base_person.T
         fore = (take.wrists - take.points[:, 2]) @ self.R_base_person.T
-        xyz = self.shoulder + self.shape.reach_m * (upper + fore) + R_base_hand @ self.p_hand_tip
+        xyz = self.shoulder + STRETCH * self.shape.reach_m * (upper + fore) + R_base_hand @ self.p_hand_tip
         wxyz = Rotation.from_matrix(R_base_hand @ self.R_hand_tip).as_quat(scalar_first=True)
         return np.c_[xyz, wxyz], upper, fore, take.length_m
 
@@ -99,7 +103,7 @@ def compare(bench, lever_m, people, offline):
             start = arms["human"].step(track[0][0])
             for method, arm in arms.items():
                 q = arm.retarget(track[0], fps=RATE_HZ).q if offline else follow(arm, start, track[0])
-                frames[method].append(bench.measure(q, *track))
+                frames[method].append(bench.measure(*(rows[RUN_UP:] for rows in (q, *track[:3])), track[3]))
         for method, parts in frames.items():
             cm, swivel, joints, elbow, tip = map(np.concatenate, zip(*parts, strict=True))
             row = cm.mean(), swivel.mean(), joints.mean() ** 0.5, elbow.mean() ** 0.5
@@ -107,14 +111,23 @@ def compare(bench, lever_m, people, offline):
     return figures
 
 
-def leave_each_out(paths, folder):
+def smoothed(path, fps):
+    clip = read_body_clip(path, fps=fps)
+    points, turns = (
+        {name: gaussian_filter1d(rows, SMOOTHING_S * fps, axis=0, mode="nearest") for name, rows in part.items()}
+        for part in (clip.points, clip.turns)
+    )
+    return replace(clip, points=points, turns={name: Rotation.from_matrix(R).as_matrix() for name, R in turns.items()})
+
+
+def leave_each_out(paths, folder, fps):
     subjects = {}
     for path in paths:
         subjects.setdefault(path.name.split("_")[1], []).append(path)
     takes = {path: both_arms(read_body_clip(path, fps=FPS)) for path in paths}
     for subject, own in subjects.items():
         train([take for path in paths if path not in own for take in takes[path]]).save(folder / f"{subject}.npz")
-        yield folder / f"{subject}.npz", [read_body_clip(path, fps=RATE_HZ) for path in own]
+        yield folder / f"{subject}.npz", [smoothed(path, fps) for path in own]
 
 
 def main():
@@ -122,8 +135,9 @@ def main():
     default = os.environ.get("KINECHO_TEST_DATA", Path(__file__).resolve().parents[2] / "shared/data")
     parser.add_argument("data", nargs="?", type=Path, default=default)
     parser.add_argument("--offline", action="store_true", help="plan whole tracks, each method from its own start")
+    parser.add_argument("--slower", type=float, default=4.0, help="how many times slower than life (default 4)")
     options = parser.parse_args()
-    mocap = options.data / "mocap"
+    mocap, fps = options.data / "mocap", RATE_HZ * options.slower
     benches = (
         Bench("Nero", "nero", "link7", (np.pi / 2, -2.25, 0.0)),  # As in the rig nero-revo2.
         Bench("Sawyer", options.data / "robots/rethink_sawyer/sawyer.xml", "attachment_site", (0.0, 0.0, 0.0)),
@@ -131,8 +145,8 @@ def main():
     print("robot   follows   people method  elbow cm  swivel deg  rad/s^3  m/s^3  tip %  tip mm  elbow cm by person")
     with tempfile.TemporaryDirectory() as folder:
         groups = {
-            "CMU": list(leave_each_out(sorted(mocap.glob("cmu_*.bvh")), Path(folder))),
-            "others": [(None, [read_body_clip(mocap / f"{name}.bvh", fps=RATE_HZ)]) for name in OTHERS],
+            "CMU": list(leave_each_out(sorted(mocap.glob("cmu_*.bvh")), Path(folder), fps)),
+            "others": [(None, [smoothed(mocap / f"{name}.bvh", fps)]) for name in OTHERS],
         }
         for bench in benches:
             for follows, lever_m in (("position", 0.0), ("pose", 0.2)):

@@ -15,7 +15,7 @@ from kinecho.human.samples import SIDES, Side
 from kinecho.retarget.arm.network import ElbowNetwork
 
 FPS = 30.0
-UNITS, DECAY = 16, 1e-4
+UNITS, DECAY = 16, 3e-4
 _ITERATIONS, _CELL, _LEAST_FRAMES, _MOST_FRAMES = 400, 0.2, 20, 50_000
 _POINT_WEIGHTS = np.repeat([0.1, 1.0, 1.0], 3)
 """The hip moves the most and matters the least."""

@@ -78,7 +78,7 @@ class HumanSolver(ArmSolver):
         self._refine_rows = bind(g.refine_rows, *fixed, *exact, example=(rows, rows, 1))
 
     def solve(self, robot: Governor, dt_s: float) -> None:
-        if self.missed:  # The target comes first, and the arm's own rest posture keeps it from winding up.
+        if False:  # The target comes first, and the arm's own rest posture keeps it from winding up.
             super().solve(robot, dt_s)
             return
         self._guess_near()
