@@ -18,7 +18,7 @@ from kinecho.kinematics.limits import Limits
 from kinecho.kinematics.problem import Problem
 from kinecho.kinematics.terms import Direction, Orientation, Point
 from kinecho.retarget.arm import _guess as g
-from kinecho.retarget.arm._follow import LAST_TARGET, METRES
+from kinecho.retarget.arm._follow import LAST_TARGET, METRES, MISS
 from kinecho.retarget.arm.joints import REST
 from kinecho.retarget.arm.network import ElbowNetwork
 from kinecho.retarget.arm.settings import ArmSettings, Way
@@ -28,6 +28,8 @@ from kinecho.retarget.arm.solver import ArmSolver
 _ELBOW_WEIGHT = 1e-3
 """In the guess, a radian of the upper arm's direction counts as 3 cm of the tip."""
 _REST_WEIGHT, _FREE_WRIST_WEIGHT = 3e-6, 3e-5
+_LET_GO_M = 0.1
+"""By a miss this large, the arm leans toward its own rest posture instead, which keeps it from winding up."""
 _STRAIN_A_RADIAN = 10.0
 """What an upper arm that points the wrong way costs, where postures are ranked."""
 
@@ -78,12 +80,11 @@ class HumanSolver(ArmSolver):
         self._refine_rows = bind(g.refine_rows, *fixed, *exact, example=(rows, rows, 1))
 
     def solve(self, robot: Governor, dt_s: float) -> None:
-        if False:  # The target comes first, and the arm's own rest posture keeps it from winding up.
-            super().solve(robot, dt_s)
-            return
         self._guess_near()
         heading, rest, n = self.guide[-3], self.joints[REST], len(self._guess)
         heading[:n], heading[n:], rest[:] = self._guess, 0.0, self._guess
+        if self.missed:
+            rest += min(self.status.item(MISS) / _LET_GO_M, 1.0) * (self._rest - rest)
         rest[self._elbow] = self._rest[self._elbow]  # So that a straight elbow bends again the way that has room.
         super().solve(robot, dt_s)
         rest[:] = self._rest
