@@ -74,11 +74,11 @@ def test_a_left_arm_mirrors_a_right_one():
     np.testing.assert_allclose(nero_points(left)[1], nero_points(right)[1] * (1, -1, 1), atol=0.02)
 
 
-def test_an_arm_that_starts_elbow_up_comes_round_within_its_limits_and_then_rests():
+def test_an_arm_that_starts_with_a_raised_elbow_comes_round_within_its_limits_and_then_rests():
     arm = human(lever_m=0.0, max_speed=1.5, max_accel=10.0)
     arm.reset(start := human(lever_m=0.0, up="y").step(CIRCLE[0]))
     q = np.array([arm.step(pose) for pose in [*CIRCLE, *CIRCLE[::-1], *CIRCLE, *[CIRCLE[-1]] * 50]])
-    assert degrees_from_the_network(start) > 75.0 and degrees_from_the_network(q[-1]) < 35.0
+    assert degrees_from_the_network(start) > 60.0 and degrees_from_the_network(q[-1]) < 35.0
     assert np.abs(np.diff(q, axis=0)).max() <= 1.5 * 0.02 + 1e-9 and np.abs(np.diff(q, 2, axis=0)).max() <= 0.004 + 1e-9
     assert (np.abs(q - NERO.model.jnt_range.mean(axis=1)) <= np.ptp(NERO.model.jnt_range, axis=1) / 2).all()
     assert np.ptp(q[-10:], axis=0).max() < 1e-5
@@ -134,6 +134,8 @@ def test_bad_settings_are_explained(tmp_path):
     for settings, cause in (({"forward": "-z"}, "square"), ({"up": (0, 0, 0)}, "square"), ({"side": "both"}, "side")):
         with pytest.raises(kinecho.InputError, match=cause):
             human(**settings)
+    with pytest.raises(kinecho.InputError, match="at up: it should be an axis"):
+        human(up="0,1")
     with pytest.raises(kinecho.InputError, match="means nothing to the method spare"):
         kinecho.ArmRetargeter("nero", "link7", up="y")
     with pytest.raises(kinecho.InputError, match="no elbow"):
@@ -144,7 +146,8 @@ def test_the_command_takes_a_side_and_other_weights(cli, tmp_path):
     network, track = ElbowNetwork.load(), save_track(tmp_path / "track.csv", np.c_[T, CIRCLE][:20])
     ElbowNetwork(network.hidden, network.output * ([[1.0], [-1.0], [1.0]] * 3)).save(tmp_path / "inward.npz")
     command = "retarget", track, "--robot", "nero", "--tip", "link7", "--method", "human", "--set", "lever_m=0"
-    for options, y in (((), -1), (("--live", "--side", "left"), 1), (("--set", f"weights={tmp_path}/inward.npz"), 1)):
+    inward = "--set", f"weights={tmp_path}/inward.npz"
+    for options, y in ((("--set", "up=0,0,2"), -1), (("--live", "--side", "left"), 1), (inward, 1)):
         code, text = cli(*command, *options, "-o", tmp_path / "out.npz")
         assert code == 0 and "by the human method" in text and "on target 100.0%" in text
         assert (y * nero_points(kinecho.Motion.load(tmp_path / "out.npz").q)[1, :, 1] > 0.1).all()

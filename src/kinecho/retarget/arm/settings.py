@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from kinecho.base.schema import Document
 from kinecho.human.samples import Side
@@ -17,6 +17,13 @@ Lever = Annotated[float, Field(ge=0, le=10)]
 Clearance = Annotated[float, Field(ge=0, le=0.5)]
 Way = Literal["x", "y", "z", "-x", "-y", "-z"] | tuple[float, float, float]
 """A direction in the base frame."""
+
+
+def _way(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return check(value.strip("[]()").split(",") if isinstance(value, str) and "," in value else value)
+    except ValidationError:
+        raise ValueError(f"it should be an axis such as z or -x, or three numbers, but it is {value!r:.60}") from None
 
 
 class ArmSettings(Document):
@@ -33,6 +40,6 @@ class LoneArm(ArmSettings):
     clearance_m: Clearance = 0.01
     side: Side = "right"
     """From here on, for `human` alone: which of a person's arms this is, how the person stands, and the network."""
-    forward: Way = "x"
-    up: Way = "z"
+    forward: Annotated[Way, WrapValidator(_way)] = "x"
+    up: Annotated[Way, WrapValidator(_way)] = "z"
     weights: Path | None = None
