@@ -68,6 +68,14 @@ def test_a_whole_pose_is_met_as_by_spare_with_a_more_human_elbow(live):
     assert degrees_from_the_network(ours).mean() < degrees_from_the_network(spare).mean() - 20.0
 
 
+@pytest.mark.parametrize("seed", [0, 13])
+def test_a_human_elbow_does_not_cost_the_wrist_its_room(seed):
+    """On these tracks, a guess that may sit at a joint's limit loses the target."""
+    poses = track_rows(8.0, seed)[:, 1:]
+    q = human().retarget(poses, live=True).q
+    assert np.linalg.norm(nero_points(q)[3] - poses[:, :3], axis=1).max() < 0.003
+
+
 def test_a_left_arm_mirrors_a_right_one():
     right, left = (human(lever_m=0.0, side=side).step(CIRCLE[0]) for side in ("right", "left"))
     assert nero_points(right)[1, 0, 1] < -0.1

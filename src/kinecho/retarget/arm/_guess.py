@@ -17,8 +17,10 @@ from kinecho.retarget.arm.search import free_steps
 UPPER_ARM, WRIST = 2, 3
 Person = tuple[Array, Array, Array, Array]
 """The network's two layers, the matrix from the base's axes to the network's, and scratch for its answer."""
+EASIEST, WEIGHT, LOW, HIGH = range(4)
+"""The rows of `ease`: each joint's rest, how hard that pulls, and the range beyond which it is pushed back."""
 
-_DAMPING, _MET_M = 1e-4, 1e-4
+_DAMPING, _MET_M, _EDGE_STIFFNESS = 1e-4, 1e-4, 2e-2
 _TOWARD_HIP = 0.02
 """Decides where the elbow points if the network puts it on the line from shoulder to wrist."""
 
@@ -66,23 +68,30 @@ def _correspond(tables: Tables, person: Person, q: Array) -> float:
 
 
 @kernel
-def _improve(tables: Tables, person: Person, q: Array, iterations: int, stride: float) -> None:
+def _improve(tables: Tables, person: Person, ease: Array, q: Array, stride: float) -> None:
     columns = tables[3]
-    for i in range(len(columns)):
-        columns[i].max_step = stride
-    for _ in range(iterations):
+    for _ in range(2):
+        for i in range(len(columns)):
+            column, value = columns[i], q[columns[i].slot]
+            edge = min(max(value, ease[LOW, i]), ease[HIGH, i])
+            stiffness = _EDGE_STIFFNESS * abs(value - edge)
+            column.max_step, column.posture_weight = stride, ease[WEIGHT, i] + 2.0 * stiffness
+            pull = ease[WEIGHT, i] * (ease[EASIEST, i] - value) + stiffness * (edge - value)
+            column.posture = value + pull / column.posture_weight
         set_bounds(columns, q)
         _correspond(tables, person, q)
         take_step(tables, q, _DAMPING + 0.5 * tables[1][0].error ** 2)
 
 
 @kernel
-def guess_near(tables: Tables, person: Person, pose: Array, q: Array, scratch: Array, guess: Array) -> None:
+def guess_near(
+    tables: Tables, person: Person, ease: Array, pose: Array, q: Array, scratch: Array, guess: Array
+) -> None:
     """Write the guess for a pose that is nearest to `q`, one value a column."""
     for i in range(len(q)):
         scratch[i] = q[i]
     aim(tables[1], 0, pose)
-    _improve(tables, person, scratch, 2, 0.15)
+    _improve(tables, person, ease, scratch, 0.15)
     for i in range(len(tables[3])):
         guess[i] = scratch[tables[3][i].slot]
 
@@ -100,7 +109,15 @@ def rate_rows(tables: Tables, person: Person, q: Array, postures: Array, rates: 
 
 @kernel
 def refine_rows(
-    tables: Tables, person: Person, exact: Tables, scene: Scene, q: Array, poses: Array, postures: Array, rounds: int
+    tables: Tables,
+    person: Person,
+    ease: Array,
+    exact: Tables,
+    scene: Scene,
+    q: Array,
+    poses: Array,
+    postures: Array,
+    rounds: int,
 ) -> None:
     """Move each posture to its guess, and from there onto its pose, in rounds, for as long as it stays met and clear.
 
@@ -113,7 +130,7 @@ def refine_rows(
         aim(tables[1], 0, poses[row])
         aim(exact[1], 0, poses[row])
         for _ in range(rounds):
-            _improve(tables, person, q, 2, 0.1)
+            _improve(tables, person, ease, q, 0.1)
             free_steps(exact, q)
             if not converge(exact, q, 1e-6, 8, 1e-7) < _MET_M or least_gap(scene, q, 0.003, poses[row, :0]) < 0.003:
                 break

@@ -19,7 +19,7 @@ from kinecho.kinematics.problem import Problem
 from kinecho.kinematics.terms import Direction, Orientation, Point
 from kinecho.retarget.arm import _guess as g
 from kinecho.retarget.arm._follow import LAST_TARGET, METRES, MISS
-from kinecho.retarget.arm.joints import REST
+from kinecho.retarget.arm.joints import HALF, REST
 from kinecho.retarget.arm.network import ElbowNetwork
 from kinecho.retarget.arm.settings import ArmSettings, Way
 from kinecho.retarget.arm.shape import POINTS, find_shape
@@ -28,6 +28,8 @@ from kinecho.retarget.arm.solver import ArmSolver
 _ELBOW_WEIGHT = 1e-3
 """In the guess, a radian of the upper arm's direction counts as 3 cm of the tip."""
 _REST_WEIGHT, _FREE_WRIST_WEIGHT = 3e-6, 3e-5
+_SPARED_RAD, _SPARED_SHARE = 0.5, 0.6
+"""The guess shuns this much at each end of a joint's travel, so that the wrist's next move finds room."""
 _LET_GO_M = 0.1
 """By a miss this large, the arm leans toward its own rest posture instead, which keeps it from winding up."""
 _STRAIN_A_RADIAN = 10.0
@@ -68,16 +70,19 @@ class HumanSolver(ArmSolver):
         terms = [Point(tip), Orientation(tip, weight=settings.lever_m**2)]
         terms += [Direction(elbow, _ELBOW_WEIGHT, origin=shoulder), Point(wrist, 0.0)]
         guessing, self._elbow = Problem(self.shape.model, terms, names), names.index(self.shape.elbow_joint)
-        guessing.lower[:], guessing.upper[:], guessing.posture[:] = self.problem.lower, self.problem.upper, self._rest
-        guessing.posture_weights[:] = _REST_WEIGHT
+        guessing.lower[:], guessing.upper[:] = self.problem.lower, self.problem.upper
+        spared = np.minimum(_SPARED_RAD, _SPARED_SHARE * self.joints[HALF])
+        spared[self._elbow] = 0.0  # The distance to the target sets it.
+        ease = np.array([self._rest, [_REST_WEIGHT] * len(names), guessing.lower + spared, guessing.upper - spared])
         if not settings.lever_m:
-            guessing.posture_weights[self._elbow + 1 :] = _FREE_WRIST_WEIGHT
+            ease[g.WEIGHT, self._elbow + 1 :] = _FREE_WRIST_WEIGHT
         fixed = guessing.tables, (network.hidden, network.output, np.array(person_from_base, order="C"), np.zeros(9))
         self._trial, self._guess, rows = self.q.copy(), np.zeros(len(names)), np.zeros((1, len(names)))
-        self._guess_near = bind(g.guess_near, *fixed, self.status[LAST_TARGET:METRES], self.q, self._trial, self._guess)
+        pose = self.status[LAST_TARGET:METRES]
+        self._guess_near = bind(g.guess_near, *fixed, ease, pose, self.q, self._trial, self._guess)
         self._rate_rows = bind(g.rate_rows, *fixed, self._trial, example=(rows, self._guess))
         exact = self.problem.tables, self.collisions.scene, self._trial
-        self._refine_rows = bind(g.refine_rows, *fixed, *exact, example=(rows, rows, 1))
+        self._refine_rows = bind(g.refine_rows, *fixed, ease, *exact, example=(rows, rows, 1))
 
     def solve(self, robot: Governor, dt_s: float) -> None:
         self._guess_near()
