@@ -29,7 +29,10 @@ _ELBOW_WEIGHT = 1e-3
 """In the guess, a radian of the upper arm's direction counts as 3 cm of the tip."""
 _REST_WEIGHT, _FREE_WRIST_WEIGHT = 3e-6, 3e-5
 _SPARED_RAD, _SPARED_SHARE = 0.5, 0.6
-"""The guess shuns this much at each end of a joint's travel, so that the wrist's next move finds room."""
+"""The guess shuns this much at each end of a joint's travel, so that the wrist's next move finds room.
+
+Half will do for a position alone, which leaves more joints to spare.
+"""
 _LET_GO_M = 0.1
 """By a miss this large, the arm leans toward its own rest posture instead, which keeps it from winding up."""
 _STRAIN_A_RADIAN = 10.0
@@ -71,7 +74,7 @@ class HumanSolver(ArmSolver):
         terms += [Direction(elbow, _ELBOW_WEIGHT, origin=shoulder), Point(wrist, 0.0)]
         guessing, self._elbow = Problem(self.shape.model, terms, names), names.index(self.shape.elbow_joint)
         guessing.lower[:], guessing.upper[:] = self.problem.lower, self.problem.upper
-        spared = np.minimum(_SPARED_RAD, _SPARED_SHARE * self.joints[HALF])
+        spared = np.minimum(_SPARED_RAD, _SPARED_SHARE * self.joints[HALF]) * (1.0 if settings.lever_m else 0.5)
         spared[self._elbow] = 0.0  # The distance to the target sets it.
         ease = np.array([self._rest, [_REST_WEIGHT] * len(names), guessing.lower + spared, guessing.upper - spared])
         if not settings.lever_m:
