@@ -69,9 +69,17 @@ def main():
     use_one_core()
     with tempfile.TemporaryDirectory() as folder:
         solvers = {"placo": Placo(bare_urdf(folder))}
-    for name, options in {"dls": {"method": "dls"}, "spare, hold": {}, "spare, reconfigure": {"stuck": "reconfigure"}}.items():
+    for name, options in {
+        "dls": {"method": "dls"},
+        "spare, hold": {},
+        "spare, reconfigure": {"stuck": "reconfigure"},
+    }.items():
         solvers[name] = kinecho.ArmRetargeter("nero", "link7", **options)
-    times, errors, clock = np.zeros((len(solvers), PASSES, 8, TICKS)), np.zeros((len(solvers), 8, TICKS)), time.perf_counter_ns
+    times, errors, clock = (
+        np.zeros((len(solvers), PASSES, 8, TICKS)),
+        np.zeros((len(solvers), 8, TICKS)),
+        time.perf_counter_ns,
+    )
     for seed in range(8):
         poses = tip_poses(path := track(seed))
         matrices = list(np.concatenate([poses, np.tile([[[0.0, 0.0, 0.0, 1.0]]], (TICKS, 1, 1))], axis=1))

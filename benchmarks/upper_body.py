@@ -25,7 +25,9 @@ def targets(rig, tick):
     t, poses = tick * rig.period_s, {}
     for part, tip in rig.tips.items():
         (xyz, wxyz), y = rig.assembly.model.pose(rig.home, tip.link), {"left": 1, "right": -1, "head": 0}[part]
-        shift = (0.05 * np.sin(1.3 * t), -0.08 * y * (1 - np.cos(0.9 * t)), 0.06 * (1 - np.cos(1.7 * t))) if y else rot.ZERO
+        shift = (
+            (0.05 * np.sin(1.3 * t), -0.08 * y * (1 - np.cos(0.9 * t)), 0.06 * (1 - np.cos(1.7 * t))) if y else rot.ZERO
+        )
         turn = (0.3 * y * np.sin(t), 0.0, 0.2 * np.sin(0.7 * t))
         poses[part] = Pose(rot.add(xyz, tuple(map(float, shift))), rot.multiply(rot.from_rotvec(turn), wxyz))
     return poses
@@ -94,7 +96,7 @@ def main():
         errors = np.linalg.norm(np.subtract(reached, [poses["right"].xyz for poses in path]), axis=1)
         nearest = min(rig.collisions.distances(row).min() for row in q)
         print(
-            f"{name:19} median {np.median(ns) / 1e3:6.1f} us, {np.median(times[0]) / np.median(ns):4.1f} x as fast as mink, "
+            f"{name:19} median {np.median(ns) / 1e3:6.1f} us, {np.median(times[0]) / np.median(ns):4.1f} x as fast, "
             f"median wrist error {1e3 * np.median(errors):.3f} mm, least clearance {1e3 * nearest:.1f} mm"
         )
 

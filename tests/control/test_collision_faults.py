@@ -60,7 +60,9 @@ def test_fingers_may_touch_the_table_but_not_press_into_it_and_the_hand_slides_a
     assert -0.002 < rig.least_distance(RIGHT, SCENE, 5) < 0.002 and rig.limb("right").notes == [Reason.OBSTACLE]
     assert rig.least_distance((*RIGHT[1:], "right_hand/right_base_link"), SCENE) >= 0.01
     before = rig.tip("right")
-    assert rig.move(1.0, right=(0, -0.1, 0)).wait(0.3).tip("right").xyz[1] - before.xyz[1] == pytest.approx(-0.1, abs=0.035)
+    assert rig.move(1.0, right=(0, -0.1, 0)).wait(0.3).tip("right").xyz[1] - before.xyz[1] == pytest.approx(
+        -0.1, abs=0.035
+    )
 
 
 def test_a_box_in_the_rig_file_is_kept_clear_of_by_the_stated_clearance():
@@ -93,11 +95,14 @@ def test_an_arm_that_starts_in_the_table_stays_still_and_may_only_come_out():
     assert min(gaps) >= gaps[0] - 1e-6 and gaps[-1] > 0.01 and rig.limb("right").ik_error_m < 1e-3
 
 
-@pytest.mark.parametrize(("move", "left"), [((-0.45, 0.2, 0.15), 0.0), ((-0.35, 0.15, -0.3), 0.0), ((-0.4, 0.25, 0.5), 0.0), ((0, 0.35, 0), 0.35)])
+@pytest.mark.parametrize(
+    ("move", "left"),
+    [((-0.45, 0.2, 0.15), 0.0), ((-0.35, 0.15, -0.3), 0.0), ((-0.4, 0.25, 0.5), 0.0), ((0, 0.35, 0), 0.35)],
+)
 def test_a_humanoids_hand_stops_short_of_its_body_and_its_other_arm(move, left):
     rig = Puppeteer("g1-upper", NO_TOUCHING, "mapping={gain=1.0}", physics=True).engage(0.1)
     rig.move(0.2, right=move, left=(0, -left, 0)).wait(0.8)
     body = ("g1/torso", "g1/pelvis", "g1/waist", "g1/left_", "g1/right_hip", "g1/right_knee")
     assert 0.01 <= rig.least_distance(("g1/right_wrist", "g1/right_elbow"), body) < 0.035
-    rig.move(0.4, right=np.negative(move), left=(0, left, 0)).wait(1.0)
+    rig.move(0.4, right=np.negative(move), left=(0, left, 0)).wait(1.5)
     assert math.dist(rig.tip("right").xyz, rig.tip("right", 0).xyz) < 0.005

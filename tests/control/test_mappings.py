@@ -39,7 +39,10 @@ def test_in_a_mirror_the_right_hand_drives_the_left_arm_and_sideways_roll_and_ya
 
 @pytest.mark.parametrize("mirror", [False, True])
 def test_an_absolute_mapping_starts_where_the_robot_is_and_comes_to_the_same_place_after_any_clutch(mirror):
-    rig, driven = Puppeteer("nero-revo2", ABSOLUTE, f"mapping.mirror={str(mirror).lower()}"), "left" if mirror else "right"
+    rig, driven = (
+        Puppeteer("nero-revo2", ABSOLUTE, f"mapping.mirror={str(mirror).lower()}"),
+        "left" if mirror else "right",
+    )
     y = 1 if mirror else -1
     rig.tick(Action.CLUTCH)
     assert math.dist(rig.limb("right").target.xyz, rig.tip(driven, 0).xyz) < 1e-9
@@ -47,7 +50,9 @@ def test_an_absolute_mapping_starts_where_the_robot_is_and_comes_to_the_same_pla
     np.testing.assert_allclose(rig.wait(3).tip(driven).xyz, (0.25, 0.2 * y, 0.92), atol=1e-3)
     rig.tick(Action.CLUTCH).move(0.5, right=(0.05, -0.1, 0.1, 0, 0, 0.3)).engage(3)
     np.testing.assert_allclose(rig.tip(driven).xyz, (0.29, 0.28 * y, 1.0), atol=1e-3)
-    np.testing.assert_allclose(fingers_and_palm(rig, driven), [(np.cos(0.3), -y * np.sin(0.3), 0), (0, 0, -1)], atol=0.2)
+    np.testing.assert_allclose(
+        fingers_and_palm(rig, driven), [(np.cos(0.3), -y * np.sin(0.3), 0), (0, 0, -1)], atol=0.2
+    )
     path = [rig.tip(driven, tick).xyz for tick in range(len(rig.commands))]
     assert np.linalg.norm(np.diff(path, axis=0), axis=1).max() < 0.5 * 0.02
 
@@ -85,7 +90,9 @@ def test_the_tip_stays_in_the_box_and_one_that_starts_outside_is_not_pulled_in()
     rig = Puppeteer("nero-revo2", "mapping.box=[[0.1, -0.35, 1.1], [0.3, 0.35, 1.2]]").engage()
     assert rig.tip("right").xyz[2] < 1.09 and np.abs(change(rig, "right")).max() < 1e-6
     assert rig.move(0.5, right=(0, 0, -0.05)).wait(0.5).tip("right").xyz[2] == pytest.approx(rig.tip("right", 0).xyz[2])
-    np.testing.assert_allclose(rig.move(1, right=(0.2, -0.3, 0.4)).wait(1).tip("right").xyz, (0.3, -0.35, 1.2), atol=1e-4)
+    np.testing.assert_allclose(
+        rig.move(1, right=(0.2, -0.3, 0.4)).wait(1).tip("right").xyz, (0.3, -0.35, 1.2), atol=1e-4
+    )
     assert rig.limb("right").notes == [Reason.WORKSPACE_EDGE]
     assert rig.move(1, right=(0, 0, -0.4)).wait(1).tip("right").xyz[2] == pytest.approx(1.1, abs=1e-4)
 
@@ -94,7 +101,9 @@ def test_the_tip_stays_in_the_box_and_one_that_starts_outside_is_not_pulled_in()
 def test_hands_that_touch_give_robot_hands_that_touch_whatever_the_gain_and_the_clutch(touch, low, high):
     rig = Puppeteer("g1-upper", f"mapping={{gain=0.3, touch={touch}}}", physics=True)
     for side, y in (("left", 1), ("right", -1)):  # Palms facing, fingers forward.
-        rig.poses[side] = Pose((0.3, 0.2 * y, -0.4 + 0.03 * y), rot.from_matrix(np.array([[0, 0, 1], [-y, 0, 0], [0, -y, 0]])))
+        rig.poses[side] = Pose(
+            (0.3, 0.2 * y, -0.4 + 0.03 * y), rot.from_matrix(np.array([[0, 0, 1], [-y, 0, 0], [0, -y, 0]]))
+        )
     rig.engage().move(1.5, left=(0, -0.185, -0.03), right=(0, 0.185, 0.03)).wait(1)
     assert low < rig.least_distance(("g1/left_wrist",), ("g1/right_wrist",), 5) < high
     rig.move(1.5, left=(0, 0.185, 0.03), right=(0, -0.185, -0.03)).wait(1.5)

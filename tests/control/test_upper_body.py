@@ -19,14 +19,20 @@ ALL, RELATIVE = ("left", "right", "head"), "mapping={gain=1.0}"
 
 
 def moved(rig):
-    return {name[3:-6] for name, span in zip(rig.rig.assembly.joint_names, np.ptp(rig.commands, axis=0), strict=True) if span}
+    return {
+        name[3:-6]
+        for name, span in zip(rig.rig.assembly.joint_names, np.ptp(rig.commands, axis=0), strict=True)
+        if span
+    }
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_a_hand_moves_its_own_arm_and_nothing_else_even_when_it_cannot_reach(side):
     rig = Puppeteer("g1-upper", RELATIVE, parts=ALL).tick(Event(Action.CLUTCH, side))
     rig.move(1, **{side: (0.5, 0.0, 0.2, 0.3, 0.2, 0.1)}, head=(0.1, 0, 0, 0, 0, 0.5)).wait(1).wait(0.5)
-    assert len(moved(rig)) == 7 and all(name.startswith(side) for name in moved(rig)) and rig.limb(side).ik_error_m > 0.2
+    assert (
+        len(moved(rig)) == 7 and all(name.startswith(side) for name in moved(rig)) and rig.limb(side).ik_error_m > 0.2
+    )
     assert np.linalg.norm(np.ptp([rig.tip(side, -tick).xyz for tick in range(1, 60)], axis=0)) < 0.001
 
 
@@ -34,7 +40,10 @@ def test_the_head_turns_and_leans_the_waist_while_the_hands_stay_where_they_are(
     rig = Puppeteer("g1-upper", RELATIVE, parts=ALL).engage().move(1, head=(0, 0, 0, 0, 0.4, 0)).wait(0.5)
     assert np.abs(rig.commands[-1] - rig.commands[0]).max() < 1e-6  # Looking down is not leaning.
     rig.move(1, head=(0, 0, 0, 0, -0.4, 0)).move(1, head=(0.08, 0, 0, 0, 0, 0.25)).wait(1)
-    assert rig.joint("g1/waist_yaw_joint")[-1] == pytest.approx(0.25, abs=0.02) and rig.joint("g1/waist_pitch_joint")[-1] > 0.1
+    assert (
+        rig.joint("g1/waist_yaw_joint")[-1] == pytest.approx(0.25, abs=0.02)
+        and rig.joint("g1/waist_pitch_joint")[-1] > 0.1
+    )
     assert not any(word in name for name in moved(rig) for word in ("waist_roll", "hip", "knee", "ankle"))
     for side in ("left", "right"):
         assert max(math.dist(rig.tip(side, tick).xyz, rig.tip(side, 0).xyz) for tick in range(rig.ticks)) < 0.001
@@ -42,7 +51,9 @@ def test_the_head_turns_and_leans_the_waist_while_the_hands_stay_where_they_are(
 
 def test_a_hand_that_presses_on_the_chest_does_not_turn_the_waist():
     rig = Puppeteer("g1-upper", RELATIVE, parts=ALL).engage().move(1, right=(-0.35, 0.2, 0.2)).wait(0.5)
-    assert Reason.OBSTACLE in rig.limb("right").notes and np.ptp(rig.commands, axis=0)[rig.rig.joints["head"]].max() < 1e-6
+    assert (
+        Reason.OBSTACLE in rig.limb("right").notes and np.ptp(rig.commands, axis=0)[rig.rig.joints["head"]].max() < 1e-6
+    )
 
 
 def test_a_snapshot_resumes_exactly():
@@ -55,11 +66,15 @@ def test_a_snapshot_resumes_exactly():
 def test_a_robot_with_a_neck_turns_that_and_not_its_waist(data, tmp_path):
     (tmp_path / "gr1.toml").write_text(f"""
         scene.stand = false
-        robots.gr1 = {{ model = '{data}/robots/fourier_gr1/gr1t2.urdf', xyz = [0, 0, 1], home = {{ left_elbow_pitch_joint = -1.2 }} }}
+        robots.gr1.model = '{data}/robots/fourier_gr1/gr1t2.urdf'
+        robots.gr1.xyz = [0, 0, 1]
+        robots.gr1.home.left_elbow_pitch_joint = -1.2
         head = {{ robot = "gr1", tip = "head_yaw_link", turns = ["neck"], moves = ["torso_pitch"] }}
         left.wrist = {{ robot = "gr1", tip = "left_hand_pitch_link", moves = ["left_arm"] }}
     """)
-    rig = Puppeteer(tmp_path / "gr1.toml", parts=("left", "head")).engage().move(1, head=(0, 0, 0, 0.1, 0.2, 0.6)).wait(1)
+    rig = (
+        Puppeteer(tmp_path / "gr1.toml", parts=("left", "head")).engage().move(1, head=(0, 0, 0, 0.1, 0.2, 0.6)).wait(1)
+    )
     turn = rot.multiply(rig.tip("head").wxyz, rot.inverse(rig.tip("head", 0).wxyz))
     np.testing.assert_allclose(rot.to_rotvec(turn), (0.1, 0.2, 0.6), atol=2e-3)
     assert not rig.joint("gr1/waist_yaw_joint").any() and not rig.joint("gr1/right_elbow_pitch_joint").any()

@@ -85,7 +85,9 @@ class Puppeteer:
             for part, by in moves.items():
                 shift, turn = np.reshape([*by, 0, 0, 0][:6], (2, 3)) / ticks
                 xyz, wxyz = self.poses[part]
-                self.poses[part] = Pose(rot.add(xyz, rot.vec3(shift)), rot.multiply(rot.from_rotvec(rot.vec3(turn)), wxyz))
+                self.poses[part] = Pose(
+                    rot.add(xyz, rot.vec3(shift)), rot.multiply(rot.from_rotvec(rot.vec3(turn)), wxyz)
+                )
             self.tick()
         return self
 

@@ -53,7 +53,7 @@ def _load(_: Any, parcel: Any, kind: Any) -> Any:
     return kind.instance_type(parcel, kind), generate
 
 
-@overload(unpack, jit_options={"_nrt": False})  # type: ignore[untyped-decorator]
+@overload(unpack, jit_options={"_nrt": False})
 def _compiled_unpack(parcel, kind):  # type: ignore[no-untyped-def]
     return lambda parcel, kind: _load(parcel, kind)
 

@@ -70,7 +70,7 @@ def draft_rig(arm: str, hand: str | None, tip: str | None, side: Side | None, pa
         return "\n".join([*lines, *_OPTIONAL])
 
     config = parse_config({"name": path.stem[:60] or "rig", **tomllib.loads(text(""))}, str(path))
-    rig = Rig(config, str(path), lambda name: load_robot(name, path.parent.resolve()))
+    rig = Rig(config, str(path), lambda name: robot if name == config.robots["arm"].model else load_robot(hand or name))
     home = _home(rig, side, R_tip_palm)
     return text("".join(f"{json.dumps(joint)} = {value!r}\n" for joint, value in zip(joints, home, strict=True)))
 

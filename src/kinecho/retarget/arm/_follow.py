@@ -5,7 +5,7 @@ from typing import Any
 
 from kinecho.base.arrays import Array, Indices, kernel
 from kinecho.base.parcels import unpack
-from kinecho.kinematics._collide import Scene, place_walls
+from kinecho.kinematics._collide import RESERVE_M, Scene, place_walls
 from kinecho.kinematics._kernels import Table, differentiate, evaluate
 from kinecho.kinematics._solve import Tables, build_system, descend, set_bounds, take_step
 from kinecho.kinematics._step import GAP, REACH, SLOPE, bounded_step, count_walls
@@ -16,17 +16,22 @@ from kinecho.retarget.arm.joints import ACCEL, LEAST_BEND_RAD, REST, SPEED, STRA
 
 DRIFT, ANCHOR = range(2)
 """The rows of an arm's `memory`: the spare joints' speed, and where the tether pulls."""
-TARGET, LAST_TARGET, METRES, RADIANS, MISS, EASED, STRIDE_S, STATUS_SIZE = 0, 7, 14, 15, 16, 17, 18, 19
-"""The places in its `status`. `STRIDE_S` is how long it has been speeding up since a collision held it back."""
-AT_REST = (0.0, 0.0, 0.0, 0.0, 1e6)
+TARGET, LAST_TARGET, METRES, RADIANS, MISS, EASED, STRIDE_S, DOUBT, STILL_S, STATUS_SIZE = 0, 7, *range(14, 22)
+"""The places in its `status`. `STRIDE_S` is how long it has been speeding up since a collision held it back, `DOUBT`
+the mean square of the guide's recent surprises, and `STILL_S` how long the target has been still."""
+AT_REST = (0.0, 0.0, 0.0, 0.0, 1e6, 0.0, 0.0)
 """From `METRES` on, for an arm that has just been engaged."""
 
+PLAIN, CENTRED, GUIDED, LED = range(4)
+"""What the spare joints do: nothing, ease their strain, also follow the guide, or follow what is put in its mean."""
 MISSED, BLOCKED = 1, 2
 MET_M = 0.004
 BRISK_M_S = 0.25
 """Spare joints move in proportion to the target's speed up to this, so a still target gives a still arm."""
 _EASE_IN_M = 0.03
+_STILL_M_S, _SETTLING_S, _GAINING_M_S = 0.01, 0.3, 0.03
 _GUIDE_PULL, _STRAIN_PULL, _DRIFT_RAD_S, _DRIFT_LAG_S = 20.0, 3.0, 2.0, 0.04
+_DOUBTED_M, _DOUBT_S = 0.003, 0.5
 _NULL_DAMPING, _DAMPING, _PLAIN_DAMPING = 1e-4, 6e-4, 1e-5
 _CLOSE_M, _PLAIN_CLOSE_M = 5e-5, 3e-4
 """No more steps are taken once the miss is under this."""
@@ -84,7 +89,7 @@ def converge(tables: Tables, q: Array, damping: float, iterations: int, toleranc
 
 
 @kernel
-def _steer(tables: Tables, arm: Arm, q: Array, pace: float, dt: float) -> None:
+def _steer(tables: Tables, arm: Arm, q: Array, pull: float, pace: float, dt: float) -> None:
     """Turn the spare joints' drift toward the guide and away from strain, in ways that do not move the tip."""
     nodes, terms, _, columns, work, _ = tables
     joints, memory, _, guide, _, _ = arm
@@ -95,7 +100,7 @@ def _steer(tables: Tables, arm: Arm, q: Array, pace: float, dt: float) -> None:
     build_system(tables, q, _NULL_DAMPING)
     for i in range(n):
         value = q[columns[i].slot]
-        wish = _GUIDE_PULL * (guide[2 * n, i] - value) - _STRAIN_PULL * strain(joints, columns, i, value)[1]
+        wish = pull * (guide[2 * n, i] - value) - _STRAIN_PULL * strain(joints, columns, i, value)[1]
         work[2 * n, i], work[2 * n + 1, i], work[2 * n + 2, i] = -_NULL_DAMPING * wish, -math.inf, math.inf
     bounded_step(work, n)
     wanted, over = work[2 * n + 3], 1.0
@@ -117,14 +122,23 @@ def _tether(columns: Table, arm: Arm, q: Array) -> float:
 
 
 @kernel
-def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float) -> None:
+def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float) -> None:
     """Get as near as may be to a target that is missed.
 
     A tether, which grows from zero with the miss, keeps the arm from winding itself into a corner. Its anchor starts
     at the last answer that met the target, and slides toward the rest posture. The elbow stays bent the way it is.
+    Once the target has settled, so does the arm, unless it is gaining on it or giving way to something.
     """
-    columns = tables[3]
-    joints, memory, status, _, _, _ = arm
+    nodes, terms, _, columns, _, walls = tables
+    joints, memory, status, _, before, _ = arm
+    settled, missed_m = status[STILL_S] > _SETTLING_S, 0.0
+    for index in range(count_walls(walls)):
+        settled = settled and walls[index, GAP] > -0.5 * RESERVE_M
+    if settled:
+        evaluate(nodes, terms, columns, q)
+        missed_m = miss(terms, 0)
+        for i in range(len(q)):
+            before[i] = q[i]
     tether = _tether(columns, arm, q) if len(columns) >= 6 else 0.0
     for i in range(len(columns)):
         column = columns[i]
@@ -140,10 +154,14 @@ def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float) -> None:
         column.posture_weight = _PLAIN_DAMPING + tether
         column.posture = value + tether / column.posture_weight * (memory[ANCHOR, i] - value)
     descend(tables, q, 8, 1e-4, 0.5, 0.0)
+    if settled and missed_m - miss(terms, 0) < _GAINING_M_S * dt:
+        for i in range(len(q)):
+            q[i] = before[i]
+        evaluate(nodes, terms, columns, q)
 
 
 @kernel
-def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, spare: bool, dt: float) -> bool:
+def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, way: int, dt: float) -> bool:
     """Move `q` toward the target in `status`, and return whether it is missed. One that is no pose moves nothing."""
     _, terms, _, columns, _, walls = tables
     joints, memory, status, guide, scratch, movable = arm
@@ -151,19 +169,23 @@ def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, spare: bool, dt: fl
     n, moved = len(columns), travel(status, terms[1].weight)
     if not (moved >= 0.0 and dt > 0.0):
         return False
+    spare = way != PLAIN
     pace, near = min(moved / (BRISK_M_S * dt), 1.0) if spare else 0.0, status[MISS] < MET_M
     status[STRIDE_S] += 0.5 * dt
+    status[STILL_S] = status[STILL_S] + dt if moved < _STILL_M_S * dt else 0.0
     for i in range(n):
         columns[i].max_step = dt * min(joints[SPEED, i], joints[ACCEL, i] * status[STRIDE_S])
     set_bounds(columns, q)
     steered = spare and n > (6 if terms[1].weight else 3)
     if steered and near:
-        _steer(tables, arm, q, pace, dt)
+        trust = 0.0 if way == CENTRED else 1.0 / (1.0 + (status[DOUBT] / _DOUBTED_M**2) ** 2)
+        _steer(tables, arm, q, _GUIDE_PULL * trust, pace, dt)
     aim(terms, 0, status[LAST_TARGET:])
-    if steered and pace > 1e-3:
+    if steered and way == GUIDED and pace > 1e-3:
         for i in range(len(q)):
             scratch[i] = q[i]
-        kalman.advance(guide, joints, tables, scratch, min(pace * dt, 0.1))
+        elapsed = min(pace * dt, 0.1)
+        status[DOUBT] += (kalman.advance(guide, joints, tables, scratch, elapsed) - status[DOUBT]) * elapsed / _DOUBT_S
     if len(walls):
         place_walls(scene, q, movable, walls, FIRMNESS_M * max(1.0, 50.0 * status[MISS]), status[EASED])
     if near:
@@ -179,7 +201,7 @@ def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, spare: bool, dt: fl
         for i in range(n):
             memory[ANCHOR, i] = q[columns[i].slot]
     else:
-        _strain_toward(tables, arm, q, _ANCHOR_RAD_S * pace * dt)
+        _strain_toward(tables, arm, q, _ANCHOR_RAD_S * pace * dt, dt)
         status[MISS] = miss(terms, 0)
     status[METRES], status[RADIANS] = terms[0].error, terms[1].error if terms[1].weight else 0.0
     return bool(status[MISS] >= MET_M)
@@ -188,9 +210,9 @@ def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, spare: bool, dt: fl
 @kernel
 def drive(parcel: Any, kind: Any, dt: float) -> int:
     """A whole tick of an arm that is alone: follow, govern, and write its joints out. Return `MISSED` and `BLOCKED`."""
-    tables, scene, arm, q, spare, robot, out = unpack(parcel, kind)
+    tables, scene, arm, q, way, robot, out = unpack(parcel, kind)
     columns, rows = tables[3], robot[1]
-    missed = follow(tables, scene, arm, q, spare, dt)
+    missed = follow(tables, scene, arm, q, way, dt)
     for i in range(len(q)):
         rows[REQUEST, i] = q[i]
     blocked = govern(robot, dt)

@@ -3,7 +3,8 @@
 A solver that only looks at this instant walks into poses from which the wrist's next move needs a joint to spin, or
 to pass its limit. So the filter asks which smooth joint motion best explains the wrist's path so far. It takes each
 joint for a lightly damped oscillator about its rest, and each target for a loose measurement of the tip. Being loose,
-it passes straight through a singularity, and the arm's spare joints line up with it in time to do the same.
+it passes straight through a singularity, and the arm's spare joints line up with it in time to do the same. They
+heed it only as far as its recent predictions have come true.
 
 `guide` holds the covariance of the angles and speeds (2n rows), then their mean, then scratch.
 """
@@ -85,11 +86,11 @@ def _observe(guide: Array, n: int, surprise: float, variance: float) -> None:
 
 
 @kernel
-def advance(guide: Array, joints: Array, tables: Tables, scratch: Array, dt: float) -> None:
-    """Move on by `dt`, and take in the problem's targets. `scratch` is a whole configuration."""
+def advance(guide: Array, joints: Array, tables: Tables, scratch: Array, dt: float) -> float:
+    """Move on by `dt`, take in the problem's targets, and return the mean square of the surprise, in m^2."""
     nodes, terms, movers, columns, _, _ = tables
     n = len(columns)
-    mean, slopes = guide[2 * n], guide[2 * n + 2]
+    mean, slopes, squares = guide[2 * n], guide[2 * n + 2], 0.0
     _predict(guide, joints, n, dt)
     for i in range(n):
         scratch[columns[i].slot] = mean[i]
@@ -107,9 +108,11 @@ def advance(guide: Array, joints: Array, tables: Tables, scratch: Array, dt: flo
             for i in range(n):
                 surprise -= slopes[i] * (mean[i] - scratch[columns[i].slot])
             _observe(guide, n, surprise, _NOISE_M**2 * _NOISE_S / dt)
+            squares += surprise**2 / 6.0
     for i in range(n):
         beyond = abs(mean[i] - joints[MIDDLE, i]) - _EDGE * joints[HALF, i]
         if beyond > 0.0 and columns[i].upper < math.inf:
             for j in range(n):
                 slopes[j] = 1.0 if i == j else 0.0
             _observe(guide, n, math.copysign(beyond, joints[MIDDLE, i] - mean[i]), _EDGE_NOISE_RAD**2 * _NOISE_S / dt)
+    return squares

@@ -48,16 +48,8 @@ def find_route(solver: ArmSolver, t: Array, poses: Array, progress: Callable[[fl
     n, keys = joints.shape[1], rng.integers(1, 2**62, joints.shape[1])
 
     def solved(starts: Array, pose: Array, iterations: int) -> Array:
-        _solve_rows(
-            solver.problem.tables,
-            solver.collisions.scene,
-            joints,
-            q,
-            pose,
-            starts,
-            iterations,
-            rates := np.zeros(len(starts)),
-        )
+        rates = np.zeros(len(starts))
+        _solve_rows(solver.problem.tables, solver.collisions.scene, joints, q, pose, starts, iterations, rates)
         return rates + _AWKWARD * solver.awkwardness(starts) if isinstance(solver, HumanSolver) else rates
 
     def random_postures(count: int) -> Array:

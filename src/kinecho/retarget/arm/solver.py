@@ -100,7 +100,8 @@ class ArmSolver:
         """xyz and wxyz, for the next solve."""
         self.reconfiguring, self.next_start, self.wait_s = False, 0, 0.0
         arm = self.joints, self.memory, self.status, self.guide, self._scratch, self.collisions.movable(problem)
-        self._tables = problem.tables, self.collisions.scene, arm, self.q, spare
+        way = {"dls": f.PLAIN, "human": f.LED}.get(settings.method, f.GUIDED if settings.lever_m else f.CENTRED)
+        self._tables = problem.tables, self.collisions.scene, arm, self.q, way
         self._follow = bind(f.follow, *self._tables, example=(1.0,))
         self._hindrance = bind(f.hindrance, problem.tables, self.q, 0)
         self._restart_guide = bind(kalman.restart, self.guide, self.joints, problem.tables[3], self.q)
