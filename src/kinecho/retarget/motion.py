@@ -12,14 +12,16 @@ from kinecho.base.arrays import Array, Flags
 from kinecho.base.errors import InputError
 from kinecho.base.files import read_arrays, write_bytes
 from kinecho.base.schema import check_version
+from kinecho.human.body import POINTS
 from kinecho.human.times import MAX_RATE_HZ
 from kinecho.kinematics.description import Description
-from kinecho.spatial.resample import resample
+from kinecho.spatial.resample import resample, resample_turns
 from kinecho.spatial.splines import poses_at
 
 VERSION = 1
 _LAYOUT = "A motion holds `t` (T,), `joint_names` (n,) and `q` (T, n)."
-_TEXTS = ("method", "tip", "side", "hand_map", "robot_xml", "robot_attached", "robot_folder")
+_TEXTS = ("method", "tip", "side", "hand_map", "humanoid_map", "robot_xml", "robot_attached", "robot_folder")
+_PERSON = ("keypoints", "body_points")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +32,16 @@ class Motion:
     root_pos: Array | None = None
     root_wxyz: Array | None = None
     missing_frames: int = 0
-    """Input frames that held no hand, and were held or bridged."""
+    """Input frames that held no hand or had no solution, and were held or bridged."""
     keypoints: Array | None = None
     """The person's, so that the two can be viewed together."""
     texts: dict[str, str] = field(default_factory=dict)
     """The method, the person's side, and the robot."""
+    ball_names: list[str] = field(default_factory=list)
+    ball_wxyz: Array | None = None
+    """(T, balls, 4)."""
+    body_points: Array | None = None
+    """(T, POINTS, 3): the person at their own size, over the same floor."""
     targets: Array | None = None
     """An arm's: xyz and wxyz for its tip. NaN where there was none."""
     reconfiguring: Flags | None = None
@@ -47,12 +54,10 @@ class Motion:
             raise InputError("fps", f"it is {fps}", f"Pass the frames a second, up to {MAX_RATE_HZ:.0f}.")
         at = self.t[0] + np.arange(int((self.t[-1] - self.t[0]) * fps + 1e-6) + 1) / fps
         rows: dict[str, Any] = {
-            name: resample(self.t, values, at)
-            for name in ("q", "root_pos", "root_wxyz", "keypoints")
+            name: (resample_turns if name.endswith("wxyz") else resample)(self.t, values, at)
+            for name in ("q", "root_pos", "root_wxyz", "ball_wxyz", *_PERSON)
             if (values := getattr(self, name)) is not None
         }
-        if "root_wxyz" in rows:  # The solver turns its quaternion continuously, so neighbours never differ in sign.
-            rows["root_wxyz"] /= np.linalg.norm(rows["root_wxyz"], axis=1, keepdims=True)
         if self.targets is not None:
             rows["targets"] = poses_at(self.t, self.targets, at)
         if self.reconfiguring is not None:
@@ -62,7 +67,8 @@ class Motion:
     def save(self, path: str | Path) -> None:
         arrays: dict[str, Any] = {"version": VERSION, "t": self.t, "joint_names": self.joint_names, "q": self.q}
         arrays |= {"root_pos": self.root_pos, "root_wxyz": self.root_wxyz, "missing_frames": self.missing_frames}
-        arrays |= {"keypoints": None if self.keypoints is None else self.keypoints.astype(np.float32), **self.texts}
+        arrays |= {"ball_names": self.ball_names or None, "ball_wxyz": self.ball_wxyz, **self.texts}
+        arrays |= {name: points.astype(np.float32) for name in _PERSON if (points := getattr(self, name)) is not None}
         arrays |= {"targets": self.targets, "reconfiguring": self.reconfiguring, "delay_s": self.delay_s or None}
         np.savez_compressed(
             content := BytesIO(), **{name: value for name, value in arrays.items() if value is not None}
@@ -82,19 +88,24 @@ class Motion:
         check_version(counts, VERSION, path)
         frames, names = arrays["t"].size, [str(name) for name in arrays["joint_names"].ravel()]
         shapes = {"t": (), "q": (len(names),), "root_pos": (3,), "root_wxyz": (4,), "keypoints": (21, 3)}
+        balls = [str(name) for name in np.ravel(arrays.get("ball_names", ()))]
+        if balls and "ball_wxyz" not in arrays:
+            raise InputError(path, "it has `ball_names` but no `ball_wxyz`", "Make it again.")
+        shapes |= {"ball_wxyz": (len(balls), 4), "body_points": (len(POINTS), 3)}
         shapes |= {"targets": (7,), "reconfiguring": ()}
         rows: dict[str, Any] = {}
         for key, shape in shapes.items():
             if (values := arrays.get(key)) is not None:
                 if values.shape != (frames, *shape) or values.dtype.kind not in "fiub" or not frames:
                     raise InputError(f"{path}, at {key}", f"it is {values.dtype} of shape {values.shape}", _LAYOUT)
-                if key not in ("keypoints", "targets") and not np.isfinite(values).all():
+                if key not in (*_PERSON, "targets") and not np.isfinite(values).all():
                     raise InputError(f"{path}, at {key}", "it holds values that are not finite", "Make it again.")
                 rows[key] = values.astype(bool if key == "reconfiguring" else float)
         if (delay := np.asarray(arrays.get("delay_s"))).dtype.kind == "f" and not delay.ndim:
             rows["delay_s"] = float(delay)
         texts = {key: str(arrays[key]) for key in _TEXTS if key in arrays}
-        return Motion(joint_names=names, missing_frames=counts.get("missing_frames", 0), texts=texts, **rows)
+        missing_frames = counts.get("missing_frames", 0)
+        return Motion(joint_names=names, missing_frames=missing_frames, texts=texts, ball_names=balls, **rows)
 
 
 def robot_texts(description: Description) -> dict[str, str]:

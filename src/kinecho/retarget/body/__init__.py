@@ -1,0 +1,1 @@
+"""A person's whole-body motion onto a humanoid, one file a method."""

@@ -1,0 +1,58 @@
+"""A body clip as the dense arrays that kernels read."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from kinecho.base.arrays import Array, Indices
+from kinecho.base.errors import InputError
+from kinecho.human.body import POINTS, TURNS, BodyClip
+from kinecho.human.samples import SIDES
+
+PELVIS, PELVIS_TURN = POINTS.index("pelvis"), TURNS.index("pelvis")
+HIP, ANKLE, TOE = (tuple(POINTS.index(f"{side}_{part}") for side in SIDES) for part in ("hip", "ankle", "toe"))
+FOOT_TURN = tuple(TURNS.index(f"{side}_foot") for side in SIDES)
+
+
+class Person(NamedTuple):
+    points: Array
+    """(T, POINTS, 3), in lengths of the person's leg, with the floor at z = 0."""
+    turns: Array
+    """(T, TURNS, 3, 3)."""
+    steps_s: Array
+    """(T,) the time since the frame before."""
+
+    @staticmethod
+    def of(clip: BodyClip) -> "Person":
+        steps_s = (
+            np.diff(clip.t, prepend=2.0 * clip.t[0] - clip.t[1]) if len(clip.t) > 1 else np.full(len(clip.t), 1 / 30)
+        )
+        if not (len(steps_s) and (steps_s > 0.0).all()):
+            raise InputError("the clip", "it is empty, or its times do not increase", "Give each frame its own time.")
+        return Person.stacked(clip.points, clip.turns, clip.floor, clip.leg_m, steps_s)
+
+    @staticmethod
+    def stacked(
+        points: Mapping[str, Array], turns: Mapping[str, Array], floor: Array | float, leg_m: float, steps_s: Array
+    ) -> "Person":
+        """Each array holds one row a frame, or is a single frame's."""
+        if not 0.0 < leg_m < np.inf:
+            raise InputError("leg_m", f"it is {leg_m}", "Pass the length of the person's thigh plus shin, in metres.")
+        p, R = np.empty((len(steps_s), len(POINTS), 3)), np.empty((len(steps_s), len(TURNS), 3, 3))
+        for table, given, names, place in ((p, points, POINTS, "points"), (R, turns, TURNS, "turns")):
+            for index, name in enumerate(names):
+                if name not in given or np.size(given[name]) != table[:, 0].size:
+                    cure = f"Pass an array of shape {table.shape[2:]} a frame for each of {', '.join(names)}."
+                    raise InputError(place, f"{name} is missing, or has another shape", cure)
+                table[:, index] = given[name]
+        p[:, :, 2] -= np.reshape(floor, (-1, 1))
+        p /= leg_m
+        return Person(p, R, steps_s)
+
+    def rows(self, rows: slice | Indices) -> "Person":
+        return Person(self.points[rows], self.turns[rows], self.steps_s[rows])
+
+    def whole(self) -> Array:
+        """Return a sum for each frame that is finite if the whole frame is."""
+        return np.asarray(self.points.sum(axis=(1, 2)) + self.turns.sum(axis=(1, 2, 3)))

@@ -1,0 +1,128 @@
+"""A humanoid set loose over a floor, with the frames, limits and collision pairs that every method needs."""
+
+import math
+from copy import copy
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
+from kinecho.human.samples import SIDES
+from kinecho.kinematics._collide import MAX_REACH_M, RESERVE_M
+from kinecho.kinematics.collisions import FLOOR, Capsule, Collisions, Pair, Shape
+from kinecho.kinematics.model import ROOT, Model
+from kinecho.kinematics.terms import Term, Vector
+from kinecho.robots.capsules import fit_capsules, guessed_links
+from kinecho.robots.humanoid import Humanoid
+from kinecho.robots.pairs import Rule, choose_pairs
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
+
+UNSTATED_SPEED = 20.0
+"""In rad/s, for a joint whose file gives no limit."""
+HIPS = "<hips>"
+_BODY_ABOVE_FLOOR_M = 0.008
+"""A fitted capsule may fall this far short of its link."""
+_ESTIMATE_M = 0.01
+"""Stand-ins for missing shapes may overlap by this much each."""
+_LOOP_WEIGHT = 1e6
+
+
+def frame(part: str) -> str:
+    """Name the link at a part's centre that has x forward, y left and z up when the robot stands."""
+    return f"<{part} frame>"
+
+
+def beside(part: str) -> str:
+    """Name the point one unit along the y axis of a part's frame."""
+    return f"<{part} left>"
+
+
+class Puppet:
+    """Its `q` is the robot's own, then the base's position and quaternion. The floor is z = 0."""
+
+    def __init__(self, humanoid: Humanoid) -> None:
+        robot = humanoid.model
+        if not humanoid.soles:
+            raise InputError(robot.description.place, "it has no legs", "Give a robot that stands on two feet.")
+        self.humanoid = humanoid
+        at = {part: np.array(robot.pose(humanoid.standing, link).xyz) for part, link in humanoid.links.items()}
+        self.standing_points = {
+            part: p @ humanoid.R_base_body + (0.0, 0.0, humanoid.base_height) for part, p in at.items()
+        }
+        """Each part's centre when the robot stands on the floor, facing +x."""
+        self.model = self._with_frames((at["left_hip"] + at["right_hip"]) / 2.0).floating()
+        hip, knee, ankle = (at[f"left_{part}"] for part in ("hip", "knee", "ankle"))
+        self.leg_m = math.dist(hip, ankle) if humanoid.bird_legs else math.dist(hip, knee) + math.dist(knee, ankle)
+        self.rest = np.r_[humanoid.a_pose, 0.0, 0.0, humanoid.base_height, rot.from_matrix(humanoid.R_base_body.T)]
+        idle = {*humanoid.springs, *(joint for side in SIDES for joint in humanoid.groups.get(f"{side}_hand", ()))}
+        self.joints = [ROOT, *(joint for group in humanoid.groups.values() for joint in group if joint not in idle)]
+        """Those that the body's methods move."""
+        self.loops: list[Term] = [
+            Vector(f"<loop {i} a>", _LOOP_WEIGHT, origin=f"<loop {i} b>") for i in range(len(humanoid.loops))
+        ]
+        self.scalars = [joint for joint in robot.joints.values() if joint.kind in ("hinge", "slide")]
+        self.balls = [joint for joint in robot.joints.values() if joint.kind == "ball"]
+        self.max_speeds = np.full(len(self.rest), np.inf)
+        """One for each value of `q`."""
+        for joint in self.scalars:
+            self.max_speeds[joint.slot] = joint.max_speed if joint.max_speed < math.inf else UNSTATED_SPEED
+        compiled = robot.description.compiled(meshes=False)[1]
+        foot = humanoid.layout.links["left_foot"].link
+        body = compiled.body(foot).id if compiled.names.count(f"\0{foot}\0".encode()) else 1
+        self.T_base_root = robot.pose(robot.q0, compiled.body(compiled.body_rootid[body]).name)
+        """The root body of the robot's file."""
+        self._pair_shapes()
+
+    def _with_frames(self, p_base_hips: Array) -> Model:
+        humanoid, model = self.humanoid, copy(self.humanoid.model)
+        model.links = dict(model.links)
+
+        def add(name: str, link: str, T_link_new: Array) -> None:
+            node, T_node_link = model.link(link)
+            model.links[name] = node, T_node_link @ T_link_new
+
+        for part, link in humanoid.links.items():
+            add(frame(part), link, Pose(rot.ZERO, rot.from_matrix(humanoid.R_link_part[part])).matrix())
+            add(beside(part), frame(part), Pose((0.0, 1.0, 0.0)).matrix())
+        T_base_pelvis = model.link_poses(humanoid.standing, [frame("pelvis")])[0]
+        add(HIPS, frame("pelvis"), Pose(rot.vec3((p_base_hips - T_base_pelvis[:, 3]) @ T_base_pelvis[:, :3])).matrix())
+        for i, loop in enumerate(humanoid.loops):
+            for end, point in zip("ab", loop, strict=True):
+                add(f"<loop {i} {end}>", point.link, Pose(point.xyz).matrix())
+        return model
+
+    def _pair_shapes(self) -> None:
+        humanoid, model = self.humanoid, self.model
+        capsules, guessed = fit_capsules(humanoid.model), set(guessed_links(humanoid.model))
+        looped = {model.node_joints[model.link(loop.a.link)[0]] for loop in humanoid.loops}
+        linkages = [set(joints) for joints in humanoid.groups.values() if looped.intersection(joints)]
+
+        def rule(a: str, b: str) -> Rule:  # A linkage's rods lie against its own limb.
+            joints = {model.node_joints[model.link(link)[0]] for link in (a, b)}
+            return "ignore" if any(joints <= linkage for linkage in linkages) else "avoid"
+
+        pairs = []
+        for pair in choose_pairs(model, capsules, self.joints, [self.rest], 0.0, rule).pairs:
+            estimates = sum(capsules[i].link in guessed for i in (pair.a, pair.b))
+            pairs.append(Pair(pair.a, pair.b, min(pair.margin, -RESERVE_M - _ESTIMATE_M * estimates), MAX_REACH_M))
+        feet = [humanoid.links[f"{side}_foot"] for side in SIDES]
+        corners = [
+            Capsule(foot, rot.vec3(corner), rot.vec3(corner), 0.0)
+            for foot, side in zip(feet, SIDES, strict=True)
+            for corner in humanoid.soles[side]
+        ]
+        shapes: list[Shape] = [*capsules, *corners, FLOOR]
+        floor, foot_nodes = len(shapes) - 1, {model.link(foot)[0] for foot in feet}
+        on_floor = []
+        for index, capsule in enumerate([*capsules, *corners]):
+            T = model.link_poses(self.rest, [capsule.link])[0]
+            height = min(T[2] @ (*end, 1.0) for end in (capsule.start, capsule.end)) - capsule.radius
+            if foot_nodes.isdisjoint(model.nodes_to(capsule.link)) and height > 2.0 * _BODY_ABOVE_FLOOR_M:
+                margin = _BODY_ABOVE_FLOOR_M
+            else:  # A capsule that overhangs the sole must not lift it, so only its axis counts.
+                margin = 0.0 if height > -1e-3 else min(height, 0.0) - capsule.radius / 2.0
+            on_floor.append(Pair(index, floor, margin - RESERVE_M))
+        self.collisions = Collisions(model, shapes, pairs + on_floor)
+        self.floor_only = Collisions(model, shapes, on_floor)
+        self.no_collisions = Collisions(model, shapes, [])
