@@ -1,5 +1,6 @@
 """Finding a hand in a robot from its geometry alone. No name is ever read."""
 
+from collections.abc import Collection
 from itertools import combinations
 
 import numpy as np
@@ -29,6 +30,12 @@ def recognise_hand(model: Model, known: HandMap | None = None, prefer: Side | No
     if len(hands) > 1:
         hands[0].doubts.append(f"The robot has {len(hands)} hands. This is one of them.")
     return hands[0]
+
+
+def find_hands(model: Model, joints: Collection[str]) -> list[Hand]:
+    """Return the hands whose fingers are moved by some of these joints, and there may be none."""
+    groups = [tips for tips in _tip_groups(model) if all(model.joints_to(tip.link)[-1] in joints for tip in tips)]
+    return [_Survey(model, HandMap(), tips).hand() for tips in groups]
 
 
 def _tip_groups(model: Model) -> list[list[LinkPoint]]:

@@ -18,8 +18,6 @@ from kinecho.retarget.body.targets import W, limb_terms, stiffnesses
 from kinecho.spatial import rotations as rot
 
 _MAX_WALLS = 64
-_SPEED_SHARE = 0.97
-"""Of a joint's limit. The rest allows for a file's rounded frame time."""
 _WARM_UP, _WARM_UP_S = 8, 0.2
 _ROOT_WEIGHT, _BASE_TURN_WEIGHT = 30.0, 10.0
 
@@ -113,6 +111,6 @@ def _solver(puppet: Puppet, terms: list[Term], collisions: Collisions, style: St
         foot["stance"] = ankle - hips * (1.0, 1.0, 0.0)
     for name, value in (asdict(style) | {"leg_m": puppet.leg_m, "loops": len(puppet.loops)}).items():
         styles[name] = value
-    joints[f.MAX_SPEED] = _SPEED_SHARE * puppet.max_speeds
+    joints[f.MAX_SPEED] = puppet.max_speeds
     scratch = scratch_for(problem.tables[1], problem.tables[2], len(problem.slots))
     return problem.tables, scratch, collisions.scene, collisions.movable(problem), feet, styles, joints

@@ -4,6 +4,7 @@ import math
 from copy import copy
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
@@ -38,6 +39,14 @@ def beside(part: str) -> str:
     return f"<{part} left>"
 
 
+def carried(positions: Array, wxyz: Array, T_body_part: Pose) -> tuple[Array, Array]:
+    """Return the poses of a part that is fixed to a body, given the body's."""
+    if T_body_part == Pose():
+        return positions.copy(), wxyz.copy()
+    product = np.array([rot.multiply(axis, T_body_part.wxyz) for axis in np.eye(4).tolist()])
+    return positions + Rotation.from_quat(wxyz, scalar_first=True).apply(T_body_part.xyz), wxyz @ product
+
+
 class Puppet:
     """Its `q` is the robot's own, then the base's position and quaternion. The floor is z = 0."""
 
@@ -63,13 +72,13 @@ class Puppet:
         ]
         self.scalars = [joint for joint in robot.joints.values() if joint.kind in ("hinge", "slide")]
         self.balls = [joint for joint in robot.joints.values() if joint.kind == "ball"]
+        self.ball_slots = np.array([joint.slot for joint in self.balls], np.intp)[:, None] + np.arange(4)
         self.max_speeds = np.full(len(self.rest), np.inf)
-        """One for each value of `q`."""
+        """One for each value of `q`, a little under the limit, since files round their frame time."""
         for joint in self.scalars:
-            self.max_speeds[joint.slot] = joint.max_speed if joint.max_speed < math.inf else UNSTATED_SPEED
+            self.max_speeds[joint.slot] = 0.97 * (joint.max_speed if joint.max_speed < math.inf else UNSTATED_SPEED)
         compiled = robot.description.compiled(meshes=False)[1]
-        foot = humanoid.layout.links["left_foot"].link
-        body = compiled.body(foot).id if compiled.names.count(f"\0{foot}\0".encode()) else 1
+        body = compiled.joint(humanoid.groups["left_leg"][0]).bodyid[0]
         self.T_base_root = robot.pose(robot.q0, compiled.body(compiled.body_rootid[body]).name)
         """The root body of the robot's file."""
         self._pair_shapes()
@@ -126,3 +135,6 @@ class Puppet:
         self.collisions = Collisions(model, shapes, pairs + on_floor)
         self.floor_only = Collisions(model, shapes, on_floor)
         self.no_collisions = Collisions(model, shapes, [])
+        # To judge by, the same pairs without the solver's room to spare.
+        self.sinking = Collisions(model, shapes, [p._replace(margin=min(p.margin + RESERVE_M, 0.0)) for p in on_floor])
+        self.overlapping = Collisions(model, shapes, [p._replace(margin=min(p.margin + RESERVE_M, 0.0)) for p in pairs])

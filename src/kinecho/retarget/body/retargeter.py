@@ -2,30 +2,34 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError, suggest
 from kinecho.human.body import BodyClip
 from kinecho.human.samples import Side
+from kinecho.retarget.body.fingers import Fingers, find_fingers
 from kinecho.retarget.body.frame import FrameMethod
 from kinecho.retarget.body.method import BodyMethod, Live, Progress, count_missing
 from kinecho.retarget.body.person import Person
 from kinecho.retarget.body.planted import PlantedMethod
-from kinecho.retarget.body.puppet import Puppet
+from kinecho.retarget.body.puppet import Puppet, carried
+from kinecho.retarget.body.smooth import SmoothMethod
 from kinecho.retarget.motion import Motion, robot_texts
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.humanoid import recognise_humanoid
 from kinecho.robots.humanoidmap import HumanoidMap
-from kinecho.spatial import rotations as rot
-from kinecho.spatial.poses import Pose
 from kinecho.spatial.resample import hold
 
-METHODS: dict[str, Callable[[Puppet], BodyMethod]] = {"planted": PlantedMethod, "frame": FrameMethod}
+METHODS: dict[str, Callable[[Puppet], BodyMethod]] = {
+    "planted": PlantedMethod,
+    "frame": FrameMethod,
+    "smooth": SmoothMethod,
+}
 """The first is the default."""
 
 
@@ -56,14 +60,17 @@ class BodyRetargeter:
         self.joint_names = [joint.name for joint in self.puppet.scalars]
         self.ball_names = [joint.name for joint in self.puppet.balls]
         self._method = METHODS[self.method](self.puppet)
+        self._slots = np.array([joint.slot for joint in self.puppet.scalars])
         self._stepper: Live | None = None
-        self.reset()
+        self._row: Array | None = None
 
     def reset(self) -> None:
         """Forget the motion so far."""
-        self._row = self.puppet.rest
+        self._row = None
         if self._stepper:
             self._stepper.reset()
+            for fingers in self._fingers.values():
+                fingers.reset()
 
     def step(
         self,
@@ -81,8 +88,14 @@ class BodyRetargeter:
             raise InputError("dt", f"it is {dt}", "Pass the seconds since the last frame.")
         self._stepper = self._stepper or self._method.live()
         row = self._stepper.advance(Person.stacked(points, turns, 0.0, leg_m, np.full(1, float(dt))))[0]
-        self._row = self._row if math.isnan(row[0]) else row
-        return BodyPose(*(values[0] for values in self._split(self._row[None])))
+        last = self.puppet.rest if self._row is None else self._row
+        row = last.copy() if math.isnan(row[0]) else row
+        for side, fingers in self._fingers.items():
+            row[fingers.slots] = last[fingers.slots]
+            if hands and side in hands:
+                row[fingers.slots] = fingers.step(hands[side], last[fingers.slots], dt, self._row is None)
+        self._row = row
+        return BodyPose(*(values[0] for values in self._split(row[None])))
 
     def retarget(self, clip: BodyClip, *, live: bool = False, progress: Progress = lambda share: None) -> Motion:
         """Return one row for each frame of the clip. With `live`, they are the poses that `step` gives."""
@@ -92,6 +105,9 @@ class BodyRetargeter:
             rows, missing = hold(rows, self.puppet.rest), count_missing(rows)
         else:
             rows, missing = self._method.solve(person, progress)
+        for side, keypoints in clip.hands.items():
+            if fingers := self._fingers.get(side):
+                rows[:, fingers.slots] = fingers.retarget(clip.t, np.ascontiguousarray(keypoints), live)
         q, root_pos, root_wxyz, ball_wxyz = self._split(rows)
         texts = {"method": self.method, "humanoid_map": self.humanoid.layout.model_dump_json()}
         progress(1.0)
@@ -109,10 +125,10 @@ class BodyRetargeter:
         )
 
     def _split(self, rows: Array) -> tuple[Array, Array, Array, Array]:
-        puppet, root_pos, root_wxyz = self.puppet, rows[:, -7:-4].copy(), rows[:, -4:].copy()
-        if puppet.T_base_root != Pose():
-            R_world_base = Rotation.from_quat(root_wxyz, scalar_first=True)
-            root_pos += R_world_base.apply(puppet.T_base_root.xyz)
-            root_wxyz = root_wxyz @ np.array([rot.multiply(axis, puppet.T_base_root.wxyz) for axis in np.eye(4)])
-        balls = np.array([joint.slot for joint in puppet.balls], np.intp)[:, None] + np.arange(4)
-        return rows[:, [joint.slot for joint in puppet.scalars]], root_pos, root_wxyz, rows[:, balls]
+        puppet = self.puppet
+        root_pos, root_wxyz = carried(rows[:, -7:-4], rows[:, -4:], puppet.T_base_root)
+        return rows[:, self._slots], root_pos, root_wxyz, rows[:, puppet.ball_slots]
+
+    @cached_property
+    def _fingers(self) -> dict[Side, Fingers]:
+        return find_fingers(self.humanoid, self.puppet.max_speeds)

@@ -1,0 +1,105 @@
+"""A shape fit, then one smoothed solve over the clip (UH-1, arXiv 2412.14172).
+
+    minimise  sum_t |points(q_t) - targets_t|^2 + 0.05 |q_t - (q_t-1 + q_t+1) / 2|^2,  with frames 1/30 s apart
+
+The targets are twelve joints of a figure that has the robot's T-pose and the person's motion. The paper's figure is
+SMPL, which cannot be shipped, so the ten shape values here stretch a stick figure. Nothing plants the feet.
+"""
+
+import numpy as np
+from scipy.optimize import lsq_linear
+from scipy.spatial.transform import Rotation
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
+from kinecho.human.body import TURNS
+from kinecho.human.samples import SIDES
+from kinecho.kinematics.problem import Problem
+from kinecho.kinematics.terms import Orientation, Point, Term
+from kinecho.kinematics.track import Frames, Smoothing, solve_track
+from kinecho.retarget.body.contacts import ANKLE_HEIGHT, FIELDS, Contacts
+from kinecho.retarget.body.follower import Follower, Projector, Style
+from kinecho.retarget.body.method import Live, Progress, bridged, follow_all
+from kinecho.retarget.body.person import PELVIS, PELVIS_TURN, Person
+from kinecho.retarget.body.puppet import Puppet, frame
+from kinecho.spatial.resample import bridge
+
+SMOOTHNESS, MOST_SHAPE = 0.05, 5.0
+TYPICAL_M = np.array([0.09, 0.42, 0.41, 0.0, 0.0, 0.48, 0.18, 0.28, 0.26, 0.0])
+"""Half the hips' width, thigh, shin, the knees' splay, the shoulders' place forward, up and out, upper arm, forearm,
+and the ankles' place forward."""
+SPREAD_M = np.array([0.025, 0.05, 0.05, 0.015, 0.015, 0.05, 0.02, 0.035, 0.035, 0.015])
+"""What one unit of each shape value adds."""
+PARTS = [f"{side}_{part}" for side in SIDES for part in ("hip", "knee", "ankle", "shoulder", "elbow", "wrist")]
+_ITERATIONS, _COPIED_WEIGHT, _REST_WEIGHT, _LOOP_WEIGHT, _LONGEST_STEP = 8, 10.0, 2e-4, 100.0, 0.3
+
+
+def figure(lengths_m: Array, turns: Array) -> Array:
+    """Return (T, PARTS, 3), from between the hips. It is linear in the lengths."""
+    hips, thigh, shin, splay, forward, up, out, upper_arm, forearm, ankles = lengths_m
+    R, points = dict(zip(TURNS, turns.swapaxes(0, 1), strict=True)), []
+    spine = (R["pelvis"][..., 2] + 2.0 * R["chest"][..., 2]) / 3.0
+    for side, y in zip(SIDES, (1.0, -1.0), strict=True):
+        hip = R["pelvis"] @ (0.0, y * hips, 0.0)
+        knee = hip + R[f"{side}_thigh"] @ (0.0, y * splay, -thigh)
+        shoulder = up * spine + R["chest"] @ (forward, y * out, 0.0)
+        elbow = shoulder - upper_arm * R[f"{side}_upper_arm"][..., 2]
+        ankle, wrist = knee + R[f"{side}_shin"] @ (ankles, 0.0, -shin), elbow - forearm * R[f"{side}_forearm"][..., 2]
+        points += [hip, knee, ankle, shoulder, elbow, wrist]
+    return np.stack(points, axis=1)
+
+
+def fit_shape(puppet: Puppet, parts: list[str]) -> Array:
+    """Return the ten shape values, each within `MOST_SHAPE`, that bring the figure's T-pose nearest the robot's."""
+    humanoid, t_pose = puppet.humanoid, np.tile(np.eye(3), (1, len(TURNS), 1, 1))
+    for side, y in zip(SIDES, (1.0, -1.0), strict=True):
+        raised = Rotation.from_rotvec((y * np.pi / 2.0, 0.0, 0.0)).as_matrix()
+        t_pose[0, [TURNS.index(f"{side}_upper_arm"), TURNS.index(f"{side}_forearm")]] = raised
+    robot = humanoid.model.link_poses(humanoid.t_pose, [humanoid.links[part] for part in parts])[:, :, 3]
+    robot = (robot - robot[[parts.index(f"{side}_hip") for side in SIDES]].mean(axis=0)) @ humanoid.R_base_body
+    rows = [PARTS.index(part) for part in parts]
+    typical, *changes = (figure(lengths, t_pose)[0, rows].ravel() for lengths in (TYPICAL_M, *np.diag(SPREAD_M)))
+    return np.array(lsq_linear(np.transpose(changes), robot.ravel() - typical, (-MOST_SHAPE, MOST_SHAPE), "bvls").x)
+
+
+class SmoothMethod:
+    def __init__(self, puppet: Puppet) -> None:
+        humanoid, self._puppet = puppet.humanoid, puppet
+        self._parts = [part for part in PARTS if part in humanoid.links and not (humanoid.bird_legs and "knee" in part)]
+        self.shape = fit_shape(puppet, self._parts)
+        terms: list[Term] = [
+            *(Point(frame(part)) for part in self._parts),
+            Orientation(frame("pelvis"), _COPIED_WEIGHT),
+        ]
+        self._problem = problem = Problem(puppet.model, terms + puppet.loops, puppet.joints)
+        problem.weights[len(terms) :], problem.max_steps[:] = _LOOP_WEIGHT, _LONGEST_STEP
+        self._is_joint = problem.slots < len(puppet.rest) - 7
+        problem.posture_weights[:] = _REST_WEIGHT * self._is_joint
+        self._guesser = Follower(puppet, puppet.no_collisions, Style())
+        self._closer = Projector(puppet, puppet.no_collisions, Style(swing_weight=0.0, tolerance=0.005))
+
+    def solve(self, person: Person, progress: Progress) -> tuple[Array, int]:
+        puppet, problem, count = self._puppet, self._problem, len(person.steps_s)
+        self._guesser.reset()
+        contacts, t = Contacts().read(person), np.cumsum(person.steps_s)
+        rows = follow_all(self._guesser, person, contacts, lambda share: progress(0.1 * share))
+        rows, missing = bridged(puppet, person, rows)
+
+        whole, lengths_m = np.isfinite(person.whole()), TYPICAL_M + SPREAD_M * self.shape
+        hips = person.points[:, PELVIS] - np.outer(contacts[:, :, ANKLE_HEIGHT].mean(axis=1), (0.0, 0.0, 1.0))
+        hips = hips * (lengths_m[1] + lengths_m[2]) + (0.0, 0.0, puppet.standing_points["left_ankle"][2])
+        points = hips[:, None] + figure(lengths_m, person.turns)[:, [PARTS.index(part) for part in self._parts]]
+        turns = Rotation.from_matrix(person.turns[whole, PELVIS_TURN]).as_quat(scalar_first=True)
+        targets = np.zeros((count, *problem.targets.shape))
+        targets[:, : len(self._parts), :3] = bridge(t, points.reshape(count, -1)).reshape(points.shape)
+        targets[:, len(self._parts)] = turns[np.maximum(np.cumsum(whole) - 1, 0)]
+        weights, posture = np.tile(problem.weights, (count, 1)), rows[:, problem.slots]
+        unlimited = np.full(len(problem.slots), 1e9)
+        smoothing = Smoothing(SMOOTHNESS * (0.5 / 30.0**2) ** 2 * self._is_joint, unlimited, unlimited)
+        solve_track(problem, puppet.no_collisions, Frames(t, targets, weights, posture), smoothing, rows, _ITERATIONS)
+        if puppet.loops:
+            self._closer.project(rows, person.steps_s, np.zeros((count, 2, FIELDS)))
+        return rows, missing
+
+    def live(self) -> Live:
+        raise InputError("live", "the smooth method solves a whole clip at once", "Use the default method, or frame.")
