@@ -10,14 +10,27 @@ if TYPE_CHECKING:
     from kinecho.base.errors import InputError
     from kinecho.episodes.report import report
     from kinecho.retarget.arm.retargeter import ArmRetargeter
+    from kinecho.retarget.body.retargeter import BodyRetargeter
     from kinecho.retarget.hand import HandRetargeter
     from kinecho.retarget.motion import Motion
+    from kinecho.runtime.reading import read_body_clip
     from kinecho.runtime.replay import replay
 
-__all__ = ["ArmRetargeter", "HandRetargeter", "InputError", "Motion", "replay", "report"]
+__all__ = [
+    "ArmRetargeter",
+    "BodyRetargeter",
+    "HandRetargeter",
+    "InputError",
+    "Motion",
+    "read_body_clip",
+    "replay",
+    "report",
+]
 
 _HOMES = {
     "ArmRetargeter": "retarget.arm.retargeter",
+    "BodyRetargeter": "retarget.body.retargeter",
+    "read_body_clip": "runtime.reading",
     "HandRetargeter": "retarget.hand",
     "Motion": "retarget.motion",
     "InputError": "base.errors",

@@ -42,7 +42,7 @@ def test_a_folder_gives_one_motion_a_clip_and_a_bad_one_loses_no_other(cli, tmp_
     np.save(tmp_path / "clips/c.npy", np.load("clip.npz")["keypoints"])
     code, text = cli("retarget", "clips", "--robot", "gx11", "-o", "motions", "--live")
     assert code == 2 and "b.json, line 1" in text and "Gaps in the clip's times: 1" in text
-    assert sorted(path.name for path in (tmp_path / "motions").iterdir()) == ["a.npz", "c.npz"]
+    assert sorted(path.name for path in (tmp_path / "motions").glob("[!.]*")) == ["a.npz", "c.npz", "figures.csv"]
 
 
 def test_gex_and_position_from_the_command_line(cli):

@@ -1,38 +1,125 @@
 """What `kinecho retarget` prints."""
 
 import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import MofNCompleteColumn, Progress
 
 from kinecho.app.terminal import plain
 from kinecho.base.arrays import announcing_compilation
-from kinecho.base.errors import InputError
+from kinecho.runtime.corpus.batch import run_batch
+from kinecho.runtime.corpus.cluster import Cluster
+from kinecho.runtime.corpus.kit import Kit
+from kinecho.runtime.corpus.plan import Plan, Task
+from kinecho.runtime.corpus.record import TABLE
+from kinecho.runtime.corpus.runners import Cores, Runner
 from kinecho.runtime.jobs.job import Job
+from kinecho.runtime.jobs.options import Options, Outcome
+
+_HINT = "To correct it, write it out with --save-map FILE, and pass that with --map."
+_VERDICTS = {"keep": "to keep", "reject": "rejected", "done": "done", "failed": "failed"}
 
 
-def retarget_all(job: Job, targets: dict[Path, Path], save_map: Path | None) -> int:
+def retarget_all(
+    inputs: Sequence[Path],
+    out: Path,
+    options: Options,
+    save_map: Path | None,
+    *,
+    workers: int | None,
+    scheduler: str | None,
+    redo: bool,
+) -> int:
     """A bad clip is reported, and the others are still done."""
-    shown, failures, console = None, 0, Console(stderr=True)
-    with announcing_compilation(lambda text: print(text, flush=True)):
-        job.prepare(targets)
-        for source, target in targets.items():
-            try:
-                with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-                    task = bar.add_task("Solving", total=1.0)
-                    result = job.run(source, target, lambda share, task=task: bar.update(task, completed=share))  # type: ignore[misc]
-            except InputError as error:
-                print(f"kinecho: {plain(error)}", file=sys.stderr)
-                failures += 1
-                continue
-            lines, shown = [] if result.found == shown else list(result.found), result.found
-            if lines and save_map is not None and result.layout is not None:
-                result.layout.save(save_map)
-                lines.append(f"Saved this to {save_map}. Correct it there, and pass it with --map.")
-            elif lines and result.unsure:
-                lines.append("To correct it, write it out with --save-map FILE, and pass that with --map.")
-            t = result.motion.t
-            lines.append(f"{source} -> {target}: {len(t)} frames, {t[-1]:.1f} s, by the {result.method} method.")
-            print("\n".join(map(plain, [*lines, *(f"  {line}" for line in result.lines)])), flush=True)
-    return 2 if failures else 0
+    if scheduler is not None:
+        options.refuse("a cluster, which uses all of its own workers", workers=workers)
+    job, teller = Job(options), _Teller(save_map)
+    with announcing_compilation(teller.say), closing(Plan(inputs, out, job, save_map)) as plan:
+        job.prepare(task.source for task in plan)
+        for note in plan.notes:
+            teller.say(note)
+        if not plan.is_corpus and scheduler is None:
+            (task,) = plan
+            with _bar() as bar:
+                row = bar.add_task("Solving", total=1.0)
+                outcome = job.run(*task, lambda share: bar.update(row, completed=share))
+            return teller.tell(task, outcome)
+        kit = Kit.pack(options)
+        runner: Runner = (
+            Cores(options, workers, teller.say) if scheduler is None else Cluster(scheduler, kit, teller.say)
+        )
+        with closing(runner):
+            if plan.is_corpus:
+                return _corpus(plan, out, runner, kit.digest, teller, redo)
+            (task,) = plan
+            runner.capacity()  # It says so if there are no workers yet.
+            return teller.tell(task, runner.run(task))
+
+
+def _corpus(plan: Plan, out: Path, runner: Runner, digest: str, teller: "_Teller", redo: bool) -> int:
+    counts = Counter[str]()
+    with _bar(MofNCompleteColumn()) as bar:
+        row = bar.add_task("Clips", total=len(plan))
+
+        def tell(task: Task, outcome: Outcome | None) -> None:
+            bar.advance(row)
+            if outcome is None:
+                counts["skipped"] += 1
+            else:
+                teller.tell(task, outcome)
+
+        counts.update(run_batch(plan, out, runner, digest, tell, redo=redo, first_alone=teller.save_map is not None))
+    if counts["skipped"]:
+        print(f"Skipped as already done: {counts['skipped']}. To solve them again, add --redo.")
+    tally = ", ".join(f"{counts[verdict]} {words}" for verdict, words in _VERDICTS.items() if counts[verdict])
+    print(plain(f"Clips: {tally}. Their figures are in {out / TABLE}."), flush=True)
+    return 2 if counts["failed"] else 0
+
+
+def _bar(*more: MofNCompleteColumn) -> Progress:
+    console, columns = Console(stderr=True, soft_wrap=True), (*Progress.get_default_columns(), *more)
+    # Rich would send redirected output to the bar's own stream.
+    shares_screen = sys.stdout.isatty()
+    return Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=shares_screen
+    )
+
+
+class _Teller:
+    """What was found is told only when it differs from the clip before."""
+
+    def __init__(self, save_map: Path | None) -> None:
+        self.save_map, self._said = save_map, set[str]()
+        self._robot: list[str] = []
+        self._skeleton: list[str] = []
+
+    def say(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            print(plain(text), flush=True)
+
+    def tell(self, task: Task, outcome: Outcome) -> int:
+        """Return the exit code for this clip alone."""
+        if outcome.error is not None:
+            print(f"kinecho: {plain(outcome.error)}", file=sys.stderr, flush=True)
+            return 2
+        lines = [] if outcome.found == self._robot else list(outcome.found)
+        unsure = lines and outcome.unsure
+        if outcome.skeleton and outcome.skeleton != self._skeleton:
+            lines += [f"The skeleton of {task.source}:", *(f"  {line}" for line in outcome.skeleton)]
+        self._robot, self._skeleton = outcome.found, outcome.skeleton
+        if self.save_map is not None and outcome.layout is not None:
+            outcome.layout.save(self.save_map)
+            lines.append(f"Saved this to {self.save_map}. Correct it there, and pass it with --map.")
+            self.save_map = None
+        elif unsure and _HINT not in self._said:
+            lines.append(_HINT)
+            self._said.add(_HINT)
+        length = f"{outcome.frames} frames, {outcome.end_s:.1f} s"
+        lines.append(f"{task.source} -> {task.target}: {length}, by the {outcome.method} method.")
+        print("\n".join(map(plain, [*lines, *(f"  {line}" for line in outcome.lines)])), flush=True)
+        return 0

@@ -1,76 +1,51 @@
-"""The page that plays a motion, with the person's hand beside the robot's."""
+"""The page that plays a motion."""
 
-import json
 import time
+from dataclasses import replace
 from html import escape
 from pathlib import Path
+from typing import Protocol
 
-import mujoco
 import numpy as np
-import trimesh
+import viser
 
-from kinecho.app.stage import Puppet, address, close_server, open_server
-from kinecho.base.arrays import Array
-from kinecho.base.errors import InputError
-from kinecho.base.schema import validate
-from kinecho.human.hand import KNUCKLES, WRIST, PalmFrame
-from kinecho.kinematics.description import Description
-from kinecho.kinematics.model import Model
+from kinecho.app.scenes.arms import ArmScene
+from kinecho.app.scenes.bodies import BodyScene
+from kinecho.app.scenes.hands import HandScene
+from kinecho.app.scenes.robot import carried_robot
+from kinecho.app.stage import address, close_server, open_server
 from kinecho.retarget.motion import Motion
-from kinecho.robots.bones import add_bones
 from kinecho.robots.catalog import load_robot
-from kinecho.robots.handmap import HandMap
-from kinecho.robots.hands import Hand
-from kinecho.robots.recognise import recognise_hand
-from kinecho.spatial import rotations as rot
+from kinecho.robots.humanoid import is_humanoid
 
 FRAME_S = 1 / 30
-_BONES = np.array(
-    [(WRIST if step == 0 else knuckle + step - 1, knuckle + step) for knuckle in KNUCKLES for step in range(4)]
-    + [(5, 9), (9, 13), (13, 17)]
-)
-_SKIN = (214, 122, 70)
+
+
+class Scene(Protocol):
+    def draw(self, server: viser.ViserServer) -> None: ...
+
+    def show(self, row: int) -> None: ...
+
+
+def choose_scene(motion: Motion, robot: str | None, path: Path) -> Scene:
+    """The maps in a motion describe its own robot, so they are dropped if another is named."""
+    texts, model = motion.texts, carried_robot(motion, path) if robot is None else load_robot(robot)
+    if robot is not None:
+        motion = replace(motion, texts={key: text for key, text in texts.items() if not key.endswith("_map")})
+    if "tip" in texts or motion.targets is not None:
+        return ArmScene(motion, model, path)
+    if "humanoid_map" in texts or (motion.root_pos is not None and "hand_map" not in texts and is_humanoid(model)):
+        return BodyScene(motion, model, path)
+    return HandScene(motion, model, path)
 
 
 class Viewer:
-    """Both hands stand upright with their palms to the camera, whatever frames they came in."""
-
     def __init__(self, path: Path, robot: str | None, port: int) -> None:
         self._motion = motion = Motion.load(path)
-        hand = _hand(motion, robot, path)
-        self._model, self._slots = hand.model, [hand.model.joint(name).slot for name in motion.joint_names]
-        add_bones(spec := hand.model.description.spec())
-        self._compiled = spec.compile()
+        self._scene = choose_scene(motion, robot, path)
         self._server = server = open_server(port, "fixed")
         self.address = address(server)
-
-        size_m = max(float(hand.reaches.max()), 0.18)
-        turn = rot.from_matrix(hand.R_base_palm.T)
-        shift = np.array([0.0, 0.5 * size_m, 0.0]) - hand.R_base_palm.T @ hand.p_base_palm
-        server.scene.add_frame("/robot", show_axes=False, wxyz=turn, position=shift)
-        self._puppet = Puppet(server, self._compiled, "/robot")
-        server.initial_camera.look_at = (0.0, 0.0, 0.45 * size_m)
-        server.initial_camera.position = (1.45 * size_m, 0.0, 0.7 * size_m)
-
-        left = motion.texts.get("side") == "left"
-        self._frame = PalmFrame("left" if left else "right", np.diag([1.0, -1.0 if left else 1.0, 1.0]))
-        self._p_world_wrist = np.array([0.0, -0.65 * size_m, 0.0])
-        shapes = {
-            "joints": trimesh.creation.icosphere(2, 0.007),
-            "bones": trimesh.creation.cylinder(0.0055, 1.0, sections=16),
-        }
-        self._joints, self._bones = (
-            server.scene.add_batched_meshes_simple(
-                f"/{name}",
-                mesh.vertices,
-                mesh.faces,
-                np.tile(rot.NO_TURN, (count, 1)),
-                np.zeros((count, 3)),
-                batched_colors=_SKIN,
-                visible=False,
-            )
-            for (name, mesh), count in zip(shapes.items(), (21, len(_BONES)), strict=True)
-        )
+        self._scene.draw(server)
 
         title = f"{path.name}, by the {motion.texts['method']} method" if "method" in motion.texts else path.name
         server.gui.add_html(
@@ -98,44 +73,7 @@ class Viewer:
                 self._time.value = round(now_s, 2)  # type: ignore[misc]
             if (row := int(np.abs(t - now_s).argmin())) != shown:
                 with self._server.atomic():
-                    self._show(shown := row)
+                    self._scene.show(shown := row)
 
     def close(self) -> None:
         close_server(self._server)
-
-    def _show(self, row: int) -> None:
-        motion, q = self._motion, self._model.q0.copy()
-        q[self._slots] = motion.q[row]
-        self._puppet.show(_qpos(self._model, self._compiled, q))
-        tracked = motion.keypoints is not None and self._frame.place(motion.keypoints[row])
-        self._joints.visible = self._bones.visible = tracked
-        if tracked:
-            points = (self._frame.points + self._p_world_wrist).astype(np.float32)
-            starts, ends = points[_BONES.T]
-            lengths = np.linalg.norm(bones := ends - starts, axis=1)
-            turns = np.c_[lengths + bones[:, 2] + 1e-9, -bones[:, 1], bones[:, 0], np.zeros(len(bones))]  # z onto each.
-            self._joints.batched_positions, self._bones.batched_positions = points, (starts + ends) / 2
-            self._bones.batched_wxyzs = (turns / np.linalg.norm(turns, axis=1, keepdims=True)).astype(np.float32)
-            self._bones.batched_scales = np.c_[np.ones((len(bones), 2)), lengths].astype(np.float32)
-
-
-def _hand(motion: Motion, robot: str | None, path: Path) -> Hand:
-    texts = motion.texts
-    if robot is not None:
-        return recognise_hand(load_robot(robot))
-    if "robot_xml" not in texts:
-        raise InputError(path, "it does not carry its robot", "Name one with --robot.")
-    try:
-        attached, layout = json.loads(texts.get("robot_attached", "{}")), json.loads(texts.get("hand_map", "{}"))
-    except ValueError:
-        raise InputError(path, "its robot is damaged", "Name one with --robot.") from None
-    folder = Path(texts["robot_folder"]) if texts.get("robot_folder") else None
-    model = Model(Description(str(path), texts["robot_xml"], folder, attached))
-    return recognise_hand(model, validate(HandMap, layout, f"{path}, at hand_map", "Name a robot with --robot."))
-
-
-def _qpos(model: Model, compiled: mujoco.MjModel, q: Array) -> Array:
-    """MuJoCo's joints include the mimics."""
-    values = {name: q[joint.slot] for name, joint in model.joints.items()}
-    values |= {name: rule.gain * values[rule.source] + rule.offset for name, rule in model.mimics.items()}
-    return np.array([values[compiled.joint(j).name or f"joint_{j}"] for j in range(compiled.njnt)])

@@ -5,10 +5,12 @@ import os
 import tomllib
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 
 from kinecho.base.errors import InputError
 
@@ -68,6 +70,17 @@ def read_arrays(path: Path, cure: str) -> dict[str, Any]:
         raise InputError(path, f"this is not a whole .npz or .npy of plain arrays ({error})", cure) from None
 
 
+def array_names(path: Path) -> set[str]:
+    """Return the keys of an `.npz` without reading its arrays. A damaged one has none."""
+    try:
+        if path.is_file():
+            with zipfile.ZipFile(path) as archive:
+                return {name.removesuffix(".npy") for name in archive.namelist()}
+    except (OSError, zipfile.BadZipFile, ValueError, EOFError, RuntimeError):
+        pass
+    return set()
+
+
 def read_toml(path: Path, place: str) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path, max_bytes=MIB))
@@ -88,13 +101,19 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
     """Write beside the target and rename into place, so that the old file survives any failure."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)

@@ -52,6 +52,8 @@ class HumanoidMap(Document):
     @staticmethod
     def load(path: Path) -> "HumanoidMap":
         check_version(data := read_toml(path, str(path)), VERSION, path)
+        if data.keys() & {"robot", "skeleton"}:  # As `--save-map` writes it, together with a skeleton's.
+            data = data.get("robot", {})
         return validate(HumanoidMap, data, path, "Correct it, or remove the key to have it found again.")
 
     def save(self, path: Path) -> None:

@@ -20,24 +20,30 @@ def retarget(
     side: Literal["left", "right"] | None = None,
     map_file: Annotated[Path | None, Parameter(name="--map")] = None,
     save_map: Path | None = None,
+    body_model: Path | None = None,
+    layout: Annotated[str, Parameter(name="--format")] = "kinecho",
+    workers: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None,
+    scheduler: str | None = None,
+    redo: bool = False,
     overrides: Annotated[tuple[str, ...], Parameter(name="--set", show_default=False)] = (),
 ) -> int:
-    """Turn hand clips or wrist tracks into a robot's motion, and print how well it went.
+    """Turn body clips, hand clips or wrist tracks into a robot's motion, and print how well it went.
 
     Parameters
     ----------
     inputs
-        Hand clips (.npz, .npy, CSV or JSON), wrist tracks (CSV), or folders of them.
+        Body clips (BVH or AMASS .npz), hand clips (.npz, .npy, CSV or JSON), wrist tracks (CSV), or folders of them.
     robot
-        A built-in robot, such as allegro-right or nero, or any robot's URDF or MJCF file.
+        A built-in robot, such as g1, allegro-right or nero, or any robot's URDF or MJCF file.
     out
         The motion file. With several clips or a folder, a folder.
     method
+        For bodies: planted (the default), frame or smooth.
         For hands: pinch (the default), vector, dexpilot, position, curl, gex or gripper. For arms: spare or dls.
     live
         Go frame by frame, as teleoperation does, never reading ahead.
     fps
-        Resample the motion. By default there is one row an input frame.
+        Resample the motion. By default there is one row an input frame, or the format's usual rate.
     input_fps
         The rate of a clip that has no times.
     tip
@@ -45,14 +51,24 @@ def retarget(
     side
         The person's hand, in place of what the clip says or its shape suggests.
     map_file
-        A hand map that corrects what was found, or a dex-retargeting YAML config.
+        A map that corrects what was found, or a dex-retargeting YAML config.
     save_map
         Write what was found to this TOML file, to correct it and pass it to --map.
+    body_model
+        Your own SMPL-X, SMPL-H or SMPL model, as .npz, to give AMASS clips their true bone lengths.
+    layout
+        For bodies, also unitree (CSV), gmr (pickle), mjlab, beyondmimic or uh1.
+    workers
+        How many clips to solve at once. By default, one for each core.
+    scheduler
+        The address of a Dask scheduler, to solve the clips on its workers.
+    redo
+        Solve again the clips that an earlier run into this folder has done.
     overrides
         KEY=VALUE. For hands: scale. For arms: stuck, lever_m, max_speed, max_accel and clearance_m.
     """
     from kinecho.app.retargeting import retarget_all
-    from kinecho.runtime.jobs.job import Job, plan
+    from kinecho.retarget.export.formats import choose_format
     from kinecho.runtime.jobs.options import Options
 
     options = Options(
@@ -65,5 +81,7 @@ def retarget(
         tip=tip,
         map_file=map_file,
         overrides=overrides,
+        body_model=body_model,
+        format=choose_format(layout),
     )
-    return retarget_all(Job(options), plan(inputs, out, options, save_map), save_map)
+    return retarget_all(inputs, out, options, save_map, workers=workers, scheduler=scheduler, redo=redo)

@@ -7,7 +7,7 @@ from kinecho.app.cli.options import PAGE_PORT, Port
 
 
 def view(motion: Path, /, *, robot: str | None = None, port: Port = PAGE_PORT) -> int:
-    """Play a motion in the browser, the person beside the robot, until Ctrl-C.
+    """Play a motion in the browser, the robot with the person or its target, until Ctrl-C.
 
     Parameters
     ----------

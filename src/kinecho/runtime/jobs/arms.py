@@ -20,6 +20,7 @@ _LISTED_STRETCHES = 12
 class ArmJob:
     def __init__(self, options: Options) -> None:
         options.refuse("a wrist track", side=options.side, map=options.map_file)
+        options.refuse_body_flags("a wrist track")
         if options.robot is None:
             raise InputError("--robot", "no robot was named", "Give a built-in name, or a URDF or MJCF file.")
         if options.tip is None:

@@ -22,6 +22,7 @@ _FIGURES = {
 class HandJob:
     def __init__(self, options: Options) -> None:
         options.refuse("a hand clip", tip=options.tip)
+        options.refuse_body_flags("a hand clip")
         if isinstance(scale := options.settings(["scale"]).get("scale"), str):
             raise InputError(f"--set scale={scale}", "this is not a number", "Use scale=NUMBER.")
         self._options, self._scale, self._retargeters = options, scale, dict[Side | None, HandRetargeter]()

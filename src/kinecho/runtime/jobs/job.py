@@ -1,16 +1,27 @@
-"""Which input becomes which output, and by which kind of job."""
+"""Which kind of job an input needs, and running it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
 from kinecho.base.errors import InputError
+from kinecho.base.files import array_names
+from kinecho.human.bodies import is_body_clip
 from kinecho.human.clips import SUFFIXES, TABLE_SUFFIXES
 from kinecho.human.tracks import is_wrist_track
+from kinecho.retarget.motion import Motion
+from kinecho.robots.catalog import load_robot
+from kinecho.robots.humanoid import is_humanoid
 from kinecho.runtime.jobs.arms import ArmJob
+from kinecho.runtime.jobs.bodies import BodyJob
 from kinecho.runtime.jobs.hands import HandJob
-from kinecho.runtime.jobs.options import Options, Progress, Result
+from kinecho.runtime.jobs.options import Options, Outcome, Progress, Result
+
+CLIP_SUFFIXES = (".bvh", *SUFFIXES)
+_CLIPS_TO_TRY = 50
 
 
 class _Worker(Protocol):
@@ -22,59 +33,57 @@ _Kind = Callable[[Options], _Worker]
 
 class Job:
     def __init__(self, options: Options) -> None:
-        self.options, self._workers = options, dict[_Kind, _Worker]()
+        self.options, self._workers = options, dict[_Kind, _Worker | InputError]()
 
     def prepare(self, sources: Iterable[Path]) -> None:
-        """Load the robot for the first input that can be told apart, so that a fault in the options is named once."""
-        for source in sources:
+        """Raise, once, a fault in the options that would fail every kind of input among the first ones."""
+        faults = []
+        for source in islice(sources, _CLIPS_TO_TRY):
             with suppress(InputError):
-                kind = self._kind(source)
-                break
-        else:
-            return
-        self._worker(kind)
+                if not isinstance(worker := self._worker(self._kind(source)), InputError):
+                    return
+                faults.append(worker)
+        if faults:
+            raise faults[0]
 
-    def run(self, source: Path, target: Path, progress: Progress) -> Result:
-        result = self._worker(self._kind(source)).run(source, progress)
-        result.motion.save(target)
-        return result
+    def run(self, source: Path, target: Path, progress: Progress = lambda _: None, **texts: str) -> Outcome:
+        """Write the motion, with `texts` in place of its own. Bad input is returned, not raised."""
+        try:
+            if isinstance(worker := self._worker(self._kind(source)), InputError):
+                return Outcome(error=f"{source}: {worker}")
+            result = worker.run(source, progress)
+            result.motion.texts.update(texts)
+            (result.save or Motion.save)(result.motion, target)
+        except InputError as error:
+            return Outcome(error=str(error))
+        shared = ("method", "figures", "lines", "found", "skeleton", "layout", "unsure", "causes")
+        t = result.motion.t
+        return Outcome(frames=len(t), end_s=float(t[-1]), **{name: getattr(result, name) for name in shared})
+
+    @cached_property
+    def on_humanoid(self) -> bool:
+        with suppress(InputError):
+            return self.options.robot is not None and is_humanoid(load_robot(self.options.robot))
+        return False
 
     def _kind(self, source: Path) -> _Kind:
-        if source.suffix.lower() in TABLE_SUFFIXES and self.options.method != "gex":
+        if (suffix := source.suffix.lower()) not in CLIP_SUFFIXES:
+            cure = f"Give one of: {', '.join(CLIP_SUFFIXES)}."
+            raise InputError(source, "this is no kind of clip that kinecho reads", cure)
+        if suffix in TABLE_SUFFIXES and self.options.method != "gex":
             return ArmJob if self.options.tip or is_wrist_track(source) else HandJob
-        return HandJob
+        if suffix == ".npz" and (not (keys := array_names(source)) or "betas" in keys) and "keypoints" not in keys:
+            # A damaged file says nothing of its kind, so the robot chooses the reader that will name the fault.
+            return BodyJob if self.on_humanoid or (keys and is_body_clip(source)) else HandJob
+        return BodyJob if is_body_clip(source) else HandJob
 
-    def _worker(self, kind: _Kind) -> _Worker:
+    def _worker(self, kind: _Kind) -> _Worker | InputError:
         if kind not in self._workers:
-            self._workers[kind] = kind(self.options)
+            try:
+                self._workers[kind] = kind(self.options)
+            except InputError as error:
+                if kind is HandJob and error.cause.startswith("it is no hand") and self.on_humanoid:
+                    cure = f"{error.cure} To move a humanoid, give a whole body's clip: BVH, or an AMASS .npz."
+                    error = InputError(error.place, error.cause, cure)
+                self._workers[kind] = error
         return self._workers[kind]
-
-
-def plan(inputs: Sequence[Path], out: Path, options: Options, save_map: Path | None) -> dict[Path, Path]:
-    """Return each clip's output file. No input is ever written over, and no two share an output."""
-    if not inputs:
-        raise InputError("retarget", "no clip was given", "Name one or more clips, or a folder.")
-    clips: list[Path] = []
-    for path in inputs:
-        found = (
-            [p for p in sorted(path.iterdir()) if p.suffix.lower() in SUFFIXES and p.name[0] != "."]
-            if path.is_dir()
-            else [path]
-        )
-        if not found:
-            raise InputError(path, "it holds no clips", f"Clips end in {', '.join(SUFFIXES)}.")
-        clips += found
-    into_folder = len(inputs) > 1 or inputs[0].is_dir() or out.is_dir()
-    targets = {clip: out / f"{clip.stem}.npz" if into_folder else out for clip in clips}
-    taken = {Path(path).resolve(): Path(path) for path in (*targets, options.robot, options.map_file) if path}
-    outputs = list(targets.items())
-    if save_map is not None and (
-        options.map_file is None or save_map.suffix != ".toml" or save_map.resolve() != options.map_file.resolve()
-    ):
-        outputs.append((Path("--save-map"), save_map))
-    for clip, target in outputs:
-        if other := taken.get(target.resolve()):
-            what = f"the input {other}" if other.resolve() == target.resolve() else f"that of {other}"
-            raise InputError(clip, f"its output would replace {what}", "Choose another name for it.")
-        taken[target.resolve()] = clip
-    return targets

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from kinecho.base.errors import InputError, suggest
 from kinecho.human.samples import Side
+from kinecho.retarget.export.formats import OURS
 from kinecho.retarget.motion import Motion
 
 Progress = Callable[[float], None]
@@ -23,6 +24,8 @@ class Options:
     tip: str | None = None
     map_file: Path | None = None
     overrides: Sequence[str] = ()
+    body_model: Path | None = None
+    format: str = OURS
 
     def settings(self, known: Collection[str]) -> dict[str, str | float]:
         """Return the overrides by key, as numbers where they are."""
@@ -36,6 +39,12 @@ class Options:
             except ValueError:
                 settings[key] = value.strip("\"'")
         return settings
+
+    def refuse_body_flags(self, kind: str) -> None:
+        self.refuse(kind, **{"body-model": self.body_model})
+        if self.format != OURS:
+            cause = f"it holds a humanoid's whole body, and this is {kind}"
+            raise InputError(f"--format {self.format}", cause, "Leave it out.")
 
     def refuse(self, kind: str, **flags: object) -> None:
         for flag, value in flags.items():
@@ -59,3 +68,32 @@ class Result:
     layout: Layout | None = None
     """The same, as a map that can be saved and corrected."""
     unsure: bool = False
+    skeleton: list[str] = field(default_factory=list)
+    """What was recognised in the clip."""
+    causes: list[str] | None = None
+    """Why the motion is rejected. None for a kind of clip that gets no verdict."""
+    save: Callable[[Motion, Path], None] | None = None
+    """How to write another project's format."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outcome:
+    """A `Result` without its motion, which is on disk by now, or else the reason that there is none."""
+
+    error: str | None = None
+    frames: int = 0
+    end_s: float = 0.0
+    method: str = ""
+    figures: dict[str, float] = field(default_factory=dict)
+    lines: list[str] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)
+    skeleton: list[str] = field(default_factory=list)
+    layout: Layout | None = None
+    unsure: bool = False
+    causes: list[str] | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.error is not None:
+            return "failed"
+        return "done" if self.causes is None else "reject" if self.causes else "keep"

@@ -1,0 +1,1 @@
+"""What `kinecho view` draws: one module for each kind of motion."""

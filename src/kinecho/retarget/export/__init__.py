@@ -1,0 +1,1 @@
+"""A humanoid's motion in the layouts that other projects read."""

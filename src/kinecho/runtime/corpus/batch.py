@@ -1,0 +1,61 @@
+"""A whole run into one folder."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from kinecho.runtime.corpus.plan import Plan, Task
+from kinecho.runtime.corpus.record import TABLE, Record, stamp
+from kinecho.runtime.corpus.runners import Runner, run_all
+from kinecho.runtime.corpus.table import table_row, write_table
+from kinecho.runtime.jobs.options import Outcome
+
+
+def run_batch(
+    plan: Plan,
+    out: Path,
+    runner: Runner,
+    digest: str,
+    tell: Callable[[Task, Outcome | None], None],
+    *,
+    redo: bool = False,
+    first_alone: bool = False,
+) -> Counter[str]:
+    """Return how many clips got each verdict. `tell` hears of every clip, with no outcome if it is skipped.
+
+    `digest` stands for the options. With `first_alone`, the first good clip is told of first, and is never skipped.
+    """
+    verdicts, tasks = Counter[str](), iter(plan)
+
+    def basis(task: Task) -> str:
+        return json.dumps([digest, os.path.realpath(task.source), stamp(task.source)])
+
+    def undone() -> Iterator[tuple[Task, str]]:
+        for task in tasks:
+            made_from = basis(task)  # Before the clip is read, so that a change during the solve is noticed.
+            if not redo and (row := record.done(task.target, made_from)):
+                verdicts[row["verdict"]] += 1
+                tell(task, None)
+            else:
+                yield task, made_from
+
+    def finish(task: Task, made_from: str, outcome: Outcome) -> None:
+        record.add(task.target, made_from, table_row(task.source, task.target.relative_to(out), outcome))
+        verdicts[outcome.verdict] += 1
+        tell(task, outcome)
+
+    with closing(Record(out)) as record:
+        record.claim(task.target for task in plan)
+        try:
+            for task in tasks if first_alone else ():
+                finish(task, basis(task), outcome := runner.run(task))
+                if outcome.error is None:
+                    break
+            for finished in run_all(runner, undone()):
+                finish(*finished)
+        finally:
+            write_table(out / TABLE, record.rows)
+    return verdicts

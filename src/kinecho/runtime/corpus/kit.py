@@ -1,0 +1,67 @@
+"""All that a job reads besides its clips, packed to go to a machine with another disk."""
+
+import hashlib
+import os
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from kinecho.base.files import MAX_ARRAY_BYTES, read_bytes, write_bytes
+from kinecho.kinematics.description import Description
+from kinecho.robots.catalog import builtin_robots, load_robot
+from kinecho.runtime.jobs.options import Options
+
+
+@dataclass(frozen=True, slots=True)
+class Kit:
+    options: Options
+    files: dict[Path, bytes]
+    """By their paths under the folder that they are unpacked in."""
+    places: dict[str, Path]
+    """The same paths, for the options that name a file."""
+    robot_folder: str
+    meshes: int
+    version: str
+    digest: str
+    """It changes with anything that could change a motion, but not with where the files are."""
+
+    @staticmethod
+    def pack(options: Options) -> "Kit":
+        files, places, meshes, folder, xml = dict[Path, bytes](), dict[str, Path](), list[Path](), "", ""
+        if options.robot is None and options.map_file and options.map_file.suffix.lower() in (".yml", ".yaml"):
+            from kinecho.retarget.dexconfig import DexConfig
+
+            options = replace(options, robot=str(DexConfig.load(options.map_file).find_robot(options.map_file)))
+        if options.robot is not None:
+            description = load_robot(options.robot).description
+            xml = description.xml
+            if options.robot not in builtin_robots():
+                # The tree of folders is kept, since meshes are searched for in it.
+                places["robot"] = path = _under(Path(options.robot).expanduser().resolve())
+                files = {path.parent / name: text.encode() for name, text in description.attached.items()}
+                files[path], meshes, folder = xml.encode(), mesh_files(description), str(description.folder)
+                files |= {_under(mesh): read_bytes(mesh, max_bytes=MAX_ARRAY_BYTES) for mesh in meshes}
+        for name in ("map_file", "body_model"):
+            if (given := getattr(options, name)) is not None:
+                places[name] = Path(name, given.name)
+                files[places[name]] = read_bytes(given, max_bytes=MAX_ARRAY_BYTES)
+        settings = replace(options, robot=None, map_file=None, body_model=None, overrides=tuple(options.overrides))
+        contents = [hashlib.sha256(content).hexdigest() for content in files.values()]
+        digest = hashlib.sha256(ascii((version("kinecho"), settings, xml, contents)).encode()).hexdigest()
+        return Kit(options, files, places, folder, len(meshes), version("kinecho"), digest)
+
+    def unpack(self, folder: Path) -> Options:
+        for path, content in self.files.items():
+            write_bytes(folder / path, content)
+        moved = {name: folder / path for name, path in self.places.items()}
+        robot = str(moved["robot"]) if "robot" in moved else self.options.robot
+        return replace(self.options, robot=robot, map_file=moved.get("map_file"), body_model=moved.get("body_model"))
+
+
+def mesh_files(description: Description) -> list[Path]:
+    return [Path(mesh.file) for mesh in description.spec().meshes if mesh.file]
+
+
+def _under(path: Path) -> Path:
+    """No `..` is left in it, so that it cannot lead out of the folder."""
+    return Path("robot", *Path(os.path.normpath(path)).parts[1:])
