@@ -11,8 +11,8 @@ def use_one_core():
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
-def print_machine():
+def print_machine(cores="one core"):
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     cpu = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
-    print(f"{cpu}, one core, Python {platform.python_version()}")
+    print(f"{cpu}, {cores}, Python {platform.python_version()}")

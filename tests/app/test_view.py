@@ -1,27 +1,28 @@
-import io
 from dataclasses import replace
 from pathlib import Path
 
 import mujoco
 import numpy as np
 import pytest
-from PIL import Image
 
 from kinecho.app.stage import close_server, open_server
 from kinecho.app.viewer import choose_scene
 from kinecho.retarget.motion import Motion
-from support.browser import browser_page
 from support.corpora import save_walk
 from support.humanoids import write_humanoid
-from support.processes import kinecho, read_until, wait_for
 from support.recordings import save_track, track_rows
 
 
 @pytest.fixture
-def drawn(tmp_path, monkeypatch):
-    """Draw a row of a motion with no browser, and return a way to look up what was drawn."""
+def server(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    server = open_server(0)
+    yield (server := open_server(0))
+    close_server(server)
+
+
+@pytest.fixture
+def drawn(server):
+    """Draw a row of a motion with no browser, and return a way to look up what was drawn."""
 
     def draw(motion, row):
         scene = choose_scene(motion, None, Path("motion.npz"))
@@ -29,8 +30,7 @@ def drawn(tmp_path, monkeypatch):
         scene.show(row)
         return server.scene.get_handle_by_name
 
-    yield draw
-    close_server(server)
+    return draw
 
 
 def test_a_humanoid_with_ball_joints_is_drawn_where_mujoco_puts_it(cli, drawn):
@@ -67,18 +67,17 @@ def test_an_arm_is_drawn_with_its_target_and_a_path_that_skips_gaps(cli, drawn):
     assert "it has no joint" in cli("view", "bare.npz", "--robot", "g1")[1]
 
 
-def test_the_page_keeps_the_person_and_the_robot_in_view_at_the_end_of_a_walk(cli, tmp_path):
-    cli("retarget", save_walk(tmp_path / "walk.bvh", 8.0), "--robot", "g1", "-o", path := tmp_path / "motion.npz")
-    motion = Motion.load(path)
-    rows = {key: getattr(motion, key)[-60:] for key in ("t", "q", "root_pos", "root_wxyz", "body_points")}
-    replace(motion, **rows).save(path)  # Metres from the origin, wherever the page happens to be paused.
-    with kinecho("view", path, "--port", 0) as viewer, browser_page() as page:
-        page.goto(read_until(viewer, "Watch at").split()[-1])
-        page.get_by_label("Play", exact=True).uncheck()
-
-        def both_show():
-            red, _, blue = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[160:, :470].T
-            person, motors = np.nonzero(red - blue > 30)[0], np.nonzero((red < 120) & (blue < 130))[0]
-            return min(len(person), len(motors)) > 100 and np.median(person) < 235 < np.median(motors)
-
-        wait_for(both_show, 60)
+def test_the_camera_keeps_the_person_and_the_robot_in_a_square_view_all_through_a_walk(cli, server):
+    cli("retarget", save_walk("walk.bvh", 8.0), "--robot", "g1", "-o", "motion.npz")
+    scene, node = choose_scene(Motion.load("motion.npz"), None, Path()), server.scene.get_handle_by_name
+    scene.draw(server)
+    camera = server.initial_camera
+    ahead = (camera.look_at - camera.position) / np.linalg.norm(camera.look_at - camera.position)
+    right = np.cross(ahead, [0, 0, 1]) / np.hypot(*ahead[:2])
+    for row in range(0, 241, 20):
+        scene.show(row)
+        robot = node("/world/robot").position + np.outer([0, -0.75, 0.55], [0, 0, 1])  # Pelvis, soles and crown.
+        points = np.vstack([robot, node("/world/person/joints").batched_positions]) + node("/world").position
+        depth, x, y = np.array([ahead, right, np.cross(right, ahead)]) @ (points - camera.position).T
+        x, y = np.array([x, y]) / depth / np.tan(camera.fov / 2)
+        assert depth.min() > 0 and np.abs([x, y]).max() < 1 and np.ptp(y) > 0.6 and x[3:].max() < x[0]

@@ -1,13 +1,23 @@
 """One small file of every format version ever released. Never regenerate these: add a folder for a new version."""
 
+import json
+import os
+import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import kinecho
+from kinecho.app.scenes.arms import ArmScene
+from kinecho.app.scenes.bodies import BodyScene
+from kinecho.app.viewer import choose_scene
 from kinecho.episodes.reader import Episode
 from kinecho.human.calibration import Calibration
 from kinecho.rig.rig import Rig
+from kinecho.runtime.corpus.record import RECORD, Record, earlier_outputs
+from kinecho.runtime.jobs.maps import Maps
 
 V1 = Path(__file__).parent / "v1"
 
@@ -38,6 +48,7 @@ def test_a_version_1_rig_opens_whole():
 
 def test_the_public_names_stay():
     assert {"HandRetargeter", "InputError", "Motion", "replay", "report"} <= set(kinecho.__all__)
+    assert {"ArmRetargeter", "BodyRetargeter", "read_body_clip"} <= set(kinecho.__all__)
     assert all(callable(getattr(kinecho, name)) for name in kinecho.__all__)
 
 
@@ -53,3 +64,45 @@ def test_a_version_1_motion_and_hand_map_open_whole():
         kinecho.HandRetargeter("gx11", map=V1 / "hand-map.toml").hand.layout.model_dump_json()
         == motion.texts["hand_map"]
     )
+
+
+def test_a_version_1_humanoid_motion_opens_whole():
+    motion = kinecho.Motion.load(path := V1 / "humanoid-motion.npz")
+    assert (
+        motion.t.tolist() == [0.0, 0.5, 1.0, 1.5, 2.0]
+        and motion.q.shape == (5, 6)
+        and motion.ball_names == ["j2", "j9"]
+    )
+    assert motion.ball_wxyz.shape == (5, 2, 4) and motion.body_points.shape == (5, 20, 3)
+    assert motion.root_pos[0, 2] == pytest.approx(0.9, abs=0.02) and motion.root_wxyz.shape == (5, 4)
+    assert motion.texts["method"] == "planted" and isinstance(choose_scene(motion, None, path), BodyScene)
+
+
+def test_a_version_1_arm_motion_opens_whole():
+    motion = kinecho.Motion.load(path := V1 / "arm-motion.npz")
+    assert motion.q.shape == (9, 7) and motion.targets.shape == (9, 7) and motion.reconfiguring.tolist() == [False] * 9
+    assert motion.delay_s == pytest.approx(0.02) and motion.texts["tip"] == "link7"
+    assert isinstance(choose_scene(motion, None, path), ArmScene)
+
+
+def test_the_version_1_body_maps_open_whole():
+    both = Maps.load(V1 / "body-maps.toml")
+    assert (both.skeleton.unit_m, both.skeleton.up, len(both.skeleton.joints)) == (0.01, "y", 18)
+    assert both.robot.links["left_hand"].link == "left_palm" and both.robot.soles["left"][0] == (0.12, 0.03, -0.035)
+    assert both.robot.standing["left_elbow_joint"] == 1.4137 and len(both.robot.groups["right_arm"]) == 7
+    assert Maps.load(V1 / "skeleton-map.toml") == Maps(skeleton=both.skeleton)
+    assert Maps.load(V1 / "humanoid-map.toml") == Maps(robot=both.robot)
+
+
+def test_a_version_1_corpus_record_opens_whole(tmp_path):
+    shutil.copy(V1 / "corpus-record.sqlite", tmp_path / RECORD)
+    assert {path.name for path in earlier_outputs(tmp_path)} == {"cut.npz", "walk.npz", "figures.csv"}
+    with closing(sqlite3.connect(tmp_path / RECORD)) as db:
+        basis, stamp = db.execute("SELECT basis, stamp FROM clips WHERE stamp IS NOT NULL").fetchone()
+    size, changed_ns = json.loads(stamp)
+    (output := tmp_path / "walk.npz").write_bytes(bytes(size))
+    os.utime(output, ns=(changed_ns, changed_ns))
+    with closing(Record(tmp_path)) as record:
+        cut, walk = record.rows()
+        assert record.done(output, basis) == walk and (walk["verdict"], walk["frames"]) == ("keep", 61)
+        assert cut["verdict"] == "failed" and "cut.bvh, line" in cut["cause"] and 0 < walk["limb_deg"] < 10

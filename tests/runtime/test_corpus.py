@@ -52,7 +52,7 @@ def solved(monkeypatch):
 
 
 def files(folder):
-    return sorted(str(p.relative_to(folder)) for p in Path(folder).rglob("*") if p.is_file() and p.name != RECORD)
+    return sorted(str(p.relative_to(folder)) for p in Path(folder).rglob("*") if p.is_file() and RECORD not in p.name)
 
 
 def test_clips_of_one_name_are_kept_apart_and_text_beside_them_is_passed_over(cli, solved):
@@ -68,7 +68,7 @@ def test_clips_of_one_name_are_kept_apart_and_text_beside_them_is_passed_over(cl
 
 
 def test_only_what_has_changed_is_done_again(cli, solved):
-    write_humanoid(robot := Path("robot.xml")), Path("map.toml").write_text("skip_frames = 1")
+    write_humanoid(robot := Path("robot.xml"), arms=False), Path("map.toml").write_text("skip_frames = 1")
     save_walk("clips/a.bvh", 1.0), save_walk("clips/b.bvh", 1.0)
 
     def redone(*flags):
@@ -101,6 +101,16 @@ def test_earlier_outputs_are_never_taken_for_inputs(cli, solved, out):
     for folder in (out, out, "elsewhere"):
         assert cli("retarget", "tracks", *arm, "-o", folder, "--redo")[0] == 0
     assert solved == ["tracks/a.csv"] * 3 and read_figures(out)["tracks/a.csv"]["on_target_pct"] == "100"
+
+
+def test_a_clip_saved_over_an_earlier_output_is_an_input_and_is_not_written_over(cli, solved):
+    save_walk("clips/a.bvh", 1.0)
+    cli(*G1[:-1], "clips")
+    before = Path(save_amass("clips/a.npz")).read_bytes()
+    assert cli(*G1[:-1], "clips")[0] == 0 and Path("clips/a.npz").read_bytes() == before
+    assert files("clips") == ["a.bvh", "a.bvh.npz", "a.npz", "a.npz.npz", "figures.csv"]
+    assert [row["output"] for row in read_figures("clips").values()] == ["a.bvh.npz", "a.npz.npz"]
+    assert Path("clips/figures.csv").read_text().count("a.bvh,") == 1
 
 
 def test_users_text_stays_text_in_a_spreadsheet_and_a_mended_clip_loses_its_failure(cli, solved):
@@ -170,12 +180,29 @@ def test_a_killed_run_resumes_and_no_bad_clip_stops_it(cli, tmp_path, monkeypatc
     assert "ZeroDivisionError: 1 BLAS thread" in causes["raise"] and Path("out/a.npz").stat().st_mtime_ns == first
 
 
+def test_workers_that_need_one_kernel_at_the_same_moment_compile_it_once():
+    Path("race.py").write_text(
+        "import sys\n"
+        "from numba import njit\n"
+        "from kinecho.runtime.corpus.worker import taking_turns\n"
+        "double = njit(cache=True)(lambda x: 2 * x)\n"
+        "print('ready', flush=True), sys.stdin.read()\n"
+        "with taking_turns():\n"
+        "    print(double(21), len(double.stats.cache_misses))\n"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "race.py"], **pipes) as a, subprocess.Popen(a.args, **pipes) as b:
+        read_until(a, "ready"), read_until(b, "ready")
+        a.stdin.close(), b.stdin.close()
+        assert sorted([a.stdout.read(), b.stdout.read()]) == ["42 0\n", "42 1\n"]
+
+
 def robot_with_a_mesh():
     Path("robot/meshes").mkdir(parents=True), write_humanoid(path := Path("robot/robot.xml"))
-    trimesh.creation.box((0.3, 0.5, 0.3)).export("robot/meshes/belt.stl")
-    Path("robot/assets.xml").write_text('<mujoco><asset><mesh file="../robot/meshes/belt.stl"/></asset></mujoco>')
+    trimesh.creation.box((0.2, 0.08, 0.08)).export("robot/meshes/sole.stl")
+    Path("robot/assets.xml").write_text('<mujoco><asset><mesh file="../robot/meshes/sole.stl"/></asset></mujoco>')
     xml = path.read_text().replace("<worldbody>", '<include file="assets.xml"/><worldbody>')
-    path.write_text(xml.replace("<geom ", '<geom type="mesh" mesh="belt"/><geom ', 1))
+    path.write_text(xml.replace('type="box"', 'type="mesh" mesh="sole"'))
     return path
 
 
@@ -183,11 +210,11 @@ def test_a_kit_needs_none_of_the_files_that_it_was_packed_from(tmp_path):
     Path("map.toml").write_text("skip_frames = 3"), (clip := save_walk("walk.bvh", 1.0))
     options = Options(robot=str(robot_with_a_mesh()), map_file=Path("map.toml"))
     kit, here = Kit.pack(options), Job(options).run(clip, Path("here.npz"))
-    trimesh.creation.box((0.1, 0.1, 0.1)).export("robot/meshes/belt.stl")
-    assert Kit.pack(options).digest != kit.digest and Job(options).run(clip, Path("thin.npz")).figures != here.figures
+    trimesh.creation.box((0.2, 0.08, 0.02)).export("robot/meshes/sole.stl")
+    assert Kit.pack(options).digest != kit.digest and Job(options).run(clip, Path("thin.npz")).layout != here.layout
     shutil.rmtree("robot"), Path("map.toml").unlink()
     there = Job(kit.unpack(tmp_path / "far")).run(clip, Path("there.npz"))
-    assert there.figures == here.figures and np.array_equal(Motion.load("there.npz").q, Motion.load("here.npz").q)
+    assert there.layout == here.layout and np.array_equal(Motion.load("there.npz").q, Motion.load("here.npz").q)
 
 
 def test_a_cluster_loses_no_clip_with_a_worker_and_gives_the_local_results(cli, solved, tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kinecho.base.errors import InputError
+from kinecho.base.files import array_names
 from kinecho.human.bodies import is_body_clip
 from kinecho.retarget.export.formats import FORMATS
 from kinecho.runtime.corpus.record import TABLE, earlier_outputs
@@ -66,7 +67,7 @@ class Plan:
         db, options = self._db, job.options
         folders = [_absolute(path if path.is_dir() else path.parent) for path in inputs]
         common, real_out = Path(os.path.commonpath(folders)), self._out.resolve()
-        db.executemany("INSERT OR IGNORE INTO made VALUES (?)", [(_real(p),) for p in (options.body_model,) if p])
+        body_model = options.body_model and _real(options.body_model)
 
         def enter(folder: Path) -> bool:
             db.executemany("INSERT OR IGNORE INTO made VALUES (?)", ((_real(p),) for p in earlier_outputs(folder)))
@@ -76,7 +77,8 @@ class Plan:
         for index, (path, folder) in enumerate(zip(inputs, folders, strict=True)):
             count, searched = 0, path.is_dir()
             for clip in find_clips(path, enter, self.notes) if searched else [path]:
-                if searched and db.execute("SELECT 1 FROM made WHERE real = ?", (_real(clip),)).fetchone():
+                real = _real(clip)
+                if searched and (real == body_model or self._is_ours(clip, real)):
                     continue
                 place, count = _absolute(clip), count + 1
                 near, far = place.relative_to(folder), place.relative_to(common)
@@ -84,10 +86,15 @@ class Plan:
                     bytes(p) + self._suffix.encode() for p in (near.parent / near.stem, far.parent / far.stem, far)
                 ]
                 stray = searched and clip.suffix.lower() not in (".bvh", ".npz")
-                row = bytes(place), index, bytes(clip), _real(clip), stray, *names
+                row = bytes(place), index, bytes(clip), real, stray, *names
                 db.execute("INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", row)
             if not count:
                 raise InputError(path, "it holds no clips", f"Clips end in {', '.join(CLIP_SUFFIXES)}.")
+
+    def _is_ours(self, clip: Path, real: bytes) -> bool:
+        """A whole `.npz` that holds no robot motion is a clip, even if it lies where an output once did."""
+        made = self._db.execute("SELECT 1 FROM made WHERE real = ?", (real,)).fetchone()
+        return bool(made) and not array_names(clip)
 
     def _pass_over_strays(self, job: Job) -> None:
         """Among body clips, text and tables are licences and captions, not clips of hands."""

@@ -85,10 +85,10 @@ class Record:
             db.execute("REPLACE INTO clips VALUES (?, ?, ?, ?)", (self._key(target), basis, written, json.dumps(row)))
 
     def rows(self) -> Iterator[Row]:
-        """Yield this run's failures, and the rows of all outputs that are still there."""
+        """Yield this run's failures, and the rows of all outputs that are still as they were written."""
         with self._explained():
             for name, written, row in self._db.execute("SELECT output, stamp, row FROM clips ORDER BY output"):
-                if row and (written is None or (self._folder / os.fsdecode(name)).exists()):
+                if row and written in (None, json.dumps(stamp(self._folder / os.fsdecode(name)))):
                     yield json.loads(row)
 
     def close(self) -> None:

@@ -4,7 +4,8 @@ import fcntl
 import os
 import pickle
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from numba.core import event
@@ -38,6 +39,13 @@ class _TakingTurns(event.Listener):  # type: ignore[misc]
             fcntl.flock(self._descriptor, operation)
 
 
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """The lock is on this file, which all workers that share a cache have in common."""
+    with Path(__file__).open("rb") as file, event.install_listener("numba:compiler_lock", _TakingTurns(file.fileno())):
+        yield
+
+
 def main() -> None:
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must stay out of the replies.
@@ -46,13 +54,7 @@ def main() -> None:
         replies.write(pickle.dumps(reply))
         replies.flush()
 
-    with (
-        suppress(EOFError, BrokenPipeError),
-        replies,
-        Path(__file__).open("rb") as shared,
-        event.install_listener("numba:compiler_lock", _TakingTurns(shared.fileno())),
-        announcing_compilation(send),
-    ):
+    with suppress(EOFError, BrokenPipeError), replies, taking_turns(), announcing_compilation(send):
         options, texts = pickle.load(requests)
         job = Job(options)
         while True:
