@@ -62,10 +62,10 @@ def main(count=1000, few=10):
         write_clips(folder / "all", count)
         run(folder / "few", folder / "compiled", 1)
         for workers in (1, 2):
-            few_s = run(folder / "few", folder / f"few{workers}", workers)[0]
             all_s, kept = run(folder / "all", folder / f"all{workers}", workers)
             again_s = run(folder / "all", folder / f"all{workers}", workers)[0]
-            clip_s = (all_s - few_s) / (count - few)
+            written_s = [path.stat().st_mtime for path in (folder / f"all{workers}").rglob("*.npz")]
+            clip_s = (max(written_s) - min(written_s)) / (count - 1)
             start_s = all_s - count * clip_s
             cells = f"{all_s:.1f} s", f"{start_s:.1f} s", f"{1e3 * clip_s:.1f} ms", kept, f"{again_s:.1f} s"
             print("|", workers, *(f"| {cell}" for cell in cells), f"| {(start_s + UH1_CLIPS * clip_s) / 60:.0f} min |")

@@ -44,9 +44,9 @@ def test_a_rejected_motion_is_written_with_its_cause(cli):
     take = walker(4.0)
     take.moved(shift=np.outer(np.clip(np.arange(121) - 45, 0, 20) / 20, [0, 0, 1])).save(Path("lift.bvh"))
     Path("map.toml").write_text("level_floor = false")
-    code, text = cli("retarget", "lift.bvh", "--robot", "g1", "-o", "out.npz", "--map", "map.toml")
+    code, text = cli("retarget", "lift.bvh", "--robot", "g1", "-o", "out.csv", "--map", "map.toml")
     assert code == 0 and "Verdict: reject, since" in text and "nothing touches the floor" in text
-    assert api.Motion.load("out.npz").root_pos[-1, 2] > 1.2
+    assert api.Motion.load("out.csv").root_pos[-1, 2] > 1.2 and "add --format unitree" in text
 
 
 def test_an_amass_clip_takes_its_bones_from_the_body_model(cli):

@@ -11,6 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from kinecho.app.terminal import plain
 from kinecho.base.arrays import announcing_compilation
+from kinecho.retarget.export.formats import FORMATS, OURS
 from kinecho.runtime.corpus.batch import run_batch
 from kinecho.runtime.corpus.cluster import Cluster
 from kinecho.runtime.corpus.kit import Kit
@@ -47,6 +48,8 @@ def retarget_all(
             with _bar() as bar:
                 row = bar.add_task("Solving", total=1.0)
                 outcome = job.run(*task, lambda share: bar.update(row, completed=share))
+            if outcome.causes is not None and options.format == OURS:
+                outcome.lines.extend(_format_hints(task.target))
             return teller.tell(task, outcome)
         kit = Kit.pack(options)
         runner: Runner = (
@@ -58,6 +61,11 @@ def retarget_all(
             (task,) = plan
             runner.capacity()  # It says so if there are no workers yet.
             return teller.tell(task, runner.run(task))
+
+
+def _format_hints(target: Path) -> list[str]:
+    meant = [name for name, form in FORMATS.items() if form.suffix == target.suffix.lower() != FORMATS[OURS].suffix]
+    return [f"Despite its name, the file is an .npz. For a {target.suffix}, add --format {name}." for name in meant]
 
 
 def _corpus(plan: Plan, out: Path, runner: Runner, digest: str, teller: "_Teller", redo: bool) -> int:

@@ -82,4 +82,5 @@ class Cluster:
         cure = (
             "Check that it is up, with this kinecho on the scheduler and every worker. Then run this again to resume."
         )
-        return InputError(self._address, f"the cluster failed ({type(error).__name__}: {error!s:.200})", cure)
+        detail = str(error).partition("\n")[0]
+        return InputError(self._address, f"the cluster failed ({type(error).__name__}: {detail:.200})", cure)
