@@ -14,18 +14,17 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from _common import print_machine
+from _common import data_folder, print_machine
 
 UH1_CLIPS = 163_800
 CLIP_S = 240 * 3600 / UH1_CLIPS
 """Humanoid-X, the corpus behind UH-1, has about 240 hours."""
-DATA = Path(os.environ.get("KINECHO_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def write_clips(folder, count):
     """Each is another stretch of its source. Sources that are too short are left out."""
     sources = []
-    for path in sorted((DATA / "mocap").glob("*.bvh")):
+    for path in sorted((data_folder() / "mocap").glob("*.bvh")):
         head, _, motion = path.read_text().partition("MOTION")
         _, timing, *rows = filter(str.strip, motion.splitlines())
         if len(rows) > (frames := round(CLIP_S / float(timing.split()[-1]))):
@@ -48,9 +47,6 @@ def run(clips, out, workers):
 
 
 def main(count=1000, few=10):
-    if not any((DATA / "mocap").glob("*.bvh")):
-        print(f"No clips at {DATA / 'mocap'}, so there is no corpus to time. Set KINECHO_TEST_DATA.")
-        return
     if count <= few:
         sys.exit(f"Give more than {few} clips.")
     print_machine(f"{os.cpu_count()} cores")

@@ -37,17 +37,17 @@ class Motion:
     """The person's, so that the two can be viewed together."""
     texts: dict[str, str] = field(default_factory=dict)
     """The method, the person's side, and the robot."""
-    ball_names: list[str] = field(default_factory=list)
-    ball_wxyz: Array | None = None
-    """(T, balls, 4)."""
-    body_points: Array | None = None
-    """(T, POINTS, 3): the person at their own size, over the same floor."""
     targets: Array | None = None
     """An arm's: xyz and wxyz for its tip. NaN where there was none."""
     reconfiguring: Flags | None = None
     """Where an arm has left its target to change its posture."""
     delay_s: float = 0.0
     """How much later than the source's the motion is."""
+    ball_names: list[str] = field(default_factory=list)
+    ball_wxyz: Array | None = None
+    """(T, balls, 4)."""
+    body_points: Array | None = None
+    """(T, POINTS, 3): the person at their own size, over the same floor."""
 
     def resampled(self, fps: float) -> "Motion":
         if not 0.0 < fps <= MAX_RATE_HZ:
@@ -88,11 +88,11 @@ class Motion:
         check_version(counts, VERSION, path)
         frames, names = arrays["t"].size, [str(name) for name in arrays["joint_names"].ravel()]
         shapes = {"t": (), "q": (len(names),), "root_pos": (3,), "root_wxyz": (4,), "keypoints": (21, 3)}
+        shapes |= {"targets": (7,), "reconfiguring": ()}
         balls = [str(name) for name in np.ravel(arrays.get("ball_names", ()))]
         if balls and "ball_wxyz" not in arrays:
             raise InputError(path, "it has `ball_names` but no `ball_wxyz`", "Make it again.")
         shapes |= {"ball_wxyz": (len(balls), 4), "body_points": (len(POINTS), 3)}
-        shapes |= {"targets": (7,), "reconfiguring": ()}
         rows: dict[str, Any] = {}
         for key, shape in shapes.items():
             if (values := arrays.get(key)) is not None:
