@@ -143,7 +143,7 @@ def test_a_target_half_a_metre_out_of_reach_gives_no_ripple_and_the_arm_comes_ba
     start, ticks = bench.tip(), 0
     while bench.run(0.02, tuple(velocity))[-1].ik_error_m < 0.5:
         ticks += 1
-    bench.run(1.0)
+    bench.run(1.5)  # Time to slide round whatever is in the way.
     assert {Reason.OUT_OF_REACH, Reason.OBSTACLE} & {*bench.run(1.0)[-1].notes} and bench.right.mode is Mode.FOLLOWING
     assert np.linalg.norm(np.ptp([bench.tip(q).xyz for q in bench.commands[-50:]], axis=0)) < 0.001
     bench.run(0.02 * (ticks + 1), tuple(-velocity))

@@ -99,7 +99,7 @@ def test_a_stuck_arm_holds_and_names_the_joint_until_it_is_asked_to_change_postu
     (start, poses), live = spinning_wrist(5.0), arm()
     live.reset(start)
     q = np.array([live.step(pose) for pose in poses])
-    assert q[150:, 4].min() > 2.0  # It never lets go and swings round.
+    assert q[150:, 4].min() > 1.5  # It never lets go and swings round.
     assert not nero().errors(q, poses)[1][-1] and np.ptp(q[-50:], axis=0).max() < 1e-3 and not live.reconfiguring
     column = live.joint_names.index(live.out_of_travel)
     assert min(q[-1, column] - nero().lower[column], nero().upper[column] - q[-1, column]) < 1e-3

@@ -21,13 +21,16 @@ def snapshot(part: Any) -> Any:
 
 
 def restore(part: Any, saved: Any) -> Any:
-    """Put a snapshot back into a part built as the saved one was, and return it. What it lacks stays as built."""
+    """Put a snapshot back into a part built as the saved one was, and return it. What it lacks stays as built.
+
+    So a later version may add names to `STATE`, and columns to an array.
+    """
     if hasattr(part, "STATE"):
         for name in saved.keys() & part.STATE:
             setattr(part, name, restore(getattr(part, name), saved[name]))
         return part
     if isinstance(part, np.ndarray):
-        part[...] = saved
+        part[..., : np.shape(saved)[-1]] = saved
         return part
     if isinstance(part, list | tuple):
         items = [restore(item, value) for item, value in zip(part, saved, strict=True)]
