@@ -1,6 +1,7 @@
 # Each target sets up what it needs in .venv. With uv on the PATH, an old system Python is no obstacle.
 VENV := .venv
 BIN := $(VENV)/bin
+PLACO := .venv-placo
 UV := $(shell command -v uv)
 NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for p in python3 python3.11 python3.12 python3.13 python3.14; do \
@@ -21,8 +22,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev
-	for script in benchmarks/[a-z]*.py; do $(BIN)/python $$script || exit; done
+bench: $(VENV)/.dev $(PLACO)/.done
+	$(PLACO)/bin/python benchmarks/arms.py
+	for script in $(filter-out benchmarks/arms.py,$(wildcard benchmarks/[a-z]*.py)); do $(BIN)/python $$script || exit; done
 
 constraints: $(VENV)/.dev
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --upgrade \
@@ -46,3 +48,9 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing kinecho and its test tools in $(VENV), which takes a minute or two."
 	$(INSTALL) -e '.[dev]'
 	@touch $@ $(VENV)/.base
+
+# placo needs an older numpy than constraints.txt has.
+$(PLACO)/.done: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m venv $(PLACO)
+	$(PLACO)/bin/python -m pip install --quiet -e . placo==0.10.2
+	@touch $@

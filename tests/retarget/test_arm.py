@@ -102,7 +102,7 @@ def test_a_stuck_arm_holds_and_names_the_joint_until_it_is_asked_to_change_postu
     assert q[150:, 4].min() > 1.5  # It never lets go and swings round.
     assert not nero().errors(q, poses)[1][-1] and np.ptp(q[-50:], axis=0).max() < 1e-3 and not live.reconfiguring
     column = live.joint_names.index(live.out_of_travel)
-    assert min(q[-1, column] - nero().lower[column], nero().upper[column] - q[-1, column]) < 1e-3
+    assert min(q[-1, column] - nero().lower[column], nero().upper[column] - q[-1, column]) < 0.1
     assert live.reconfigure() and live.reconfiguring
     q = np.vstack([q[-2:], [live.step(poses[-1]) for _ in range(100)]])
     assert nero().errors(q, np.tile(poses[-1], (102, 1)))[1][-1] and not live.reconfiguring

@@ -222,14 +222,22 @@ def drive(parcel: Any, kind: Any, dt: float) -> int:
 
 
 @kernel
-def hindrance(tables: Tables, q: Array, first: int) -> int:
-    """After a solve, return the column that most holds a tip back at its limit; or -2 for a wall; or else -1."""
-    nodes, terms, movers, columns, _, walls = tables
+def hindrance(tables: Tables, answer: Array, q: Array, first: int) -> int:
+    """After a solve, return the column that most holds a tip back at its limit; or -2 for a wall; or else -1.
+
+    A tether may keep a joint just off its limit, so this looks where the tip's pull alone leads. `q` is scratch.
+    """
+    nodes, terms, movers, columns, work, walls = tables
     for index in range(count_walls(walls)):
         for row in range(terms[first].first, terms[first].last):
             if walls[index, GAP] < 0.1 * walls[index, REACH] and walls[index, SLOPE + movers[row].column]:
                 return -2
-    evaluate(nodes, terms, columns, q)
+    for i in range(len(q)):
+        q[i] = answer[i]
+    for i in range(len(columns)):
+        columns[i].posture_weight, columns[i].max_step = 0.0, 0.5 if columns[i].max_step else 0.0
+    set_bounds(columns, q)
+    descend((nodes, terms, movers, columns, work, walls[:0]), q, 8, 1e-4, 0.5, 0.0)
     differentiate(nodes, terms, movers)
     found, hardest = -1, 0.0
     for i in range(len(columns)):
