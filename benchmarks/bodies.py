@@ -3,22 +3,18 @@
 Both put the same real clips on the G1 at 30 Hz, taking turns clip by clip. The recipe is two passes of damped
 differential IK over 14 links, each of up to 11 steps, ended early once the error falls by under 0.001. Its targets are
 ready-made, and their making is not timed. kinecho is timed from a `BodyClip` to a `Motion`. Reading is timed apart.
-
-    python benchmarks/bodies.py [DATA]     DATA holds mocap/, as for the tests
 """
 
-import os
 import resource
 import sys
 import time
 import tracemalloc
 from dataclasses import replace
-from pathlib import Path
 
 import mink
 import mujoco
 import numpy as np
-from _common import print_machine, use_one_core
+from _common import data_folder, print_machine, use_one_core
 from scipy.spatial.transform import Rotation
 
 from kinecho.human.bodies import read_body_clip
@@ -139,8 +135,7 @@ def grow(paths):
 
 def main():
     use_one_core()
-    default = os.environ.get("KINECHO_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")
-    folder = Path(sys.argv[1] if len(sys.argv) > 1 else default) / "mocap"
+    folder = data_folder() / "mocap"
     if not (paths := sorted(folder.glob("*.bvh"))):
         sys.exit(f"There are no BVH clips in {folder}. Name the folder that holds mocap/.")
     print_machine()

@@ -12,16 +12,16 @@ averaged over people.
     jerk       the root mean square, of the joints and of the robot's elbow
     tip        the share of frames within 1 cm of the target, and the median error
 
-    python benchmarks/elbow.py [DATA] [--offline] [--slower N]     DATA holds mocap/ and robots/, as for the tests
+    python benchmarks/elbow.py [--offline] [--slower N]
 """
 
 import argparse
-import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from _common import data_folder
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
@@ -132,15 +132,13 @@ def leave_each_out(paths, folder, fps):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    default = os.environ.get("KINECHO_TEST_DATA", Path(__file__).resolve().parents[2] / "shared/data")
-    parser.add_argument("data", nargs="?", type=Path, default=default)
     parser.add_argument("--offline", action="store_true", help="plan whole tracks, each method from its own start")
     parser.add_argument("--slower", type=float, default=4.0, help="how many times slower than life (default 4)")
     options = parser.parse_args()
-    mocap, fps = options.data / "mocap", RATE_HZ * options.slower
+    mocap, fps = data_folder() / "mocap", RATE_HZ * options.slower
     benches = (
         Bench("Nero", "nero", "link7", (np.pi / 2, -2.25, 0.0)),  # As in the rig nero-revo2.
-        Bench("Sawyer", options.data / "robots/rethink_sawyer/sawyer.xml", "attachment_site", (0.0, 0.0, 0.0)),
+        Bench("Sawyer", data_folder() / "robots/rethink_sawyer/sawyer.xml", "attachment_site", (0.0, 0.0, 0.0)),
     )
     print("robot   follows   people method  elbow cm  swivel deg  rad/s^3  m/s^3  tip %  tip mm  elbow cm by person")
     with tempfile.TemporaryDirectory() as folder:

@@ -4,20 +4,16 @@ Both solve dex-retargeting's objectives from the same config and URDF, with the 
 real clip. kinecho is given raw keypoints; the peer is given ready-made vectors, and their making is not timed.
 The residual is that objective's loss, without the smoothing term, computed here from each one's answers. The
 peer widens the joint limits by 0.001 rad, so its answers are first brought back within them.
-
-    python benchmarks/hands.py [DATA]     DATA holds hands/ and robots/, as for the tests
 """
 
 import json
-import os
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import dexi_rs
 import numpy as np
-from _common import print_machine, use_one_core
+from _common import data_folder, print_machine, use_one_core
 
 import kinecho
 from kinecho.human.hand import PalmFrame
@@ -103,8 +99,7 @@ def compare(name, urdf, scale, kind, frames, folder):
 
 def main():
     use_one_core()
-    default = os.environ.get("KINECHO_TEST_DATA", Path(__file__).resolve().parents[2] / "shared/data")
-    data = Path(sys.argv[1] if len(sys.argv) > 1 else default).resolve()
+    data = data_folder().resolve()
     keypoints = np.load(data / "hands/visionpro_right.npz")["keypoints"].astype(float)
     frames = keypoints[np.r_[True, np.diff(keypoints, axis=0).any(axis=(1, 2))]]
     print_machine()

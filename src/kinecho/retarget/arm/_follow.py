@@ -29,6 +29,8 @@ MET_M = 0.004
 BRISK_M_S = 0.25
 """Spare joints move in proportion to the target's speed up to this, so a still target gives a still arm."""
 _EASE_IN_M = 0.03
+_AT_LIMIT = 0.03
+"""A joint this share of its travel from an end is at it: the tether keeps it a little way off."""
 _STILL_M_S, _SETTLING_S, _GAINING_M_S = 0.01, 0.3, 0.03
 _GUIDE_PULL, _STRAIN_PULL, _DRIFT_RAD_S, _DRIFT_LAG_S = 20.0, 3.0, 2.0, 0.04
 _DOUBTED_M, _DOUBT_S = 0.003, 0.5
@@ -222,22 +224,14 @@ def drive(parcel: Any, kind: Any, dt: float) -> int:
 
 
 @kernel
-def hindrance(tables: Tables, answer: Array, q: Array, first: int) -> int:
-    """After a solve, return the column that most holds a tip back at its limit; or -2 for a wall; or else -1.
-
-    A tether may keep a joint just off its limit, so this looks where the tip's pull alone leads. `q` is scratch.
-    """
-    nodes, terms, movers, columns, work, walls = tables
+def hindrance(tables: Tables, q: Array, first: int) -> int:
+    """After a solve, return the column that most holds a tip back at its limit; or -2 for a wall; or else -1."""
+    nodes, terms, movers, columns, _, walls = tables
     for index in range(count_walls(walls)):
         for row in range(terms[first].first, terms[first].last):
             if walls[index, GAP] < 0.1 * walls[index, REACH] and walls[index, SLOPE + movers[row].column]:
                 return -2
-    for i in range(len(q)):
-        q[i] = answer[i]
-    for i in range(len(columns)):
-        columns[i].posture_weight, columns[i].max_step = 0.0, 0.5 if columns[i].max_step else 0.0
-    set_bounds(columns, q)
-    descend((nodes, terms, movers, columns, work, walls[:0]), q, 8, 1e-4, 0.5, 0.0)
+    evaluate(nodes, terms, columns, q)
     differentiate(nodes, terms, movers)
     found, hardest = -1, 0.0
     for i in range(len(columns)):
@@ -247,6 +241,7 @@ def hindrance(tables: Tables, answer: Array, q: Array, first: int) -> int:
             for row in range(term.first, term.last):
                 for axis in range(3 if movers[row].column == i else 0):
                     pull -= term.weight * term.residual[axis] * movers[row].jacobian[axis]
-        if (columns[i].upper - value if pull > 0.0 else value - columns[i].lower) < 1e-3 and abs(pull) > hardest:
+        room = columns[i].upper - value if pull > 0.0 else value - columns[i].lower
+        if room < _AT_LIMIT * min(columns[i].upper - columns[i].lower, math.pi) and abs(pull) > hardest:
             found, hardest = i, abs(pull)
     return found

@@ -103,7 +103,7 @@ class ArmSolver:
         way = {"dls": f.PLAIN, "human": f.LED}.get(settings.method, f.GUIDED if settings.lever_m else f.CENTRED)
         self._tables = problem.tables, self.collisions.scene, arm, self.q, way
         self._follow = bind(f.follow, *self._tables, example=(1.0,))
-        self._hindrance = bind(f.hindrance, problem.tables, self.q, self._scratch, 0)
+        self._hindrance = bind(f.hindrance, problem.tables, self.q, 0)
         self._restart_guide = bind(kalman.restart, self.guide, self.joints, problem.tables[3], self.q)
         fixed = problem.tables, self.collisions.scene, self.joints, self._scratch
         self._search = bind(search, *fixed, example=(self._starts, self.q, self.q, 1.0))

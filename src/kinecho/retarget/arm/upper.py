@@ -60,7 +60,7 @@ class UpperBodySolver:
             _keep_elbow_bent(problem, [joint for joint in problem.joints if joint in tip.moves][-7:], rest)
         fixed = problem.tables, self.collisions.scene, self.collisions.movable(problem, owners), body, self.q
         self._step = bind(_step, *fixed, example=(rest, rest, 1.0))
-        self._hindrance = bind(f.hindrance, problem.tables, self.q, rest.copy(), example=(0,))
+        self._hindrance = bind(f.hindrance, problem.tables, self.q, example=(0,))
 
     def engage(self, tip: int, held: Array) -> Pose:
         pose = self.model.pose(held, self._links[tip])
