@@ -178,6 +178,7 @@ def test_a_check_measures_the_reach_and_names_what_is_wrong(cli):
     assert any("Home is within 5% of a limit: arm/joint2" in text for text in roofed["warnings"])
     code, text = cli("rig", "check", rig, "--set", shelf % 1.2)
     assert code == 1 and re.search(r"Problem: At home, arm/link\d is -\d+ mm from shelf", text)
+    assert cli("rig", "check", rig, "--set", "robots.arm.xyz=[0, 0, -1]")[0] == 1
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,19 @@ def test_a_hand_that_presses_on_the_chest_does_not_turn_the_waist():
     )
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_after_flailing_an_arm_finds_its_way_back(seed):
+    rng, rig = np.random.default_rng(seed), Puppeteer("g1-upper", RELATIVE).engage()
+    stops = np.vstack([np.zeros(6), rng.uniform(-1, 1, (8, 6)) * (0.15, 0.25, 0.3, 1, 1, 1) + (0, 0.1, 0.25, 0, 0, 0)])
+    start = rig.poses["left"]
+    for move in np.diff(stops, axis=0):
+        rig.move(0.3, left=move)
+    xyz, wxyz = rig.poses["left"]
+    rig.move(0.5, left=(*np.subtract(start.xyz, xyz), *rot.to_rotvec(rot.multiply(start.wxyz, rot.inverse(wxyz)))))
+    assert math.dist(rig.wait(1.0).tip("left").xyz, rig.tip("left", 0).xyz) < 0.005
+    assert rig.joint("g1/left_shoulder_roll_joint").max() < 1.85  # Its gimbal lock.
+
+
 def test_a_snapshot_resumes_exactly():
     rig = Puppeteer("g1-upper", parts=ALL).engage().move(0.3, left=(0, -0.2, 0), right=(0, 0.2, 0), head=(0.05, 0, 0))
     twin = restore(rig.setup.controller(rig.rig.home), json.loads(json.dumps(snapshot(rig.controller))))

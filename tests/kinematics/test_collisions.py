@@ -99,6 +99,15 @@ def test_a_step_among_walls_costs_no_more_than_scipys(seed):
     assert np.abs(ours).max() <= 0.1 + 1e-12 and cost(ours) - cost(best) < 0.01 * (cost(0 * ours) - cost(best))
 
 
+def test_an_obstacle_that_a_link_never_gets_far_from_still_counts(tmp_path):
+    plunger = (
+        '<mujoco><worldbody><body name="tool" pos="0 0 0.04"><joint type="slide" range="-0.2 0"/><geom size="0.01"/>'
+    )
+    model = load_robot(save(tmp_path, plunger + "</body></worldbody></mujoco>"))
+    (pair,) = choose_pairs(model, [*fit_capsules(model), FLOOR], model.joints, [model.q0]).pairs
+    assert pair.margin == 0.01
+
+
 def test_neighbours_are_not_paired_and_a_rule_can_loosen_the_rest():
     model = load_robot("nero")
     shapes = [*fit_capsules(model), FLOOR]

@@ -1,5 +1,6 @@
 """`ArmRetargeter`, judged by MuJoCo's kinematics and distances."""
 
+import copy
 from functools import cache
 
 import mujoco
@@ -231,3 +232,47 @@ def test_a_pose_that_is_none_moves_nothing_and_poisons_nothing(bad):
     assert (live.step(bad) == 0.0).all()
     q = [live.step(pose) for _ in range(3)][-1]
     assert (live.step(bad) == q).all() and np.abs(live.step(pose) - q).max() < 1e-4
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_uneven_times_and_jumps_keep_the_acceleration_limit(live):
+    rng = np.random.default_rng(0)
+    rows = np.flatnonzero((rng.random(600) > 0.2) & (np.arange(600) % 50 > 4))
+    poses = np.vstack([tracks()[seed][:100] for seed in range(5)] + [spinning_wrist(14.0)[1][:100]])[rows]
+    q, dt = arm().retarget(poses, DT * rows, live=live).q, DT * np.diff(rows)[:, None]
+    assert np.abs(2 * np.diff(np.diff(q, axis=0) / dt, axis=0) / (dt[1:] + dt[:-1])).max() <= 30 + 1e-6
+
+
+@pytest.mark.parametrize("rate_hz", [25, 30, 45])
+def test_a_lower_rate_keeps_the_limits_too(rate_hz):
+    motion = arm().retarget(np.vstack([poses[:100] for poses in tracks()[:4]]), live=True, rate_hz=rate_hz)
+    nero().errors(motion.q, motion.targets, 1 / rate_hz)
+    assert motion.delay_s == pytest.approx(0.0 if rate_hz == 25 else DT)
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_a_joint_with_no_ends_is_never_unwound(tmp_path, live):
+    text = load_robot("nero").description.xml.replace('name="joint5" axis="0 0 1" range="-2.75 2.75"', 'name="joint5"')
+    (tmp_path / "endless.xml").write_text(text)
+    poses = spinning_wrist(20.0)[1]
+    poses[300:, 2] += 0.05
+    motion = kinecho.ArmRetargeter(tmp_path / "endless.xml", "link7", stuck="reconfigure").retarget(poses, live=live)
+    assert motion.q[-1, 4] - motion.q[0, 4] > 17 and motion.reconfiguring.mean() < 0.05
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_arm_whose_target_went_far_away_meets_it_again_if_nothing_is_in_the_way(data, seed):
+    judge, rng = Judge(path := data / "robots/rethink_sawyer/sawyer.xml", "right_l6"), np.random.default_rng(seed)
+    start, live = np.array([0, -0.9, 0, 1.6, 0, 0.8, 0]) + rng.uniform(-0.5, 0.5, 7), arm(path, "right_l6")
+    poses = np.tile(judge.poses([start]), (400, 1))
+    away = poses[0, :3] / np.linalg.norm(poses[0, :3]) + rng.normal(0, 0.4, 3)
+    poses[:, :3] += np.outer(
+        np.interp(np.arange(400), [0, 100, 200, 300], [0, 1.2, 1.2, 0]), away / np.linalg.norm(away)
+    )
+    live.reset(start)
+    assert judge.errors(np.array([live.step(pose) for pose in poses]), poses)[1][350:].all()
+
+
+def test_a_retargeter_refuses_to_be_copied():
+    with pytest.raises(TypeError, match="Make another"):
+        copy.deepcopy(arm())

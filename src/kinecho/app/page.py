@@ -34,10 +34,11 @@ class Page:
         self._server = server = open_server(port)
         self.address, self._world, self._title = address(server), world, title
         server.scene.add_grid("/floor", width=4.0, height=4.0, cell_size=0.25, section_size=1.0)
-        moving = world.data.xanchor[[world.model.joint(name).id for name in rig.assembly.joint_names]]
+        driven = [rig.assembly.joint_names[joint] for joints in rig.joints.values() for joint in joints]
+        moving = world.data.xanchor[[world.model.joint(name).id for name in driven]]
         centre, size_m = (
             (moving.min(axis=0) + moving.max(axis=0)) / 2,
-            float(np.linalg.norm(np.ptp(moving, axis=0))) + 0.1,
+            max(float(np.linalg.norm(np.ptp(moving, axis=0))) + 0.1, 1.2 if "head" in rig.tips else 0.0),
         )
         server.initial_camera.look_at = centre - (0.0, 0.0, 0.1 * size_m)
         server.initial_camera.position = centre + size_m * np.array([0.62, -0.2, 0.13])

@@ -62,10 +62,9 @@ def bind(function: Callable[..., _R], *fixed: object, example: tuple[object, ...
     """
     from numba import typeof
 
-    if not hasattr(function, "compile"):  # NUMBA_DISABLE_JIT is set.
-        return partial(function, *fixed)
-    function.compile(types := tuple(map(typeof, (*fixed, *example))))
-    return partial(function.get_overload(types), *fixed)  # type: ignore[attr-defined]
+    dispatcher: Any = function
+    dispatcher.compile(types := tuple(map(typeof, (*fixed, *example))))
+    return partial(dispatcher.get_overload(types), *fixed)
 
 
 def _home(value: object) -> str:

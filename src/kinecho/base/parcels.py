@@ -18,15 +18,13 @@ _WORDS = 512
 
 def pack(values: tuple[Any, ...]) -> tuple[Any, Any]:
     """Return the two arguments from which `unpack`, in a kernel, gives the tuple back."""
-    if numba.config.DISABLE_JIT:
-        return values, None
     _fill(parcel := np.zeros(_WORDS, np.int64), values)
     weakref.finalize(parcel, len, values)
     return parcel, numba.typeof(values)
 
 
 def unpack(parcel: Any, kind: Any) -> Any:
-    return parcel
+    raise NotImplementedError("Only a kernel can open a parcel.")
 
 
 def _contents(context: Any, builder: Any, parcel_type: Any, parcel: Any, kind: Any) -> Any:

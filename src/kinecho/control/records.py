@@ -34,7 +34,7 @@ class LimbRecord:
 
     def explain(self, reason: Reason) -> str:
         if reason is Reason.OUT_OF_REACH and self.stuck_joint:
-            return f"{self.stuck_joint} is out of travel. Move back, clutch and reposition, or ask for another posture."
+            return f"{self.stuck_joint} is out of travel. Move back, or clutch and reposition."
         return reason.text
 
 

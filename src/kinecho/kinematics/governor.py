@@ -14,7 +14,7 @@ from kinecho.kinematics.limits import COLLISION, NOT_FINITE, Limits, braking_spe
 
 _ABSURD = 1e6
 """A request this large counts as infinite: the braking arithmetic would overflow on some."""
-POSITION, _TRIED, _BRAKING, _BEFORE, _BETWEEN, REQUEST, _ROWS = 0, 3, 6, 9, 10, 11, 12
+POSITION, _TRIED, _BRAKING, _BEFORE, _BETWEEN, REQUEST, _LAST_DT, _ROWS = 0, 3, 6, 9, 10, 11, 12, 13
 GovernorTables = tuple[Array, Array, Array, Array, Indices, Flags, NDArray[np.int8], Scene]
 """Limits, the rows above, levers, a distance a pair, groups, which joints follow and move, clamps, and the scene."""
 
@@ -57,7 +57,7 @@ class Governor:
     def place(self, q: Array) -> None:
         """Be at rest at `q`, wherever the robot was."""
         self.position[:] = self.goal[:] = self.request[:] = q
-        self.velocity[:] = 0.0
+        self.velocity[:] = self.tables[1][_LAST_DT] = 0.0
 
     def launch(self, dt_s: float) -> None:
         """Already have the speed that the request needs, for a motion that starts in mid-move."""
@@ -74,7 +74,7 @@ def _try(tables: GovernorTables, request: Array, dt: float) -> None:
     for i in range(len(request)):
         for row in range(3):
             tried[row, i] = rows[row, i]
-        clamps[i] = chase(limits, i, tried, request[i], moving[i], dt)
+        clamps[i] = chase(limits, i, tried, request[i], moving[i], dt, rows[_LAST_DT, 0] or dt)
 
 
 @kernel
@@ -92,7 +92,7 @@ def _stays_clear(tables: GovernorTables, request: Array, dt: float, excused: Arr
         for i in range(len(request)):
             before[i] = braking[0, i]
             if braking[1, i] != 0.0:
-                chase(limits, i, braking, 0.0, False, dt)
+                chase(limits, i, braking, 0.0, False, dt, dt)
             at_rest = at_rest and braking[0, i] == before[i]
         if at_rest:
             return True
@@ -119,6 +119,7 @@ def govern(tables: GovernorTables, dt: float) -> bool:
                 for i in range(n):
                     moving[i] = moving[i] and groups[i] != group
     _try(tables, request, dt)
+    rows[_LAST_DT, 0] = dt
     for i in range(n):
         for row in range(3):
             rows[row, i] = rows[_TRIED + row, i]

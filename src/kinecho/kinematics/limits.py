@@ -38,16 +38,14 @@ class Limits:
 
 @kernel
 def braking_speed(distance: float, accel: float, dt: float) -> float:
-    """The highest speed for this step from which, slowing by `accel * dt` a step, a joint stops within `distance`."""
-    if not 0.0 < distance < math.inf:
-        return max(distance, 0.0)
-    room = distance / (accel * dt * dt)
-    steps = np.floor((math.sqrt(8.0 * room + 1.0) - 1.0) / 2.0)
-    return float(accel * dt * (room / (steps + 1.0) + steps / 2.0))
+    """The highest speed for this step from which a joint can stop within `distance`, however long later steps are."""
+    if distance < 0.5 * accel * dt * dt:
+        return max(distance, 0.0) / dt
+    return math.sqrt(2.0 * accel * distance) - 0.5 * accel * dt
 
 
 @kernel
-def chase(limits: Array, i: int, motion: Array, request: float, active: bool, dt: float) -> int:
+def chase(limits: Array, i: int, motion: Array, request: float, active: bool, dt: float, last_dt: float) -> int:
     """Step joint `i` toward a request, or else brake it, and return what held it back.
 
     `motion` has three rows: position, velocity and the last goal. A request within the limits is met exactly.
@@ -59,10 +57,9 @@ def chase(limits: Array, i: int, motion: Array, request: float, active: bool, dt
         goal, lag = min(max(request, lower), upper), last_goal - q
         wanted = (goal - last_goal) / dt + math.copysign(braking_speed(abs(lag), accel, dt), lag)
     capped = min(max(wanted, -max_speed), max_speed)
-    room = upper - q if capped > 0.0 else q - lower
-    ample = 2.0 * accel * (room - abs(capped) * dt) > capped * capped
-    braked = capped if ample else math.copysign(min(abs(capped), braking_speed(room, accel, dt)), capped)
-    velocity = min(max(braked, velocity - accel * dt), velocity + accel * dt)
+    room, change = upper - q if capped > 0.0 else q - lower, 0.5 * accel * (dt + last_dt)
+    braked = math.copysign(min(abs(capped), braking_speed(room, accel, dt)), capped)
+    velocity = min(max(braked, velocity - change), velocity + change)
     q = min(max(q + velocity * dt, lower), upper)
     met = active and abs(q - request) < 1e-12
     motion[0, i], motion[1, i], motion[2, i] = goal if met else q, velocity, goal if active else q

@@ -1,6 +1,7 @@
 """A weighted sum of terms over a robot's joints, minimised within their limits."""
 
 from collections.abc import Collection, Sequence
+from typing import NoReturn
 
 import numpy as np
 
@@ -55,6 +56,10 @@ class Problem:
         """How far one solve may move."""
         self.posture: Array = self._columns["posture"]
         self.posture_weights: Array = self._columns["posture_weight"]
+
+    def __reduce__(self) -> NoReturn:
+        """Kernels are bound to its tables, so a copy would go on working on the original's."""
+        raise TypeError("A solver cannot be copied or pickled. Make another with the same arguments.")
 
     def solve(
         self, q: Array, iterations: int, tolerance: float = 1e-6, cost_damping: float = 0.0, least_gain: float = 0.0

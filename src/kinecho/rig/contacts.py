@@ -74,5 +74,12 @@ def rig_collisions(
         return part.name if part.on is None else mounted_robot(part.on[0])
 
     return choose_pairs(
-        model, shapes, joints[0], [model.q0, home], settings.clearance_m + _SERVO_ALLOWANCE_M, rule, mounted_robot
+        model,
+        shapes,
+        joints[0],
+        [model.q0, home],
+        settings.clearance_m + _SERVO_ALLOWANCE_M,
+        rule,
+        mounted_robot,
+        STAND,
     )

@@ -28,11 +28,13 @@ def choose_pairs(
     clearance_m: float = CLEARANCE_M,
     rule: Callable[[str, str], Rule] = lambda a, b: "avoid",
     robot_of: Callable[[str], str] = lambda link: "",
+    mount: str | None = None,
 ) -> Collisions:
     """Pair the shapes that `joints` can bring together. `rule` is asked about two links' or obstacles' names.
 
-    Left out are links on one joint, pairs that the robot's file excludes, and pairs that never part by 4 cm, as in a
-    wrist. Two links of one robot that are nearer than the clearance in all of `poses` may come as near as that.
+    Left out are links on one joint, pairs that the robot's file excludes, and pairs whose distance cannot change. So
+    are two links of one robot that never part by 4 cm, as in a wrist, and likewise a link and the obstacle `mount`. Two
+    links of one robot that are nearer than the clearance in all of `poses` may come as near as that.
     """
     nodes = [model.link(shape.link)[0] if isinstance(shape, Capsule) else 0 for shape in shapes]
     names = [shape.link if isinstance(shape, Capsule) else shape.name for shape in shapes]
@@ -47,14 +49,18 @@ def choose_pairs(
             candidates.append(Pair(a, b, clearance_m) if ruled == "avoid" else Pair(a, b, *_TOUCHING))
     every = Collisions(model, shapes, candidates)
     resting = np.max([every.distances(q) for q in poses], axis=0)
-    widest = np.max([resting, *map(every.distances, _random_poses(model))], axis=0)
+    samples = np.array([resting, *map(every.distances, _random_poses(model))])
     pairs = []
-    for pair, rest, wide in zip(every.pairs, resting.tolist(), widest.tolist(), strict=True):
-        if wide > _CLUSTERED_M:
-            if isinstance(shapes[pair.b], Capsule) and robot_of(names[pair.a]) == robot_of(names[pair.b]):
-                margin = min(pair.margin, rest - RESERVE_M - _LEAST_REACH_M)
-                pair = pair._replace(margin=margin, reach=min(pair.reach, rest - RESERVE_M - margin))
-            pairs.append(pair)
+    for pair, rest, low, high in zip(
+        every.pairs, resting.tolist(), samples.min(axis=0), samples.max(axis=0), strict=True
+    ):
+        own = isinstance(shapes[pair.b], Capsule) and robot_of(names[pair.a]) == robot_of(names[pair.b])
+        if high - low < 1e-6 or (high < _CLUSTERED_M and (own or names[pair.b] == mount)):
+            continue
+        if own:
+            margin = min(pair.margin, rest - RESERVE_M - _LEAST_REACH_M)
+            pair = pair._replace(margin=margin, reach=min(pair.reach, rest - RESERVE_M - margin))
+        pairs.append(pair)
     return Collisions(model, shapes, pairs)
 
 

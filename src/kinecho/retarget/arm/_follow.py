@@ -8,11 +8,11 @@ from kinecho.base.parcels import unpack
 from kinecho.kinematics._collide import RESERVE_M, Scene, place_walls
 from kinecho.kinematics._kernels import Table, differentiate, evaluate
 from kinecho.kinematics._solve import Tables, build_system, descend, set_bounds, take_step
-from kinecho.kinematics._step import GAP, REACH, SLOPE, bounded_step, count_walls
+from kinecho.kinematics._step import GAP, REACH, SLOPE, STRENGTH, bounded_step, count_walls
 from kinecho.kinematics.collisions import FIRMNESS_M
 from kinecho.kinematics.governor import POSITION, REQUEST, govern
 from kinecho.retarget.arm import guide as kalman
-from kinecho.retarget.arm.joints import ACCEL, LEAST_BEND_RAD, REST, SPEED, STRAIGHT, strain
+from kinecho.retarget.arm.joints import ACCEL, LEAST_BEND_RAD, MIDDLE, REST, SPEED, STRAIGHT, TURN, strain
 
 DRIFT, ANCHOR = range(2)
 """The rows of an arm's `memory`: the spare joints' speed, and where the tether pulls."""
@@ -28,7 +28,7 @@ MISSED, BLOCKED = 1, 2
 MET_M = 0.004
 BRISK_M_S = 0.25
 """Spare joints move in proportion to the target's speed up to this, so a still target gives a still arm."""
-_EASE_IN_M = 0.03
+_EASE_IN_M, _TRIAL_RAD = 0.03, 2.0
 _AT_LIMIT = 0.03
 """A joint this share of its travel from an end is at it: the tether keeps it a little way off."""
 _STILL_M_S, _SETTLING_S, _GAINING_M_S = 0.01, 0.3, 0.03
@@ -124,7 +124,24 @@ def _tether(columns: Table, arm: Arm, q: Array) -> float:
 
 
 @kernel
-def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float) -> None:
+def _within_reach(tables: Tables, arm: Arm, q: Array) -> bool:
+    """Whether going straight downhill from here would meet the target. A tether would then only keep the arm off it."""
+    _, terms, _, columns, _, walls = tables
+    _, _, status, _, trial, _ = arm
+    for i in range(len(q)):
+        trial[i] = q[i]
+    for i in range(len(columns)):
+        columns[i].max_step, columns[i].posture_weight = _TRIAL_RAD, 0.0
+    if len(walls):
+        walls[0, STRENGTH] = 0.0
+    aim(terms, 0, status[LAST_TARGET:])
+    set_bounds(columns, trial)
+    descend(tables, trial, 8, 1e-4, 0.5, 0.0)
+    return miss(terms, 0) < 0.5 * MET_M
+
+
+@kernel
+def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float, within_reach: bool) -> None:
     """Get as near as may be to a target that is missed.
 
     A tether, which grows from zero with the miss, keeps the arm from winding itself into a corner. Its anchor starts
@@ -133,7 +150,7 @@ def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float) 
     """
     nodes, terms, _, columns, _, walls = tables
     joints, memory, status, _, before, _ = arm
-    settled, missed_m = status[STILL_S] > _SETTLING_S, 0.0
+    settled, missed_m = status[STILL_S] > _SETTLING_S and not within_reach, 0.0
     for index in range(count_walls(walls)):
         settled = settled and walls[index, GAP] > -0.5 * RESERVE_M
     if settled:
@@ -141,7 +158,7 @@ def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float) 
         missed_m = miss(terms, 0)
         for i in range(len(q)):
             before[i] = q[i]
-    tether = _tether(columns, arm, q) if len(columns) >= 6 else 0.0
+    tether = _tether(columns, arm, q) if len(columns) >= 6 and not within_reach else 0.0
     for i in range(len(columns)):
         column = columns[i]
         value, rest, straight = q[column.slot], joints[REST, i], joints[STRAIGHT, i]
@@ -176,6 +193,10 @@ def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, way: int, dt: float
     status[STRIDE_S] += 0.5 * dt
     status[STILL_S] = status[STILL_S] + dt if moved < _STILL_M_S * dt else 0.0
     for i in range(n):
+        if joints[TURN, i]:  # A joint with no ends is at rest wherever it is.
+            joints[REST, i] = joints[MIDDLE, i] = memory[ANCHOR, i] = q[columns[i].slot]
+    within_reach = not near and _within_reach(tables, arm, q)
+    for i in range(n):
         columns[i].max_step = dt * min(joints[SPEED, i], joints[ACCEL, i] * status[STRIDE_S])
     set_bounds(columns, q)
     steered = spare and n > (6 if terms[1].weight else 3)
@@ -203,7 +224,7 @@ def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, way: int, dt: float
         for i in range(n):
             memory[ANCHOR, i] = q[columns[i].slot]
     else:
-        _strain_toward(tables, arm, q, _ANCHOR_RAD_S * pace * dt, dt)
+        _strain_toward(tables, arm, q, _ANCHOR_RAD_S * pace * dt, dt, within_reach)
         status[MISS] = miss(terms, 0)
     status[METRES], status[RADIANS] = terms[0].error, terms[1].error if terms[1].weight else 0.0
     return bool(status[MISS] >= MET_M)

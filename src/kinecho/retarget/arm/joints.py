@@ -11,8 +11,9 @@ from kinecho.kinematics.limits import Limits
 from kinecho.kinematics.model import Model
 from kinecho.kinematics.problem import Problem
 
-REST, MIDDLE, HALF, SPEED, ACCEL, STRAIGHT = range(6)
-"""`STRAIGHT` is the angle at which the elbow is stretched out, and NaN for the other joints."""
+REST, MIDDLE, HALF, SPEED, ACCEL, STRAIGHT, TURN = range(7)
+"""`STRAIGHT` is the angle at which the elbow is stretched out, and NaN for the other joints. `TURN` is 2 pi for a hinge
+with no ends, and else 0."""
 LEAST_BEND_RAD = 0.1
 
 
@@ -28,7 +29,8 @@ def joint_table(problem: Problem, limits: Limits, rest: Array | None) -> Array:
         column, straight[elbow[0]] = elbow
         if rest is None and abs(middle[column] - straight[column]) < 0.2 * half[column]:  # Mid-range is singular.
             resting[column] += math.copysign(0.5 * half[column], middle[column] - straight[column] + 1e-3)
-    return np.array([resting, middle, half, limits.max_speed[slots], limits.max_accel[slots], straight])
+    turn = math.tau * (endless & [problem.model.joint(name).kind == "hinge" for name in problem.joints])
+    return np.array([resting, middle, half, limits.max_speed[slots], limits.max_accel[slots], straight, turn])
 
 
 def find_elbow(model: Model, joints: Sequence[str]) -> tuple[int, float] | None:
@@ -47,11 +49,23 @@ def find_elbow(model: Model, joints: Sequence[str]) -> tuple[int, float] | None:
     return (column, float(angles[longest])) if 0 < longest < len(angles) - 1 else None
 
 
+def find_locks(model: Model, joints: Sequence[str]) -> list[tuple[int, float]]:
+    """Return each of an arm's joints that can line up its two neighbours' axes, and the angle at which it does."""
+    locks, nodes = [], [model.node_joints.index(joint) for joint in joints]
+    for column, name in enumerate(joints[1:-1], start=1):
+        angles, q, cosines = np.linspace(*model.joint(name).span, 101), model.q0.copy(), []
+        for q[model.joint(name).slot] in angles:
+            cosines.append(abs(np.dot(*model.node_poses(q)[[nodes[column - 1], nodes[column + 1]], :, 2])))
+        peaks = [i for i in range(1, len(angles) - 1) if cosines[i] >= max(cosines[i - 1], cosines[i + 1], 0.99)]
+        locks += [(column, float(angles[peak])) for peak in peaks if min(cosines) < 0.9]
+    return locks
+
+
 @kernel
 def strain(joints: Array, columns: Table, i: int, value: float) -> tuple[float, float]:
     """What it costs for a joint to be away from its rest and near an end of its travel, and the slope of that."""
     half = joints[HALF, i]
     off_rest, off_middle = (value - joints[REST, i]) / half, (value - joints[MIDDLE, i]) / half
     if columns[i].upper - columns[i].lower == math.inf:
-        return off_rest**2, 2.0 * off_rest / half
+        return 0.0, 0.0
     return off_rest**2 + 0.2 * off_middle**6, (2.0 * off_rest + 1.2 * off_middle**5) / half

@@ -136,16 +136,18 @@ class ArmRetargeter:
             raise InputError("poses", f"their shape is {rows.shape}, for {times.size} times", cure)
         track = checked_track(times, rows, "poses", lambda frame: f"frame {frame}")
         times, missing = track.t, int(np.isnan(track.poses[:, 0]).sum())
-        finer = rate_hz is not None and rate_hz * track.period_s > 1.001
-        if rate_hz is not None and finer:
+        # Rows that can be picked from the track's own, or are too far apart to steer by, come from a solve at its rate.
+        step = 1.0 / (rate_hz * track.period_s) if rate_hz and track.period_s else 1.0
+        between = rate_hz is not None and (step < 0.999 or (rate_hz >= 10.0 and abs(step - round(step)) > 1e-3))
+        if rate_hz is not None and between:
             times = np.arange(int(track.t[-1] * rate_hz + 1e-6) + 1) / rate_hz
-        delay_s = track.period_s if live and finer else 0.0
-        targets = track.poses if live and not finer else _targets(track, times, delay_s)
+        delay_s = track.period_s if live and between else 0.0
+        targets = track.poses if live and not between else _targets(track, times, delay_s)
         q, reconfiguring = self._follow(times, targets, progress) if live else self._plan(times, targets, progress)
         texts = {"method": self.method, "tip": self.tip, **robot_texts(self.model.description)}
         motion = Motion(times, self.joint_names, q, missing_frames=missing, texts=texts)
         motion = replace(motion, targets=targets, reconfiguring=reconfiguring, delay_s=delay_s)
-        return motion if rate_hz is None or finer else motion.resampled(rate_hz)
+        return motion if rate_hz is None or between else motion.resampled(rate_hz)
 
     def _new_solver(self) -> ArmSolver:
         settings = self._settings

@@ -5,6 +5,7 @@ beam over all that the spare joints allow. New postures join from random starts,
 to them would take. Costs are in seconds off target, with a little for speed, acceleration and strain.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from kinecho.kinematics._collide import RESERVE_M, Scene, least_gap
 from kinecho.kinematics._solve import Tables, descend
 from kinecho.retarget.arm._follow import aim, converge, miss
 from kinecho.retarget.arm.human import HumanSolver
-from kinecho.retarget.arm.joints import ACCEL, HALF, MIDDLE, SPEED
+from kinecho.retarget.arm.joints import ACCEL, HALF, MIDDLE, SPEED, TURN
 from kinecho.retarget.arm.search import free_steps, total_strain
 from kinecho.retarget.arm.solver import ArmSolver
 
@@ -69,6 +70,7 @@ def find_route(solver: ArmSolver, t: Array, poses: Array, progress: Callable[[fl
 
         newcomers = random_postures(_NEWCOMERS)
         joining = dt * solved(newcomers, poses[knot], 20)[:, None] + costs
+        newcomers += joints[TURN] * np.rint((postures[costs.argmin()] - newcomers) / math.tau)
         joining += 0.2 + swing_seconds(joints, newcomers[:, None] - postures)
         costs = np.r_[costs[parents] + dt * rates, joining.min(axis=1)]
         postures, speeds = np.vstack([children, newcomers]), np.vstack([moves, np.zeros_like(newcomers)])

@@ -7,7 +7,7 @@ from kinecho.kinematics._collide import Scene, least_gap
 from kinecho.kinematics._solve import Tables, set_bounds
 from kinecho.kinematics._step import STRENGTH
 from kinecho.retarget.arm._follow import converge
-from kinecho.retarget.arm.joints import HALF, MIDDLE, SPEED, STRAIGHT, strain
+from kinecho.retarget.arm.joints import HALF, MIDDLE, SPEED, STRAIGHT, TURN, strain
 
 FAILED = 1e3
 """A posture that misses or collides costs at least this."""
@@ -59,6 +59,9 @@ def search(
             q[columns[i].slot] = min(max(postures[row, i], columns[i].lower), columns[i].upper)
         free_steps(tables, q)
         missed_m, seconds = converge(tables, q, 1e-5, 20, 1e-4), 0.0
+        for i in range(n):
+            if joints[TURN, i]:
+                q[columns[i].slot] += joints[TURN, i] * np.rint((near[i] - q[columns[i].slot]) / joints[TURN, i])
         for step in range(_SETTLING_STEPS + 1):
             seconds = 1e-9
             for i in range(n):

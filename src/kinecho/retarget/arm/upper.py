@@ -21,11 +21,12 @@ from kinecho.kinematics.limits import Limits
 from kinecho.kinematics.problem import Problem
 from kinecho.kinematics.terms import Orientation, Point
 from kinecho.retarget.arm import _follow as f
-from kinecho.retarget.arm.joints import ACCEL, LEAST_BEND_RAD, SPEED, find_elbow, joint_table, strain
+from kinecho.retarget.arm.joints import ACCEL, LEAST_BEND_RAD, SPEED, find_elbow, find_locks, joint_table, strain
 from kinecho.retarget.arm.solver import MAX_WALLS, Hindrance
 from kinecho.spatial.poses import Pose
 
 _DAMPING, _MOMENTUM = 2e-4, 0.7
+_FROM_LOCK_RAD = 0.4
 _STRAIN_PULL, _DRIFT_RAD_S = 2.0, 0.6
 _AIMED, _WEIGHT, _LEVER_SQUARED, _PACE, _MAY_MOVE = range(5)
 """A row of `tips`: these values, then 1 for each column that the tip may move."""
@@ -57,7 +58,7 @@ class UpperBodySolver:
         owners = dict(zip(problem.joints, (2 ** np.arange(len(tips)) @ masks).tolist(), strict=True))
         body = joint_table(problem, limits, rest), self.steps, self.status, self._tips
         for tip in tips:
-            _keep_elbow_bent(problem, [joint for joint in problem.joints if joint in tip.moves][-7:], rest)
+            _keep_one_posture(problem, [joint for joint in problem.joints if joint in tip.moves][-7:], rest)
         fixed = problem.tables, self.collisions.scene, self.collisions.movable(problem, owners), body, self.q
         self._step = bind(_step, *fixed, example=(rest, rest, 1.0))
         self._hindrance = bind(f.hindrance, problem.tables, self.q, example=(0,))
@@ -94,15 +95,18 @@ class UpperBodySolver:
         self.q[slots], self.steps[self._tips[tip, _MAY_MOVE:] > 0.0] = held[slots], 0.0
 
 
-def _keep_elbow_bent(problem: Problem, arm: list[str], rest: Array) -> None:
-    """An elbow that passed through straight would stay bent backward."""
-    if elbow := find_elbow(problem.model, arm):
-        column, straight = problem.joints.index(arm[elbow[0]]), elbow[1]
-        lower, upper, bend = problem.lower[column], problem.upper[column], rest[problem.slots[column]] - straight
-        if (bend if abs(bend) > LEAST_BEND_RAD else lower + upper - 2.0 * straight) > 0.0:
-            problem.lower[column] = min(max(lower, straight + LEAST_BEND_RAD), upper)
+def _keep_one_posture(problem: Problem, arm: list[str], rest: Array) -> None:
+    """Keep the elbow from passing straight, and the shoulder its gimbal lock: neither would find its way back."""
+    if not (elbow := find_elbow(problem.model, arm)):
+        return
+    locks = [(*lock, _FROM_LOCK_RAD) for lock in find_locks(problem.model, arm) if lock[0] < elbow[0]]
+    for index, singular, margin in ((*elbow, LEAST_BEND_RAD), *locks):
+        column = problem.joints.index(arm[index])
+        lower, upper, away = problem.lower[column], problem.upper[column], rest[problem.slots[column]] - singular
+        if (away if abs(away) > LEAST_BEND_RAD else lower + upper - 2.0 * singular) > 0.0:
+            problem.lower[column] = min(max(lower, singular + margin), upper)
         else:
-            problem.upper[column] = max(min(upper, straight - LEAST_BEND_RAD), lower)
+            problem.upper[column] = max(min(upper, singular - margin), lower)
 
 
 @kernel
