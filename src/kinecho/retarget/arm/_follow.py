@@ -37,7 +37,7 @@ _DOUBTED_M, _DOUBT_S = 0.003, 0.5
 _NULL_DAMPING, _DAMPING, _PLAIN_DAMPING = 1e-4, 6e-4, 1e-5
 _CLOSE_M, _PLAIN_CLOSE_M = 5e-5, 3e-4
 """No more steps are taken once the miss is under this."""
-_TETHER, _TETHER_M, _UNWINDING_M, _ANCHOR_RAD_S = 0.25, 0.1, 0.4, 5.0
+_TETHER, _TETHER_M, _UNWINDING_M, _ANCHOR_RAD_S = 0.25, 0.125, 0.8, 5.0
 
 Arm = tuple[Array, Array, Array, Array, Array, Indices]
 """Joints, memory, status, guide, a configuration for scratch, and each node's column."""
