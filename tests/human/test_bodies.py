@@ -270,6 +270,62 @@ def test_a_bad_map_is_explained(read, tmp_path, text, complaint):
         read(WALK.frames(slice(3)), BodyMap.load(tmp_path / "map.toml"))
 
 
+def stretched(take, **factors):
+    """Lengthen the bones that lead to the joints whose names end so."""
+    p = {}
+    for name, parent in take.parents.items():
+        factor = factors.get(name.rpartition("_")[2], 1.0)
+        p[name] = take.p[name] if parent is None else p[parent] + factor * (take.p[name] - take.p[parent])
+    return replace(take, p=p)
+
+
+def limbs_of(clip):
+    return [clip.layout.joints[part] for part in LIMB_POINTS]
+
+
+OGRE = stretched(WALK, knee=0.75, ankle=0.8, shoulder=3.2, elbow=1.55, wrist=2.4, chest=1.8, collar=2.4)
+
+
+def test_a_drawn_character_is_read_by_its_names_and_never_stood_on_its_hands(read):
+    clip = read(OGRE)
+    assert limbs_of(clip) == LIMB_POINTS and clip.layout.up == "z" and "by their names" in clip.notes[0]
+    with pytest.raises(InputError, match="not a person"):
+        read(OGRE.anonymous())
+
+
+def test_a_depth_cameras_skeleton_with_one_trunk_joint_no_feet_and_knees_that_bend_the_wrong_way(read):
+    take = stretched(walker(stride=0.0), elbow=0.8, wrist=1.35, knee=0.8, ankle=0.8)
+    take = take.without("spine", "chest", "left_collar", "right_collar", "left_toe end", "right_toe end")
+    take = take.without("left_toe", "right_toe")
+    forward, p = take.R["pelvis"][:, :, 0], dict(take.p)
+    for side in SIDES:
+        p[f"{side}_knee"] = p[f"{side}_knee"] - 0.02 * forward
+    take = replace(take, p=p | {"pelvis": p["pelvis"] + [0, 0, 0.25]})
+    assert limbs_of(read(take)) == LIMB_POINTS
+    np.testing.assert_allclose(read(take.anonymous()).points["left_wrist"][:, :2], p["left_wrist"][:, :2], atol=1e-4)
+
+
+def test_a_finger_is_not_taken_for_a_wrist_that_never_bends(read):
+    take = stretched(WALK.frames(slice(10)), wrist=0.8)
+    for side in SIDES:
+        take = take.without(f"{side}_wrist end").chain(f"{side}_index", f"{side}_wrist", (0, 0, -0.04), (0, 0, 0))
+    assert limbs_of(read(take)) == LIMB_POINTS
+
+
+def on_all_fours(take):
+    take, bow = take.frames(slice(10)), turn("y", 90)[0]
+    p = {name: (p - take.p["pelvis"]) @ bow.T + take.p["pelvis"] for name, p in take.p.items()}
+    for side in SIDES:
+        for top, parts in (("hip", ("knee", "ankle", "toe", "toe end")), ("shoulder", ("elbow", "wrist", "wrist end"))):
+            shift = p[f"{side}_{top}"] - take.p[f"{side}_{top}"]
+            p |= {f"{side}_{part}": take.p[f"{side}_{part}"] + shift for part in parts}
+    return replace(take, p=p)
+
+
+def test_a_person_may_stay_on_all_fours(read):
+    assert limbs_of(read(on_all_fours(WALK))) == LIMB_POINTS
+
+
 def only(take, *names):
     return take.without(*(name for name in take.parents if not any(part in name for part in names)))
 
@@ -291,8 +347,10 @@ def dog():
         only(WALK, "pelvis", "hip", "knee", "ankle", "toe"),
         only(WITH_FINGERS, "left_wrist", *(f"left_{finger}" for finger in FINGER_BASES)),
         WALK.moved(scale=0.0),
+        on_all_fours(stretched(WALK, spine=2.5, chest=2.5, elbow=1.3, wrist=1.3)),
+        only(WALK, "pelvis").chain("rod", "pelvis", (0.1, 0, 0), (0.1, 0, 0), (0.1, 0, 0)),
     ],
-    ids=["dog", "prop", "snake", "legs", "hand", "point"],
+    ids=["dog", "prop", "snake", "legs", "hand", "point", "beast with a person's names", "rod"],
 )
 def test_what_is_not_a_person_is_refused(read, take):
     with pytest.raises(InputError, match=r"lines 1 to \d+: this skeleton is not a person"):

@@ -26,7 +26,7 @@ def find_parts(skeleton: Skeleton, p: Array, named: dict[str, str], notes: list[
     keys = np.array([[[f"{side}_{part}" for part in limb] for side in SIDES] for limb in (LEG, ARM)])
     parts = {}
     if not given.keys() >= set(keys.flat):
-        limbs = _left_first(skeleton, p, *find_limbs(skeleton, p[:: len(p) // 24 + 1], given), given, notes)
+        limbs = _left_first(skeleton, p, *find_limbs(skeleton, p[:: len(p) // 24 + 1], given, notes), given, notes)
         parts = dict(zip(keys.ravel().tolist(), limbs.ravel().tolist(), strict=True))
     parts |= given
     _check_limbs(skeleton, p, parts)
@@ -84,7 +84,7 @@ def _check_limbs(skeleton: Skeleton, p: Array, parts: dict[str, int]) -> None:
 def _left_first(
     skeleton: Skeleton, p: Array, legs: Indices, arms: Indices, given: dict[str, int], notes: list[str]
 ) -> Indices:
-    """Return (2, 2, 3): legs then arms, left then right. Knees bend backward, and feet point forward."""
+    """Return (2, 2, 3): legs then arms, left then right. Knees bend backward, and feet and forearms point forward."""
     line = unit(p[:, legs[0, 0]] - p[:, legs[1, 0]])
     if dot(line, p[:, arms[0, 0]] - p[:, arms[1, 0]]).mean() < 0.0:
         arms = arms[::-1]
@@ -95,6 +95,9 @@ def _left_first(
         if foot := skeleton.below(ankle):
             reaches = p[:, foot] - p[:, ankle, None]
             shape += float(dot(unit(reaches[:, norm(reaches[0]).argmax()]), cross(shin, line)).mean())
+    # Forearms stray more than legs do, but are all there is of a footless person who stands and gestures.
+    forward = unit(cross(line, (p[:, arms[:, 0]] - p[:, legs[:, 0]]).mean(axis=1)))
+    shape += float(dot(unit(p[:, arms[:, 2]] - p[:, arms[:, 1]]), forward[:, None]).mean())
     joints = [limbs[:, i].ravel().tolist() for i in range(2)]
     votes = [[sum(bool(side.search(skeleton.names[j])) for j in half) for side in _SIDE_NAMES] for half in joints]
     names = votes[0][0] + votes[1][1] - votes[0][1] - votes[1][0]
@@ -102,7 +105,7 @@ def _left_first(
         ((joint in joints[0]) - (joint in joints[1])) * (1 if part.startswith("left") else -1)
         for part, joint in given.items()
     )
-    if not told and abs(shape) < 0.15:
+    if not told and abs(shape) < (0.5 if names else 0.15):
         shape = names or shape
         notes += [] if names else ["Straight knees and no feet leave left and right unsure. Check them."]
     elif not told and names * shape < 0.0:

@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinecho.base.arrays import Array, Indices
 from kinecho.base.errors import InputError
@@ -24,6 +25,7 @@ _HINTS = {
     "wrist": re.compile(r"wrist|hand(?!_?(thumb|index|mid|ring|pinky|tip|end))|手首"),
 }
 _HELPER = re.compile(r"twist|roll|(\b|_)(ik|mch)(\b|_)|\.\d\d\d$| end$|捩")
+_FINGER = re.compile(r"finger|thumb|index|pinky|hand_?(mid|ring)")
 _MOST_LIMBS, _MOST_PAIRS, _MOST_SKIPPED, _WORST_FIT = 300, 24, 4, 35.0
 CURE = "If it is one, name its hips, knees, ankles, shoulders, elbows and wrists in a file for --map."
 
@@ -36,9 +38,11 @@ class _Pairs:
     misfit: Array
     doubt: Array
     """What speaks against a pair without making it less human: its names, and joints that never bend."""
+    named: NDArray[np.bool_]
+    """Whether all six joints are named as their parts."""
 
 
-def find_limbs(skeleton: Skeleton, p: Array, given: dict[str, int]) -> tuple[Indices, Indices]:
+def find_limbs(skeleton: Skeleton, p: Array, given: dict[str, int], notes: list[str]) -> tuple[Indices, Indices]:
     """Return the (2, 3) joints of the legs and of the arms, on either side, from (frames, joints, 3) positions."""
     limbs, lengths, doubts = _limbs(skeleton, p)
     related = np.zeros((len(skeleton.names),) * 2, bool)  # Whether one hangs from the other.
@@ -59,22 +63,57 @@ def find_limbs(skeleton: Skeleton, p: Array, given: dict[str, int]) -> tuple[Ind
 
     def best_pairs(parts: tuple[str, ...], ratio: float, apart: float, steady: float) -> _Pairs:
         misfit = unlike + _off(lower_to_upper, ratio, 0.2) + _off(width, apart, 0.35) + (sway / steady) ** 2
-        hints = doubts + sum(_hints(skeleton, limbs[:, i], part, given) for i, part in enumerate(parts))
-        doubt = hints[twins].sum(axis=1) - 6.0 * np.log(length)  # Two fingers can pass for a small pair of legs.
-        best = np.argsort(misfit + doubt, kind="stable")[:_MOST_PAIRS]
-        return _Pairs(joints[best], length[best], misfit[best], doubt[best])
+        hints = np.array([_hints(skeleton, limbs[:, i], part, given) for i, part in enumerate(parts)])
+        named = (hints < 0.0).all(axis=0)[twins].all(axis=1)
+        doubt = (doubts + hints.sum(axis=0))[twins].sum(axis=1)
+        doubt -= 6.0 * np.log(length)  # Two fingers can pass for a small pair of legs.
+        best = np.argsort(_excused(misfit, named) + doubt, kind="stable")[:_MOST_PAIRS]
+        return _Pairs(joints[best], length[best], misfit[best], doubt[best], named[best])
 
     legs, arms = best_pairs(LEG, 1.0, 0.22, 0.02), best_pairs(ARM, 0.84, 0.66, 0.06)
     misfit = legs.misfit[:, None] + arms.misfit + _trunk_misfit(p, legs, arms)
     misfit[related[legs.joints[:, None, :, None, 0], arms.joints[None, :, None, :, 0]].any(axis=(2, 3))] = np.inf
-    leg_forks, arm_forks = ([skeleton.fork(*pair) for pair in ps.joints[:, :, 0].tolist()] for ps in (legs, arms))
-    misfit += 25.0 * np.equal.outer(leg_forks, arm_forks)  # Four limbs on one joint are more likely a hand.
-    if not (misfit < _WORST_FIT).any():
+    misfit += _branching_misfit(skeleton, p, legs, arms)
+    excused = _excused(misfit, legs.named[:, None] & arms.named)
+    if not (excused < _WORST_FIT).any():
         cause = "this skeleton is not a person: no four of its limbs have the proportions of legs and arms"
         raise InputError(skeleton.place, cause, CURE)
-    cost = np.where(misfit < _WORST_FIT, misfit + legs.doubt[:, None] + arms.doubt, np.inf)
+    cost = np.where(excused < _WORST_FIT, excused + legs.doubt[:, None] + arms.doubt, np.inf)
     leg, arm = divmod(int(cost.argmin()), cost.shape[1])
+    if _is_beast(p[:, legs.joints[leg]], p[:, arms.joints[arm]], legs.length[leg]):
+        cause = "this skeleton is not a person: it has a long trunk, and stays on all fours"
+        raise InputError(skeleton.place, cause, CURE)
+    if misfit[leg, arm] >= _WORST_FIT:
+        notes.append("Its proportions are far from a person's, so the limbs were taken by their names. Check them.")
     return legs.joints[leg], arms.joints[arm]
+
+
+def _excused(misfit: Array, named: NDArray[np.bool_]) -> Array:
+    """A drawn character may be far from human proportions, and is believed if its limbs are named as a person's."""
+    return np.where(named, np.minimum(misfit, 12.0 + 0.2 * misfit), misfit)
+
+
+def _is_beast(legs: Array, arms: Array, leg: float) -> bool:
+    """Judge by (frames, 2, 3, 3) positions. A person may crawl for a whole clip too, but has a shorter trunk."""
+    trunk = (arms[:, :, 0] - legs[:, :, 0]).mean(axis=1)
+    hind, fore = (unit((limbs[:, :, 2] - limbs[:, :, 0]).mean(axis=1)) for limbs in (legs, arms))
+    on_all_fours = (dot(hind, unit(trunk)) > -0.7) & (dot(hind, fore) > 0.5)
+    return bool(on_all_fours.mean() > 0.8 and norm(trunk).mean() > 0.85 * leg)
+
+
+def _branching_misfit(skeleton: Skeleton, p: Array, legs: _Pairs, arms: _Pairs) -> Array:
+    """Return (legs, arms): how unlike a person's the joints are at which the pairs part."""
+    low, high = (np.array([skeleton.fork(*pair) for pair in ps.joints[:, :, 0].tolist()]) for ps in (legs, arms))
+    hips, shoulders = (p[0, ps.joints[:, :, 0]].mean(axis=1) for ps in (legs, arms))
+    to_hips, to_shoulders = (hips - p[0, low])[:, None], shoulders - p[0, low][:, None]
+    # A depth camera's skeleton hangs all from one joint. But a hand's limbs leave it on one side, and a crab has more.
+    one_sided = dot(to_hips, to_shoulders) > 0.3 * norm(to_shoulders - to_hips) ** 2
+    crowded = np.array([skeleton.parents.count(fork) > 6 for fork in low.tolist()])
+    fanned = np.equal.outer(low, high) & (one_sided | crowded[:, None])
+    # Nearly every rig grows from the hips, so legs that hang from the chest are more likely an ape's long arms.
+    inverted = np.array([np.isin(high, skeleton.lineage(fork)[1:]) for fork in low.tolist()])
+    inverted &= norm(p[0, high] - shoulders) < norm(p[0, high] - hips[:, None])
+    return np.asarray(25.0 * fanned + 12.0 * inverted)
 
 
 def _off(ratio: Array, usual: float, spread: float) -> Array:
@@ -86,6 +125,8 @@ def _limbs(skeleton: Skeleton, p: Array) -> tuple[Indices, Array, Array]:
     parents = skeleton.parents
     bones = norm(p - p[:, np.where(np.array(parents) < 0, np.arange(len(parents)), parents)]).mean(axis=0)
     size = float(np.sort(bones)[-8:][0])  # A person has eight long bones, whatever else is attached.
+    if not size > 0.0:
+        raise InputError(skeleton.place, "this skeleton is not a person: it has too few bones", CURE)
     above, spot = [-1] * len(parents), list(range(len(parents)))  # Joints in one spot count as the first of them.
     spans: list[tuple[int, int, float]] = []
     bone: list[float] = bones.tolist()
@@ -137,7 +178,12 @@ def _hints(skeleton: Skeleton, joints: Indices, part: str, given: dict[str, int]
     costs = np.zeros(len(skeleton.names))
     for joint in set(joints.tolist()):
         name = skeleton.names[joint].lower()
-        costs[joint] = -100.0 if joint in chosen else 0.5 if _HELPER.search(name) else -bool(_HINTS[part].search(name))
+        if joint in chosen:
+            costs[joint] = -100.0
+        elif _FINGER.search(name):
+            costs[joint] = 2.0
+        else:
+            costs[joint] = 0.5 if _HELPER.search(name) else -bool(_HINTS[part].search(name))
     return costs[joints]
 
 
