@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from kinecho.base.errors import InputError
+from kinecho.human import amass
 from kinecho.human.bodies import is_body_clip, read_body_clip
 from kinecho.human.hand import handedness
 from support.skeletons import FINGER_BASES, SIDES, TURNED_BY, Y_UP, degrees_apart, turn, walker
@@ -75,6 +76,18 @@ def test_with_a_body_model_the_walker_comes_back(tmp_path, layout):
         assert degrees_apart(clip.turns[name], WALK.R[joint]).max() < 3, name
     for row, name in ((3, "thumb3"), (6, "index2"), (13, "ring1"), (19, "pinky3")):
         np.testing.assert_allclose(clip.hands["right"][:, row], WALK.p[f"right_{name}"], atol=0.005)
+
+
+def test_a_body_model_is_read_once_and_again_when_it_changes(tmp_path, monkeypatch):
+    def legs(scale):
+        model = {"v_template": scale * REST, "shapedirs": np.zeros((len(REST), 3, 1)), "J_regressor": np.eye(len(REST))}
+        save(tmp_path / "new.npz", model).replace(tmp_path / "model.npz")
+        return [read_body_clip(clip, body_model=tmp_path / "model.npz").leg_m for _ in range(2)]
+
+    clip, opened, read = save(tmp_path / "clip.npz", LAYOUTS["smplh"]), [], amass._read
+    monkeypatch.setattr(amass, "_read", lambda path, *rest: (opened.append(path.name), read(path, *rest))[1])
+    assert legs(1.0) + legs(1.1) == pytest.approx([0.86, 0.86, 0.946, 0.946])
+    assert opened.count("model.npz") == 2
 
 
 def test_without_one_an_average_body_makes_the_same_moves(tmp_path):

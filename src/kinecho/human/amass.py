@@ -3,6 +3,8 @@
 import zipfile
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -162,6 +164,21 @@ def _average_body() -> tuple[list[str], list[int], Array]:
 
 def _model_joints(path: Path, betas: Array, clip: Path) -> Array:
     """Return the shaped model's joints at zero pose: the body's, then the fingers' if it has them."""
+    stamp = None
+    with suppress(OSError):  # Reading it will say why.
+        status = path.stat()
+        stamp = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    joints, shifts = _joint_model(path, stamp)
+    if not np.isfinite(betas).all():
+        raise InputError(f"{clip}, at betas", "a value is NaN or infinite", "Correct it, or remove the key.")
+    betas = np.atleast_1d(betas)
+    betas = betas.reshape(-1, betas.shape[-1]).mean(axis=0)[: shifts.shape[2]] if betas.size else np.zeros(0)
+    return np.asarray(joints + shifts[..., : len(betas)] @ betas)
+
+
+@lru_cache(maxsize=4)
+def _joint_model(path: Path, stamp: object) -> tuple[Array, Array]:
+    """Return the joints, and how far each beta moves them. `stamp` tells the cache when the file has changed."""
     cure = "Give the model's own .npz, such as SMPLX_NEUTRAL.npz. A .pkl is never read."
     keys = ("v_template", "shapedirs", "J_regressor")
     model = _read(path, keys, cure)
@@ -174,14 +191,11 @@ def _model_joints(path: Path, betas: Array, clip: Path) -> Array:
     ):
         cause = f"its arrays have shapes {template.shape}, {shapes.shape} and {regressor.shape}, unlike any SMPL model"
         raise InputError(path, cause, cure)
-    if not np.isfinite(betas).all():
-        raise InputError(f"{clip}, at betas", "a value is NaN or infinite", "Correct it, or remove the key.")
-    betas = np.atleast_1d(betas)
-    betas = betas.reshape(-1, betas.shape[-1]).mean(axis=0)[: shapes.shape[2]] if betas.size else np.zeros(0)
-    joints = regressor @ (template + shapes[..., : len(betas)] @ betas)
-    if not np.isfinite(joints).all():
+    rows = np.r_[: len(_BODY), _FIRST_FINGER.get(len(regressor), len(regressor)) : len(regressor)]
+    joints, shifts = (np.tensordot(regressor[rows], values, 1).astype(float) for values in (template, shapes))
+    if not (np.isfinite(joints).all() and np.isfinite(shifts).all()):
         raise InputError(path, "it holds NaN or infinite values", cure)
-    return np.vstack([joints[: len(_BODY)], joints[_FIRST_FINGER.get(len(joints), len(joints)) :]]).astype(float)
+    return joints, shifts
 
 
 def _read(path: Path, keys: Iterable[str], cure: str) -> dict[str, Any]:
