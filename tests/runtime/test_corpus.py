@@ -4,12 +4,14 @@ import subprocess
 import sys
 import tracemalloc
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import trimesh
 
+from kinecho.retarget.arm.network import SHIPPED, ElbowNetwork
 from kinecho.retarget.motion import Motion
 from kinecho.runtime.corpus import runners
 from kinecho.runtime.corpus.batch import run_batch
@@ -215,6 +217,24 @@ def test_a_kit_needs_none_of_the_files_that_it_was_packed_from(tmp_path):
     shutil.rmtree("robot"), Path("map.toml").unlink()
     there = Job(kit.unpack(tmp_path / "far")).run(clip, Path("there.npz"))
     assert there.layout == here.layout and np.array_equal(Motion.load("there.npz").q, Motion.load("here.npz").q)
+
+
+def test_a_kit_carries_the_weights_of_an_elbow_network(tmp_path):
+    def packed(name):
+        return Kit.pack(
+            Options(robot="nero", tip="link7", method="human", live=True, overrides=[f"weights = '{name}'"])
+        )
+
+    shutil.copy(SHIPPED, "shipped.npz"), shutil.copy(SHIPPED, "own.npz")
+    assert packed("own.npz").digest == packed("shipped.npz").digest
+    network, track = ElbowNetwork.load(), save_track(Path("track.csv"), track_rows(0.5))
+    replace(network, output=-network.output).save(Path("own.npz"))
+    assert (kit := packed("own.npz")).digest != packed("shipped.npz").digest
+    assert Job(kit.options).run(track, Path("here.npz")).error is None
+    Path("own.npz").unlink()
+    assert Job(kit.unpack(tmp_path / "far")).run(track, Path("there.npz")).error is None
+    assert np.array_equal(Motion.load("there.npz").q, Motion.load("here.npz").q)
+    assert list(kit.own_names(tmp_path / "far").values()) == ["own.npz"]
 
 
 def test_a_cluster_loses_no_clip_with_a_worker_and_gives_the_local_results(cli, solved, tmp_path, monkeypatch):

@@ -34,7 +34,7 @@ class _Guest:
 
     def run(self, source: Path, content: bytes) -> tuple[Outcome, bytes]:
         clip, target = self._folder / "clip" / source.name, self._folder / "motion"
-        names = {str(self._folder / path): str(getattr(self.kit.options, key)) for key, path in self.kit.places.items()}
+        names = self.kit.own_names(self._folder)
 
         def at_home(text: str) -> str:
             for here, there in {str(clip): str(source), **names}.items():

@@ -11,6 +11,9 @@ from kinecho.kinematics.description import Description
 from kinecho.robots.catalog import builtin_robots, load_robot
 from kinecho.runtime.jobs.options import Options
 
+_WEIGHTS = "weights"
+"""The one key of `--set` whose value is a file."""
+
 
 @dataclass(frozen=True, slots=True)
 class Kit:
@@ -41,11 +44,11 @@ class Kit:
                 files = {path.parent / name: text.encode() for name, text in description.attached.items()}
                 files[path], meshes, folder = xml.encode(), mesh_files(description), str(description.folder)
                 files |= {_under(mesh): read_bytes(mesh, max_bytes=MAX_ARRAY_BYTES) for mesh in meshes}
-        for name in ("map_file", "body_model"):
-            if (given := getattr(options, name)) is not None:
+        for name, given in _named_files(options).items():
+            if given is not None:
                 places[name] = Path(name, given.name)
                 files[places[name]] = read_bytes(given, max_bytes=MAX_ARRAY_BYTES)
-        settings = replace(options, robot=None, map_file=None, body_model=None, overrides=tuple(options.overrides))
+        settings = replace(options, robot=None, map_file=None, body_model=None, overrides=_but_weights(options))
         contents = [hashlib.sha256(content).hexdigest() for content in files.values()]
         digest = hashlib.sha256(ascii((version("kinecho"), settings, xml, contents)).encode()).hexdigest()
         return Kit(options, files, places, folder, len(meshes), version("kinecho"), digest)
@@ -55,7 +58,31 @@ class Kit:
             write_bytes(folder / path, content)
         moved = {name: folder / path for name, path in self.places.items()}
         robot = str(moved["robot"]) if "robot" in moved else self.options.robot
-        return replace(self.options, robot=robot, map_file=moved.get("map_file"), body_model=moved.get("body_model"))
+        options = replace(self.options, robot=robot, map_file=moved.get("map_file"), body_model=moved.get("body_model"))
+        if _WEIGHTS in moved:
+            options = replace(options, overrides=(*_but_weights(options), f"{_WEIGHTS}={moved[_WEIGHTS]}"))
+        return options
+
+    def own_names(self, folder: Path) -> dict[str, str]:
+        """Return what the user called each file that was unpacked in `folder`."""
+        given = {"robot": self.options.robot, **_named_files(self.options)}
+        return {str(folder / path): str(given[name]) for name, path in self.places.items()}
+
+
+def _named_files(options: Options) -> dict[str, Path | None]:
+    others = _but_weights(options)
+    weights = [
+        override.partition("=")[2].strip().strip("\"'") for override in options.overrides if override not in others
+    ]
+    return {
+        "map_file": options.map_file,
+        "body_model": options.body_model,
+        _WEIGHTS: Path(weights[-1]) if weights else None,
+    }
+
+
+def _but_weights(options: Options) -> tuple[str, ...]:
+    return tuple(override for override in options.overrides if override.partition("=")[0].strip() != _WEIGHTS)
 
 
 def mesh_files(description: Description) -> list[Path]:
