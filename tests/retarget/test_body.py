@@ -281,6 +281,13 @@ def test_smooth_follows_the_limbs_and_evens_out_a_tremor():
     assert even < 0.6 * rough
 
 
+def test_a_clip_with_a_cut_in_it_is_rejected_however_well_the_robot_copes():
+    clip = walking()
+    for points in clip.points.values():
+        points[len(points) // 2 :, 1] += 1.0
+    assert "the person leaps" in body_quality(g1().puppet, clip, g1().retarget(clip)).causes[0]
+
+
 def test_quality_agrees_with_mujoco_and_names_each_fault():
     clip, puppet = walking(), g1().puppet
     good = g1().retarget(clip)

@@ -20,6 +20,7 @@ from kinecho.spatial.resample import resample, resample_turns
 RATE_HZ, STANDARD_LEG_M, TOLERANCE_M = 30.0, 0.859, 0.01
 LIMITS = {
     "missing_pct": (10.0, "{:.0f}% of its frames had no solution"),
+    "leap_cm": (30.0, "the person leaps {:.0f} cm between two frames, as at a cut or a loss of tracking"),
     "loop_gap_mm": (1.0, "a closed chain opens by {:.1f} mm"),
     "penetration_cm": (2.0, "the robot sinks {:.1f} cm into the floor"),
     "overspeed_pct": (1.0, "a joint is over its speed limit in {:.1f}% of frames"),
@@ -76,6 +77,9 @@ def body_quality(puppet: Puppet, clip: BodyClip, motion: Motion) -> BodyQuality:
     poses, gaps = _play(puppet, rows, [frame(part) for part in parts])
     robot = dict(zip(parts, poses.swapaxes(0, 1), strict=True))
     person = _person(clip, t)
+    if len(t) > 2:
+        leaps = _lengths(np.diff(list(person.values()), 2, axis=1)).mean(axis=0)
+        figures["leap_cm"] = 100.0 * np.fmax.reduce(leaps)
     aloft = np.diff(np.flatnonzero(np.r_[True, gaps[:, 0] < _CLEAR_M, True])) - 1
     figures |= {
         "penetration_cm": 100.0 * max(-gaps[:, 0].min(), 0.0),
