@@ -85,6 +85,7 @@ BAD = [
     (with_word("1 2"), f"line {len(LINES) - 2}: it has 67 values"),
     (TEXT[:-100], f"line {len(LINES)}.*cut short"),
     (TEXT[: TEXT.index("OFFSET", 500) + 3], "cut short"),
+    (TEXT[: TEXT.index("rotation", 500)], "cut short"),
     (TEXT.replace("Frames: 6", "Frames: 9"), f"line {len(LINES) - 7}: it announces 9 frames, but 6 follow"),
     (TEXT.replace("Frames: 6", "Frames: 5"), "announces 5 frames, but 6 follow"),
     (TEXT.replace("Frames: 6", "Frames: 99999999999"), "over a day"),

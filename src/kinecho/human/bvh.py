@@ -91,6 +91,8 @@ def _hierarchy(path: Path, text: str) -> _Hierarchy:
     tree, inside, at = _Hierarchy(), list[int](), 0
 
     def refuse(cause: str, cure: str = _AGAIN) -> InputError:
+        if 0 < len(tree.names) < MAX_JOINTS and len(text) - at < 400 and "MOTION" not in text[at:].upper():
+            cause, cure = "the file ends before its motion begins, so it was cut short", "Copy or export it again."
         return InputError(_place(path, text, at), cause, cure)
 
     for _ in range(5 * MAX_JOINTS):
@@ -98,8 +100,6 @@ def _hierarchy(path: Path, text: str) -> _Hierarchy:
         if not (found := _STATEMENT.match(text, at)):
             if not tree.names:
                 raise refuse("this is not a BVH file, which begins with HIERARCHY and ROOT", "Check the file.")
-            if len(text) - at < 400 and "MOTION" not in text[at:].upper():
-                raise refuse("the file ends before its motion begins, so it was cut short", "Copy or export it again.")
             line = text[at : at + 60].partition("\n")[0]
             raise refuse(f"{line!r} is not a whole JOINT, End Site, OFFSET or CHANNELS statement")
         if found["name"] is not None or found["site"]:
