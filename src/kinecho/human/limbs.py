@@ -64,7 +64,7 @@ def find_limbs(skeleton: Skeleton, p: Array, given: dict[str, int], notes: list[
     def best_pairs(parts: tuple[str, ...], ratio: float, apart: float, steady: float) -> _Pairs:
         misfit = unlike + _off(lower_to_upper, ratio, 0.2) + _off(width, apart, 0.35) + (sway / steady) ** 2
         hints = np.array([_hints(skeleton, limbs[:, i], part, given) for i, part in enumerate(parts)])
-        named = (hints < 0.0).all(axis=0)[twins].all(axis=1)
+        named = np.asarray(hints.max(axis=0)[twins].max(axis=1) < 0.0)
         doubt = (doubts + hints.sum(axis=0))[twins].sum(axis=1)
         doubt -= 6.0 * np.log(length)  # Two fingers can pass for a small pair of legs.
         best = np.argsort(_excused(misfit, named) + doubt, kind="stable")[:_MOST_PAIRS]
@@ -113,7 +113,7 @@ def _branching_misfit(skeleton: Skeleton, p: Array, legs: _Pairs, arms: _Pairs) 
     # Nearly every rig grows from the hips, so legs that hang from the chest are more likely an ape's long arms.
     inverted = np.array([np.isin(high, skeleton.lineage(fork)[1:]) for fork in low.tolist()])
     inverted &= norm(p[0, high] - shoulders) < norm(p[0, high] - hips[:, None])
-    return np.asarray(25.0 * fanned + 12.0 * inverted)
+    return np.asarray(25.0 * (fanned | inverted))
 
 
 def _off(ratio: Array, usual: float, spread: float) -> Array:
