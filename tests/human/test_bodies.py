@@ -90,6 +90,10 @@ def split_at_the_waist(take):
     return take.split("left_hip", "left_cancel", 1.0).split("right_hip", "right_cancel", 1.0)
 
 
+def rooted_at_the_chest(take):
+    return replace(take, parents=take.parents | {"chest": None, "spine": "chest", "pelvis": "spine"})
+
+
 RIGS = [
     lambda take: take,
     twist_joints_in_line,
@@ -99,6 +103,7 @@ RIGS = [
     stock_end_sites,
     long_spine,
     split_at_the_waist,
+    rooted_at_the_chest,
     lambda take: take.without("left_collar", "right_collar", "spine"),
 ]
 
@@ -198,6 +203,23 @@ def test_an_inserted_pose_is_dropped_and_keeps_its_time(read, held):
     assert clip.layout.skip_frames == held and clip.t[0] == pytest.approx(held / 30)
     np.testing.assert_allclose(clip.points["pelvis"], WALK.p["pelvis"][50:], atol=0.005)
     assert read(take, BodyMap(skip_frames=0)).t[0] == 0.0
+
+
+@pytest.mark.parametrize("held", [1, 45])
+def test_a_pose_is_dropped_from_either_end_however_long_it_is_held(read, held):
+    take = WALK.frames([0] * held + [*range(50, 121)] + [0] * held)
+    clip = read(take)
+    np.testing.assert_allclose(clip.t[[0, -1]] * 30, [held, held + 70], atol=1e-4)
+    assert len(clip.notes) == 2 and np.array_equal(read(take, clip.layout).t, clip.t)
+    assert len(read(take, BodyMap(skip_last_frames=0)).t) == held + 71
+    assert len(read(WALK.frames([*range(50, 121)] + [120] * held)).t) == held + 71  # A freeze is no leap.
+
+
+def test_a_second_person_is_mentioned_and_can_be_chosen(read):
+    other = WALK.moved(shift=np.array([0, 2.0, 0])).renamed(lambda name: f"other {name}")
+    both = replace(WALK, parents=WALK.parents | other.parents, p=WALK.p | other.p, R=WALK.R | other.R)
+    assert "may be another person" in read(both).notes[0]
+    assert_is(read(both, BodyMap(joints={"left_hip": "other left_hip"})), WALK.moved(shift=np.array([0, 2.0, 0])))
 
 
 def lifted(take, heights):

@@ -1,5 +1,6 @@
 """Recorded whole-body motion, from BVH, or from AMASS and SMPL-X `.npz`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from kinecho.human.samples import SIDES
 from kinecho.human.skeleton import Glimpse, Skeleton
 
 _FRAMES_FOR_PARTS, _FRAMES_FOR_MOUNTS = 48, 128
+_FEWEST_JOINTS = 12
 
 
 def is_body_clip(path: Path) -> bool:
@@ -45,7 +47,7 @@ def read_body_clip(
         raise InputError(path, "this is no kind of body clip that kinecho reads", "Give a .bvh, or an AMASS .npz.")
     figure, layout = _recognise(skeleton.mirrored() if known.mirrored else skeleton, known, notes)
 
-    first, last, frame_s = layout.skip_frames or 0, len(skeleton.table) - 1, skeleton.frame_s
+    first, last, frame_s = layout.skip_frames or 0, len(figure.skeleton.table) - 1, skeleton.frame_s
     frames: Indices = np.arange(first, last + 1)
     t = None if fps is None else frame_times(first * frame_s, last * frame_s, fps)
     if t is not None:
@@ -66,16 +68,28 @@ def _spread(first: int, last: int, most: int) -> Indices:
 
 def _recognise(skeleton: Skeleton, known: BodyMap, notes: list[str]) -> tuple[Figure, BodyMap]:
     everything, last = range(len(skeleton.names)), len(skeleton.table) - 1
-    if (skip := known.skip_frames) is not None and skip > last:
-        raise InputError(skeleton.path, f"the map skips {skip} frames, of {last + 1}", "Lower `skip_frames`.")
+    skip, tail = known.skip_frames, known.skip_last_frames
+    if (skipped := (skip or 0) + (tail or 0)) > last:
+        cure = "Lower `skip_frames` or `skip_last_frames`."
+        raise InputError(skeleton.path, f"the map skips {skipped} frames, of {last + 1}", cure)
+    last -= tail or 0
     p, _ = skeleton.poses(_spread(min(2, last) if skip is None else skip, last, _FRAMES_FOR_PARTS), everything, [])
     parts = find_parts(skeleton, p, known.joints, notes)
     leg, rest = leg_length(p, parts), skeleton.rest()
     if skip is None:
-        skip = inserted_frames(skeleton, parts, leg)
-    if skip and known.skip_frames is None:
-        which = "The first frame is" if skip == 1 else f"The first {skip} frames are"
-        notes.append(f"{which} an inserted pose, not motion, and so left out.")
+        skip = inserted_frames(skeleton, np.arange(last + 1), parts, leg)
+    if tail is None:
+        tail = inserted_frames(skeleton, np.arange(last, skip - 1, -1), parts, leg)
+        last -= tail
+    for end, count, told in (("first", skip, known.skip_frames), ("last", tail, known.skip_last_frames)):
+        if count and told is None:
+            which = f"The {end} frame is" if count == 1 else f"The {end} {count} frames are"
+            notes.append(f"{which} an inserted pose, not motion, and so left out.")
+    skeleton = replace(skeleton, table=skeleton.table[: last + 1])
+    own_root = skeleton.lineage(parts["pelvis"])[-1]
+    for root, parent in enumerate(skeleton.parents):
+        if parent < 0 and root != own_root and len(skeleton.below(root)) >= _FEWEST_JOINTS:
+            notes.append(f"{skeleton.names[root]!r} may be another person, and is left out. A map can choose.")
     unit_m, up = known.unit_m or find_unit(leg, notes), known.up or find_up(p, rest, parts, leg, notes)
     R_world_file = world_from_file(up)
 
@@ -87,7 +101,8 @@ def _recognise(skeleton: Skeleton, known: BodyMap, notes: list[str]) -> tuple[Fi
     palms = {s: find_palm(skeleton, p, R, parts[f"{s}_elbow"], parts[f"{s}_wrist"], leg) for s in SIDES}
     mounts = find_mounts(skeleton, parts, palms, seen, notes)
     names = {part: skeleton.names[joint] for part, joint in parts.items()}
-    layout = known.model_copy(update={"unit_m": unit_m, "up": up, "skip_frames": skip, "joints": names})
+    found = {"unit_m": unit_m, "up": up, "skip_frames": skip, "skip_last_frames": tail, "joints": names}
+    layout = known.model_copy(update=found)
     return Figure(skeleton, parts, mounts, palms, R_world_file, unit_m, leg * unit_m), layout
 
 

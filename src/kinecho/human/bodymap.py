@@ -20,6 +20,7 @@ _COMMENTS = {
     "up": "One of x, y, z, -x, -y, -z.",
     "mirrored": "True if the file's axes are left-handed.",
     "skip_frames": "Frames at the start that are not motion.",
+    "skip_last_frames": "The same at the end.",
     "level_floor": "False keeps the height gained on stairs and slopes.",
 }
 
@@ -32,6 +33,7 @@ class BodyMap(Document):
     up: Axis | None = None
     mirrored: bool | None = None
     skip_frames: Annotated[int, Field(ge=0)] | None = None
+    skip_last_frames: Annotated[int, Field(ge=0)] | None = None
     level_floor: bool | None = None
     joints: dict[str, str] = Field(default_factory=dict)
     """The file's joint for each of `PARTS`. An end site goes by its joint's name and ` end`."""

@@ -1,10 +1,10 @@
-"""What a clip does not state: its unit, which way is up, and whether it opens with a pose that is not motion."""
+"""What a clip does not state: its unit, which way is up, and whether a pose was inserted at either end."""
 
 from typing import get_args
 
 import numpy as np
 
-from kinecho.base.arrays import Array
+from kinecho.base.arrays import Array, Indices
 from kinecho.human.anatomy import between
 from kinecho.human.bodymap import Axis
 from kinecho.human.skeleton import Skeleton
@@ -59,9 +59,12 @@ def find_up(p: Array, rest: Array, parts: dict[str, int], leg: float, notes: lis
     return _AXES[int(best)]
 
 
-def inserted_frames(skeleton: Skeleton, parts: dict[str, int], leg: float) -> int:
-    """Count the opening frames that are held, then left in a leap far larger than the steps that follow."""
-    p, _ = skeleton.poses(np.arange(min(len(skeleton.table), _MOST_INSERTED + 16)), list(parts.values()), [])
+def inserted_frames(skeleton: Skeleton, frames: Indices, parts: dict[str, int], leg: float) -> int:
+    """Count the first of `frames` that are held, then left in a leap far larger than the steps that follow."""
+    held, table = 0, skeleton.table
+    while held + 1 < len(frames) and np.array_equal(table[frames[held + 1]], table[frames[0]]):
+        held += 1
+    p, _ = skeleton.poses(frames[held : held + _MOST_INSERTED + 16], list(parts.values()), [])
     steps: list[float] = (norm(np.diff(p, axis=0)).mean(axis=1) / leg).tolist()
     count = 0
     for i, step in enumerate(steps[: min(_MOST_INSERTED, len(steps) - 1)]):
@@ -72,4 +75,4 @@ def inserted_frames(skeleton: Skeleton, parts: dict[str, int], leg: float) -> in
             count = i + 1
         elif step > 1e-6:
             break
-    return count
+    return count and held + count
