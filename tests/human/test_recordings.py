@@ -6,7 +6,7 @@ import pytest
 from kinecho.base.errors import InputError
 from kinecho.human.clips import read_hand_clip
 from kinecho.human.tracks import read_wrist_track
-from support.recordings import save_clip
+from support.recordings import save_clip, save_track, track_rows
 
 TRACK = "t,x,y,z,qw,qx,qy,qz\n10.0,0.25,-0.5,0.125,1.0,0.0,0.0,0.0\n10.02,0.5,-0.25,0.375,0.6,0.0,-0.8,0.0\n"
 POSES = [[0.25, -0.5, 0.125, 1, 0, 0, 0], [0.5, -0.25, 0.375, 0.6, 0, -0.8, 0]]
@@ -96,3 +96,11 @@ def test_a_clip_that_is_cut_or_corrupt_is_refused(tmp_path):
         path.write_bytes(content)
         with pytest.raises(InputError, match=r"not a whole \.npz or"):
             read_hand_clip(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-32", "utf-16-le", "utf-16-be", "utf-32-be"])
+@pytest.mark.parametrize("padding", [0, 40])
+def test_wide_encodings_and_padding_give_the_same_track(tmp_path, encoding, padding):
+    clean = save_track(tmp_path / "clean.csv", track_rows(0.2))
+    (tmp_path / "wide.csv").write_bytes((clean.read_text() + "\0" * padding).encode(encoding))
+    assert (read_wrist_track(tmp_path / "wide.csv").poses == read_wrist_track(clean).poses).all()

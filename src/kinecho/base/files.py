@@ -1,6 +1,6 @@
 """Reading users' files as they were really saved, and writing ours so that a crash loses nothing."""
 
-import codecs
+import json
 import os
 import tomllib
 import zipfile
@@ -39,11 +39,10 @@ def read_bytes(path: Path, *, max_bytes: int) -> bytes:
 
 
 def read_text(path: Path, *, max_bytes: int) -> str:
-    """Return a text file's content, whether saved as UTF-8, UTF-16 or Windows-1252, with any line ending."""
+    """Return a text file's content, whether saved as UTF-8, -16, -32 or Windows-1252, with any line ending."""
     content = read_bytes(path, max_bytes=max_bytes)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        text = content.decode(json.detect_encoding(content)).rstrip("\0")  # That goes by a BOM, or by the first NULs.
     except UnicodeDecodeError:
         text = content.decode("cp1252", errors="replace")
     if "\0" in text:

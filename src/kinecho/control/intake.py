@@ -1,6 +1,7 @@
 """One hand's samples: checked, repaired and put on the host's clock, before any filter sees them."""
 
 import math
+from operator import mul
 
 import numpy as np
 
@@ -138,7 +139,8 @@ class Intake:
 
     def _is_jump(self, wrist: Pose, dt_s: float) -> bool:
         limits, last = self._safety, self.wrists[-1]
+        inner = abs(sum(map(mul, wrist.wxyz, last.wxyz)))
         return (
             math.dist(wrist.xyz, last.xyz) > limits.jump_m + limits.jump_m_s * dt_s
-            or rot.angle_between(wrist.wxyz, last.wxyz) > limits.jump_rad + limits.jump_rad_s * dt_s
+            or 2.0 * math.acos(min(inner, 1.0)) > limits.jump_rad + limits.jump_rad_s * dt_s
         )

@@ -46,7 +46,7 @@ class TipMap:
 
     def __init__(self, mapping: Mapping, world_from_tracker_wxyz: Quat, filters: Filters, palms: Palms | None) -> None:
         """Without `palms`, orientation is relative in any mapping."""
-        self.mapping, self._axes, self._palms = mapping, Pose(wxyz=world_from_tracker_wxyz), palms
+        self.mapping, self._axes, self._palms = mapping, world_from_tracker_wxyz, palms
         self.filter = PoseFilter(
             OneEuro(filters.position_cutoff_hz, filters.position_beta),
             OneEuro(filters.rotation_cutoff_hz, filters.rotation_beta),
@@ -60,7 +60,7 @@ class TipMap:
         self.boxed = False
 
     def in_world_axes(self, T_tracker_hand: Pose) -> Pose:
-        hand = self._axes @ T_tracker_hand
+        hand = Pose(rot.rotate(self._axes, T_tracker_hand.xyz), rot.multiply(self._axes, T_tracker_hand.wxyz))
         return mirrored(hand) if self.mapping.mirror else hand
 
     def engage(self, hand: Pose, anchor: Vec3, T_world_tip: Pose) -> None:
@@ -87,7 +87,8 @@ class TipMap:
         if self.fade_s:
             gap = gap.toward(Pose(), _smoothstep(self.faded))
             self.faded, wxyz = min(self.faded + dt_s / self.fade_s, 1.0), rot.multiply(gap.wxyz, wxyz)
-        return Pose(rot.add(rot.add(anchor, gap.xyz), rot.scale(xyz, self.mapping.gain)), wxyz)
+        gain, (x, y, z) = self.mapping.gain, rot.add(anchor, gap.xyz)
+        return Pose((x + gain * xyz[0], y + gain * xyz[1], z + gain * xyz[2]), wxyz)
 
     def finish(self, target: Pose) -> Pose:
         """Add the nudge, and keep to the box. A tip that engaged outside the box may only come nearer to it."""

@@ -32,6 +32,8 @@ BLOCK = np.dtype([("a", "i8"), ("b", "i8"), ("first", "i8"), ("last", "i8"), ("m
 RESERVE_M = 0.002
 """The solver keeps this much farther off than the guard demands, so that the guard seldom has to act."""
 MAX_REACH_M = 0.02
+RESOLUTION_M = 0.015
+"""No shape moves farther than this between two looks along a path. That is under the width of a finger."""
 
 Scene = tuple[Table, Table, Table, Table, Array]
 """Nodes, shapes, pairs, blocks, and each cluster's bounds."""
@@ -218,7 +220,7 @@ def place_walls(scene: Scene, q: Array, movable: Indices, walls: Array, firmness
 
 @kernel
 def path_is_clear(scene: Scene, levers: Array, start: Array, end: Array, between: Array, excused: Array) -> bool:
-    """Whether the straight line in joint space keeps every margin. It is tried at its end, and at least every cm."""
+    """Whether the straight line in joint space keeps every margin. It is tried from its end backward."""
     sweep = 0.0
     for i in range(len(start)):
         sweep += abs(end[i] - start[i]) * levers[i]
@@ -229,5 +231,5 @@ def path_is_clear(scene: Scene, levers: Array, start: Array, end: Array, between
         gap = least_gap(scene, between, min(share * sweep, 0.1), excused)
         if gap < 0.0:
             return False
-        share -= max(gap, 0.01) / sweep + 1e-9
+        share -= max(gap, RESOLUTION_M) / sweep + 1e-9
     return True

@@ -4,11 +4,14 @@ A step is taken only if the path on which every joint would brake after it keeps
 always safe, and joints brake when their step fails that test. A pair that is inside its margin may not get nearer.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from kinecho.base.arrays import Array, Flags, Indices, bind, kernel
-from kinecho.kinematics._collide import Scene, measure, path_is_clear
+from kinecho.base.parcels import pack, unpack
+from kinecho.kinematics._collide import RESOLUTION_M, Scene, measure, path_is_clear
 from kinecho.kinematics.collisions import Collisions
 from kinecho.kinematics.limits import COLLISION, NOT_FINITE, Limits, braking_speed, chase
 
@@ -51,7 +54,7 @@ class Governor:
             collisions.scene,
         )
         self.place(start)
-        self.advance = bind(govern, self.tables, example=(1.0,))
+        self.advance = bind(_govern_parcel, *pack(self.tables), example=(1.0,))
         """Take one step of so many seconds. Return whether a collision held any joint back."""
 
     def place(self, q: Array) -> None:
@@ -87,16 +90,23 @@ def _stays_clear(tables: GovernorTables, request: Array, dt: float, excused: Arr
         before[i] = rows[POSITION, i]
         for row in range(3):
             braking[row, i] = rows[_TRIED + row, i]
-    while path_is_clear(scene, levers, before, braking[0], rows[_BETWEEN], excused):
-        at_rest = True
+    first = True
+    while True:  # The step itself is tried, and then the braking whenever it has gone far enough, and at its end.
+        sweep, at_rest = 0.0, True
         for i in range(len(request)):
-            before[i] = braking[0, i]
-            if braking[1, i] != 0.0:
-                chase(limits, i, braking, 0.0, False, dt, dt)
-            at_rest = at_rest and braking[0, i] == before[i]
+            sweep += abs(braking[0, i] - before[i]) * levers[i]
+            at_rest = at_rest and braking[1, i] == 0.0
+        if first or at_rest or sweep > 0.5 * RESOLUTION_M:
+            if not path_is_clear(scene, levers, before, braking[0], rows[_BETWEEN], excused):
+                return False
+            for i in range(len(request)):
+                before[i] = braking[0, i]
         if at_rest:
             return True
-    return False
+        first = False
+        for i in range(len(request)):
+            if braking[1, i] != 0.0:
+                chase(limits, i, braking, 0.0, False, dt, dt)
 
 
 @kernel
@@ -126,3 +136,8 @@ def govern(tables: GovernorTables, dt: float) -> bool:
         if follow[i] and not moving[i]:
             clamps[i], blocked = COLLISION if finite else NOT_FINITE, finite
     return blocked
+
+
+@kernel
+def _govern_parcel(parcel: Any, kind: Any, dt: float) -> bool:
+    return govern(unpack(parcel, kind), dt)

@@ -141,7 +141,7 @@ def _within_reach(tables: Tables, arm: Arm, q: Array) -> bool:
 
 
 @kernel
-def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float, within_reach: bool) -> None:
+def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float, untethered: bool) -> None:
     """Get as near as may be to a target that is missed.
 
     A tether, which grows from zero with the miss, keeps the arm from winding itself into a corner. Its anchor starts
@@ -150,7 +150,7 @@ def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float, 
     """
     nodes, terms, _, columns, _, walls = tables
     joints, memory, status, _, before, _ = arm
-    settled, missed_m = status[STILL_S] > _SETTLING_S and not within_reach, 0.0
+    settled, missed_m = status[STILL_S] > _SETTLING_S and not untethered, 0.0
     for index in range(count_walls(walls)):
         settled = settled and walls[index, GAP] > -0.5 * RESERVE_M
     if settled:
@@ -158,7 +158,7 @@ def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float, 
         missed_m = miss(terms, 0)
         for i in range(len(q)):
             before[i] = q[i]
-    tether = _tether(columns, arm, q) if len(columns) >= 6 and not within_reach else 0.0
+    tether = _tether(columns, arm, q) if len(columns) >= 6 and not untethered else 0.0
     for i in range(len(columns)):
         column = columns[i]
         value, rest, straight = q[column.slot], joints[REST, i], joints[STRAIGHT, i]
@@ -195,7 +195,7 @@ def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, way: int, dt: float
     for i in range(n):
         if joints[TURN, i]:  # A joint with no ends is at rest wherever it is.
             joints[REST, i] = joints[MIDDLE, i] = memory[ANCHOR, i] = q[columns[i].slot]
-    within_reach = not near and _within_reach(tables, arm, q)
+    untethered = not near and (not spare or _within_reach(tables, arm, q))
     for i in range(n):
         columns[i].max_step = dt * min(joints[SPEED, i], joints[ACCEL, i] * status[STRIDE_S])
     set_bounds(columns, q)
@@ -224,10 +224,27 @@ def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, way: int, dt: float
         for i in range(n):
             memory[ANCHOR, i] = q[columns[i].slot]
     else:
-        _strain_toward(tables, arm, q, _ANCHOR_RAD_S * pace * dt, dt, within_reach)
+        _strain_toward(tables, arm, q, _ANCHOR_RAD_S * pace * dt, dt, untethered)
         status[MISS] = miss(terms, 0)
     status[METRES], status[RADIANS] = terms[0].error, terms[1].error if terms[1].weight else 0.0
     return bool(status[MISS] >= MET_M)
+
+
+@kernel
+def follow_among(parcel: Any, kind: Any, held: Array, request: Array, dt: float) -> bool:
+    """As `follow`, for an arm among joints that others move, which are where `held` has them."""
+    tables, scene, arm, q, way = unpack(parcel, kind)
+    columns, own = tables[3], arm[4]
+    for i in range(len(columns)):
+        own[i] = q[columns[i].slot]
+    for i in range(len(q)):
+        q[i] = held[i]
+    for i in range(len(columns)):
+        q[columns[i].slot] = own[i]
+    missed = follow(tables, scene, arm, q, way, dt)
+    for i in range(len(columns)):
+        request[columns[i].slot] = q[columns[i].slot]
+    return missed
 
 
 @kernel

@@ -93,7 +93,6 @@ class ArmSolver:
         self.collisions, self.tip_joints = collisions.moved_by(problem), [problem.slots]
         self.joints = joint_table(problem, limits, rest)
         self._starts, n = draw_starts(self.joints, _STARTS), len(problem.slots)
-        self._others = np.setdiff1d(np.arange(len(self.model.q0)), problem.slots)
         self.q, self._scratch = self.model.q0.copy(), self.model.q0.copy()
         self.memory, self.status, self.guide = np.zeros((2, n)), np.zeros(f.STATUS_SIZE), kalman.new_guide(n)
         self.target = self.status[f.TARGET : f.LAST_TARGET]
@@ -102,7 +101,7 @@ class ArmSolver:
         arm = self.joints, self.memory, self.status, self.guide, self._scratch, self.collisions.movable(problem)
         way = {"dls": f.PLAIN, "human": f.LED}.get(settings.method, f.GUIDED if settings.lever_m else f.CENTRED)
         self._tables = problem.tables, self.collisions.scene, arm, self.q, way
-        self._follow = bind(f.follow, *self._tables, example=(1.0,))
+        self._follow = bind(f.follow_among, *pack(self._tables), example=(self.q, self.q, 1.0))
         self._hindrance = bind(f.hindrance, problem.tables, self.q, 0)
         self._restart_guide = bind(kalman.restart, self.guide, self.joints, problem.tables[3], self.q)
         fixed = problem.tables, self.collisions.scene, self.joints, self._scratch
@@ -127,20 +126,15 @@ class ArmSolver:
         self.target[:] = self.status[f.LAST_TARGET : f.METRES] = target
         self.status[f.EASED] = 1.0
         for _ in range(1 if costs.min() < FAILED else 50):
-            self._follow(0.02)
+            self._follow(q, q, 0.02)
         return self.q.copy()
 
     def aim(self, tip: int, T_base_target: Pose) -> None:
         self.target[:] = T_base_target.flat()
 
     def solve(self, robot: Governor, dt_s: float) -> None:
-        if len(self._others):
-            self.q[self._others] = robot.position[self._others]
-        self.review(robot, self._follow(dt_s), dt_s)
-        if len(self._others):
-            robot.request[self.problem.slots] = self.q[self.problem.slots]
-        else:
-            robot.request[:] = self.q
+        self.model.check(robot.position)
+        self.review(robot, self._follow(robot.position, robot.request, dt_s), dt_s)
 
     def driver(self, robot: Governor, out: Array) -> Callable[[float], int]:
         """Return `solve` and the robot's `advance` as one quick call. `review` takes what that returns."""

@@ -7,12 +7,14 @@ last step would lead, so that an arm allows for the torso's motion, and it is da
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from struct import Struct
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinecho.base.arrays import Array, Indices, bind, kernel
-from kinecho.kinematics._collide import Scene, place_walls
+from kinecho.base.arrays import Array, bind, kernel
+from kinecho.base.parcels import pack, unpack
+from kinecho.kinematics._collide import place_walls
 from kinecho.kinematics._kernels import evaluate
 from kinecho.kinematics._solve import Tables, set_bounds, take_step
 from kinecho.kinematics.collisions import FIRMNESS_M, Collisions
@@ -27,6 +29,8 @@ from kinecho.spatial.poses import Pose
 
 _DAMPING, _MOMENTUM = 2e-4, 0.7
 _FROM_LOCK_RAD = 0.4
+_POSE = Struct("7d")
+"""Writes a pose several times as fast as numpy does."""
 _STRAIN_PULL, _DRIFT_RAD_S = 2.0, 0.6
 _AIMED, _WEIGHT, _LEVER_SQUARED, _PACE, _MAY_MOVE = range(5)
 """A row of `tips`: these values, then 1 for each column that the tip may move."""
@@ -54,13 +58,14 @@ class UpperBodySolver:
         self.tip_joints = [problem.slots[mask] for mask in masks]
         self.collisions, self.q, self.steps = collisions.moved_by(problem), rest.copy(), np.zeros(len(problem.slots))
         self.status = np.zeros((len(tips), f.STATUS_SIZE))
+        self._targets = [row.data for row in self.status]
         self._tips = np.c_[[(0.0, bool(tip.moves), tip.lever_m**2 * bool(tip.turns), 0.0) for tip in tips], masks]
         owners = dict(zip(problem.joints, (2 ** np.arange(len(tips)) @ masks).tolist(), strict=True))
         body = joint_table(problem, limits, rest), self.steps, self.status, self._tips
         for tip in tips:
             _keep_one_posture(problem, [joint for joint in problem.joints if joint in tip.moves][-7:], rest)
         fixed = problem.tables, self.collisions.scene, self.collisions.movable(problem, owners), body, self.q
-        self._step = bind(_step, *fixed, example=(rest, rest, 1.0))
+        self._step = bind(_step, *pack(fixed), example=(rest, rest, 1.0))
         self._hindrance = bind(f.hindrance, problem.tables, self.q, example=(0,))
 
     def engage(self, tip: int, held: Array) -> Pose:
@@ -70,7 +75,8 @@ class UpperBodySolver:
         return pose
 
     def aim(self, tip: int, T_base_target: Pose) -> None:
-        self.status[tip, : f.LAST_TARGET], self._tips[tip, _AIMED] = T_base_target.flat(), 1.0
+        _POSE.pack_into(self._targets[tip], 0, *T_base_target.xyz, *T_base_target.wxyz)
+        self._tips[tip, _AIMED] = 1.0
 
     def solve(self, robot: Governor, dt_s: float) -> None:
         self.model.check(robot.position)
@@ -125,16 +131,8 @@ def _prepare_column(tables: Tables, body: tuple[Array, Array, Array, Array], i: 
 
 
 @kernel
-def _step(
-    tables: Tables,
-    scene: Scene,
-    movable: Indices,
-    body: tuple[Array, Array, Array, Array],
-    q: Array,
-    held: Array,
-    request: Array,
-    dt: float,
-) -> None:
+def _step(parcel: Any, kind: Any, held: Array, request: Array, dt: float) -> None:
+    tables, scene, movable, body, q = unpack(parcel, kind)
     nodes, terms, _, columns, work, walls = tables
     _, steps, status, tips = body
     worst_m, eased, before = 0.0, 0.0, work[2 * len(columns) + 7]
