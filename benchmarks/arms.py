@@ -12,26 +12,11 @@ from pathlib import Path
 import numpy as np
 import placo
 from _common import data_folder, print_machine, use_one_core
-from scipy.spatial.transform import Rotation
+from _tracks import DT, MODEL, TICKS, pose_rows, tip_poses, track
 
 import kinecho
-from kinecho.robots.catalog import load_robot
 
-TICKS, BLOCK, PASSES, DT = 1500, 100, 3, 0.02
-MODEL = load_robot("nero")
-
-
-def tip_poses(q):
-    return np.array([MODEL.link_poses(row, ["link7"])[0] for row in q])
-
-
-def track(seed):
-    """Return a joint path of two slow waves a joint, over nine tenths of each range, with the elbow bent."""
-    rng, t = np.random.default_rng(seed), DT * np.arange(TICKS)[:, None, None]
-    lower, upper = np.array([(joint.lower, joint.upper) for joint in MODEL.joints.values()]).T
-    lower[3] = 0.3
-    waves = np.sin(rng.uniform(0.2, 1.6, (2, 7)) * t + rng.uniform(0, 2 * np.pi, (2, 7))).mean(axis=1)
-    return (upper + lower) / 2 + 0.45 * (upper - lower) * waves
+BLOCK, PASSES = 100, 3
 
 
 class Placo:
@@ -83,7 +68,7 @@ def main():
     for seed in range(8):
         poses = tip_poses(path := track(seed))
         matrices = list(np.concatenate([poses, np.tile([[[0.0, 0.0, 0.0, 1.0]]], (TICKS, 1, 1))], axis=1))
-        rows = list(np.c_[poses[:, :, 3], Rotation.from_matrix(poses[:, :, :3]).as_quat(scalar_first=True)])
+        rows = list(pose_rows(poses))
         for repeat in range(PASSES):
             answers = np.zeros((len(solvers), TICKS, 7))
             for solver in solvers.values():

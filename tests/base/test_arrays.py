@@ -2,10 +2,9 @@ import os
 import subprocess
 import sys
 
-CALLEE = "from kinecho.base.arrays import kernel\n@kernel\ndef value():\n    return {}\n"
-CALLER = (
-    "from kinecho.base.arrays import kernel\nfrom callee import value\n@kernel\ndef twice():\n    return 2 * value()\n"
-)
+HEAD = "from kinecho.base.arrays import kernel\n"
+CALLEE = HEAD + "@kernel\ndef value():\n    return {}\n"
+CALLER = HEAD + "from callee import value\n@kernel\ndef twice():\n    return 2 * value()\n"
 
 
 def test_a_cached_kernel_notices_an_edit_to_a_callee_in_another_file(tmp_path):

@@ -24,7 +24,7 @@ def announcing_compilation(say: Callable[[str], None]) -> Iterator[None]:
     """Say so, once, if any kernel turns out not to be in the cache."""
     from numba.core import event
 
-    unsaid = ["Compiling the solver. This takes about 10 seconds, once."]
+    unsaid = ["Compiling the solver. This takes up to a minute, once."]
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
