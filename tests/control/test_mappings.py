@@ -5,6 +5,8 @@ import pytest
 
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
+from kinecho.devices.rokoko import wearer
+from kinecho.devices.rokoko.link import TRAITS
 from kinecho.human.samples import Action, Event
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -55,6 +57,11 @@ def test_an_absolute_mapping_starts_where_the_robot_is_and_comes_to_the_same_pla
     )
     path = [rig.tip(driven, tick).xyz for tick in range(len(rig.commands))]
     assert np.linalg.norm(np.diff(path, axis=0), axis=1).max() < 0.5 * 0.02
+
+
+def test_a_glove_held_flat_and_forward_has_its_palm_down():
+    out_of_palm, _, along_fingers = rot.to_matrix(rot.multiply(wearer.PALM_DOWN, TRAITS.palm_wxyz)).T
+    np.testing.assert_allclose([out_of_palm, along_fingers], [(0, 0, -1), (1, 0, 0)], atol=1e-12)
 
 
 def test_with_no_centres_the_first_engagement_fixes_them():
