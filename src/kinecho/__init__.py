@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kinecho.base.errors import InputError
+    from kinecho.devices.driver import Driver, Feedback
     from kinecho.episodes.report import report
     from kinecho.retarget.arm.retargeter import ArmRetargeter
     from kinecho.retarget.body.retargeter import BodyRetargeter
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 __all__ = [
     "ArmRetargeter",
     "BodyRetargeter",
+    "Driver",
+    "Feedback",
     "HandRetargeter",
     "InputError",
     "Motion",
@@ -30,6 +33,8 @@ __all__ = [
 _HOMES = {
     "ArmRetargeter": "retarget.arm.retargeter",
     "BodyRetargeter": "retarget.body.retargeter",
+    "Driver": "devices.driver",
+    "Feedback": "devices.driver",
     "read_body_clip": "runtime.reading",
     "HandRetargeter": "retarget.hand",
     "Motion": "retarget.motion",

@@ -23,6 +23,9 @@ KEYS = {
     "\x1b": Action.STOP,
     "r": Action.RESET,
     "c": Action.RECONFIGURE,
+    "+": Action.FASTER,
+    "-": Action.SLOWER,
+    "g": Action.GO,
     "q": Action.QUIT,
 }
 REPEAT_S = 0.8
@@ -30,7 +33,7 @@ REPEAT_S = 0.8
 _REPEATED_KEYS = {" ": Action.FREEZE, "\x1b": Action.STOP, "q": Action.QUIT}
 KEY_HELP = (
     "Keys: Space clutch, Enter start a take, s success, f failure, a abort, c change a stuck arm's posture, "
-    "Esc stop, r reset, q quit."
+    "+ and - speed, Esc stop, r reset, q quit."
 )
 
 

@@ -19,9 +19,13 @@ class Guard(Governor):
         self, limits: Limits, start: Array, period_s: float, collisions: Collisions, groups: Indices | None = None
     ) -> None:
         super().__init__(limits, start, collisions, groups)
-        self._period_s = period_s
+        self.period_s, self._rates = period_s, limits.table()[2:]
+
+    def slow_down(self, joints: Indices, share: float) -> None:
+        """Hold joints that are at rest to a share of their speed and acceleration limits."""
+        self.tables[0][2:, joints] = share * self._rates[:, joints]
 
     def step(self) -> Array:
         """Return the next command for `request` and `follow`. However late, it is one period on: no burst."""
-        self.advance(self._period_s)
+        self.advance(self.period_s)
         return self.position.copy()

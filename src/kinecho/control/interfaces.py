@@ -1,10 +1,15 @@
-"""What the loop needs from an input device and from a robot."""
+"""What the loop needs from an input device, a policy and a robot."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 from typing import Literal, Protocol
 
-from kinecho.base.arrays import Array
+from kinecho.base.arrays import Array, Indices
 from kinecho.base.schema import Document
+from kinecho.control.cameras import Frame
+from kinecho.control.clock import NEVER
+from kinecho.control.reasons import Reason
 from kinecho.human.samples import Event, Sample, Tracked
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Quat
@@ -23,6 +28,8 @@ class Traits(Document):
     """The wrist is read this far in the past, between two samples, so that uneven arrivals do not shake the arm."""
     palm_wxyz: Quat | None = None
     """The palm in a wrist's own axes, with x out of it and z along the fingers. None if that is not known."""
+    recorded: bool = False
+    """Whether the motion was made earlier, and is being played back."""
 
 
 class Source(Protocol):
@@ -43,16 +50,77 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
+class Authority(StrEnum):
+    """Who chose a tick's action."""
+
+    TELEOPERATION = auto()
+    SUPERVISED = auto()
+    """A policy, each stage of which a person approves."""
+    PARTIAL = auto()
+    """A policy for some joints, and a person for others."""
+    AUTONOMOUS = auto()
+    REPLAY = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """Where a policy wants some of the rig's joints one tick from now."""
+
+    joints: Indices
+    q: Array
+    authority: Authority = Authority.AUTONOMOUS
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceState:
+    """How one real robot's link is doing. Times are on the host's monotonic clock."""
+
+    robot: str
+    measured_ns: int = NEVER
+    count: int = 0
+    """Of its readings so far."""
+    written_ns: int = NEVER
+    """When a command had last been put on its bus."""
+    fault: Reason = Reason.NONE
+    detail: str = ""
+    dead_joints: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class RobotState:
     q: Array
     """The measured joints of the whole rig."""
     objects: dict[str, Pose] = field(default_factory=dict)
     """Loose objects in the world, where they are known."""
+    devices: tuple[DeviceState, ...] = ()
+    """A simulation has none."""
+    forces_n: dict[str, Array] = field(default_factory=dict)
+    """For each hand that feels, by its name in the rig: the force on five fingers, thumb first."""
+
+
+class Policy(Protocol):
+    def propose(self, now_ns: int, measured: RobotState, frames: Mapping[str, Frame]) -> Proposal | None:
+        """Return the action for this tick, if one is ready, without blocking. `frames` has each camera's newest."""
 
 
 class Robot(Protocol):
+    @property
+    def kind(self) -> str:
+        """`real` or `simulated`."""
+
     def read(self) -> RobotState: ...
 
     def send(self, q: Array) -> None:
         """Command the positions to reach one tick from now."""
+
+    def arm(self) -> None:
+        """A person allows any of its robots that take no commands to take them, from where they are."""
+
+    def reset_task(self) -> None:
+        """Put the scene back for the next take, where that can be done."""
+
+    def task_done(self) -> bool | None:
+        """What the physics says, where there is any."""
+
+    def task_stages(self) -> dict[str, bool]:
+        """Which of the task's stages the physics has seen done since the scene was put back."""

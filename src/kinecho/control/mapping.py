@@ -15,6 +15,7 @@ from kinecho.spatial import rotations as rot
 from kinecho.spatial.filters import OneEuro, PoseFilter
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Quat, Vec3
+from kinecho.spatial.splines import smoothstep
 
 FADE_M_S, FADE_RAD_S = 0.3, 1.2
 """A gap fades at these mean speeds, over at least `_LEAST_FADE_S`."""
@@ -85,7 +86,7 @@ class TipMap:
         self.lag_s = math.dist(hand.xyz, xyz) / speed if speed > _MOVING_M_S else None
         wxyz = rot.multiply(wxyz, self.hand_from_tip_wxyz)
         if self.fade_s:
-            gap = gap.toward(Pose(), _smoothstep(self.faded))
+            gap = gap.toward(Pose(), smoothstep(self.faded))
             self.faded, wxyz = min(self.faded + dt_s / self.fade_s, 1.0), rot.multiply(gap.wxyz, wxyz)
         gain, (x, y, z) = self.mapping.gain, rot.add(anchor, gap.xyz)
         return Pose((x + gain * xyz[0], y + gain * xyz[1], z + gain * xyz[2]), wxyz)
@@ -117,14 +118,10 @@ def draw_together(left: TipMap, right: TipMap, targets: tuple[Pose, Pose], dt_s:
     """As the person's palms near each other, nudge the robot's until they lie to each other just as those do."""
     (own_left, its_left), (own_right, its_right) = left.palm_centres(targets[0]), right.palm_centres(targets[1])
     between = rot.subtract(own_left, own_right)
-    nearness = _smoothstep(min(max((_APART_M - math.hypot(*between)) / (_APART_M - _TOUCH_M), 0.0), 1.0))
+    nearness = smoothstep(min(max((_APART_M - math.hypot(*between)) / (_APART_M - _TOUCH_M), 0.0), 1.0))
     wanted = rot.scale(rot.subtract(between, rot.subtract(its_left, its_right)), 0.5 * nearness)
     for tip, goal in ((left, wanted), (right, rot.scale(wanted, -1.0))):
         tip.nudge = rot.lerp(tip.nudge, goal, min(_NUDGE_M_S * dt_s / (math.dist(tip.nudge, goal) + 1e-12), 1.0))
-
-
-def _smoothstep(share: float) -> float:
-    return share * share * (3.0 - 2.0 * share)
 
 
 def _each(pick: Callable[[float, float], float], a: Vec3, b: Vec3) -> Vec3:

@@ -23,6 +23,14 @@ class Modes:
         self.mode, self.cause = Mode.PAUSED, Reason.PAUSED
         self.pressed_ns = self.toggled_ns = NEVER
 
+    def pause(self, cause: Reason) -> None:
+        if self.mode is Mode.FOLLOWING:
+            self.mode, self.cause = Mode.PAUSED, cause
+
+    def hold(self, cause: Reason) -> None:
+        if self.mode is Mode.FOLLOWING:
+            self.mode, self.cause = Mode.HOLDING, cause
+
     def advance(self, now_ns: int, *, stop: bool, reset: bool, pressed: bool, fault: Reason, blocker: Reason) -> Reason:
         """Advance one tick. `blocker` forbids engaging, but ends nothing. Return why a press was refused, if it was."""
         quiet_ns = now_ns - self.pressed_ns
@@ -37,12 +45,12 @@ class Modes:
                 return Reason.STOPPED
         elif self.mode is Mode.FOLLOWING:
             if fault:
-                self.mode, self.cause = Mode.HOLDING, fault
+                self.hold(fault)
             elif pressed:
                 # Chatter may delay a freeze by one debounce time, but it can never engage.
                 if now_ns - self.toggled_ns < self._debounce_ns:
                     return Reason.BOUNCE
-                self.mode, self.cause = Mode.PAUSED, Reason.PAUSED
+                self.pause(Reason.PAUSED)
         elif pressed:
             if refusal := Reason.BOUNCE if quiet_ns < self._debounce_ns else fault or blocker:
                 return refusal

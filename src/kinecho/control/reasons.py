@@ -31,6 +31,18 @@ class Reason(StrEnum):
     REWOUND = "rewound", "The tracker went back in time, and may be repeating old samples."
     LOOP_STALL = "loop_stall", "The computer fell behind. Close other programs."
 
+    NO_FEEDBACK = "no_feedback", "It has stopped reporting. Check its power and cable."
+    LAGGING = "lagging", "It is not following its command. Clear what blocks it, or reset to let it give way."
+    DRIVER_ERROR = "driver_error", "The link to it has failed. Check its cable; it is tried again by itself."
+    ROBOT_FAULT = "robot_fault", "Clear that on the robot, then reset."
+    DISARMED = "disarmed", "It is back, and takes no commands until you reset."
+    HAND_LOST = "hand_lost", "The fingers are holding until you engage again. The arm goes on."
+    DEAD_MOTOR = "dead_motor", "Its motor does not move. Repair it, or mask it in the device's address."
+
+    POLICY_LATE = "policy_late", "The policy has no action ready."
+    TAKEN_OVER = "taken_over", "The operator has taken over. Press go to hand back."
+    AWAITING_APPROVAL = "awaiting_approval", "Press go to approve the next stage."
+
     NOT_FINITE = "not_finite", "A value was NaN or infinite."
     BAD_ROTATION = "bad_rotation", "The tracker sent a quaternion that is no rotation."
     PLACEHOLDER = "placeholder", "The tracker sent a placeholder in place of a pose."

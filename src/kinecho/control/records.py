@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from kinecho.base.arrays import Array
-from kinecho.control.interfaces import RobotState
+from kinecho.control.interfaces import Authority, Proposal, RobotState
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
 from kinecho.human.samples import Event, Sample, Tracked
@@ -31,11 +31,24 @@ class LimbRecord:
     """The joint whose limit keeps the tip off its target."""
     delay_s: float | None = None
     """How far the target trails a moving hand, from interpolation and the filter."""
+    details: dict[Reason, str] = field(default_factory=dict)
+    """For a reason that is about a robot: which one, and what it says."""
 
     def explain(self, reason: Reason) -> str:
+        if detail := self.details.get(reason):
+            return f"{detail} {reason.text}" if detail.endswith(".") else f"{detail}. {reason.text}"
         if reason is Reason.OUT_OF_REACH and self.stuck_joint:
             return f"{self.stuck_joint} is out of travel. Move back, or clutch and reposition."
         return reason.text
+
+
+@dataclass(frozen=True, slots=True)
+class PilotRecord:
+    proposal: Proposal | None
+    mode: Mode
+    cause: Reason
+    refusal: Reason
+    """Why a press of go had no effect."""
 
 
 @dataclass(slots=True)
@@ -51,3 +64,7 @@ class TickRecord:
     sent: Array
     clamps: dict[int, Reason]
     """By joint index."""
+    authority: Authority = Authority.TELEOPERATION
+    pace: float = 1.0
+    """The share of the arms' speed and acceleration limits that was in force."""
+    pilot: PilotRecord | None = None

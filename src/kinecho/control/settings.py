@@ -25,6 +25,14 @@ class Safety(Document):
     max_skew_s: float = Field(default=0.02, gt=0, le=1)
     max_stall_s: float = Field(default=0.1, gt=0, le=1)
     """A tick this late latches a hold."""
+    max_feedback_age_s: float = Field(default=0.1, gt=0, le=1)
+    max_hand_feedback_age_s: float = Field(default=0.5, gt=0, le=10)
+    """A hand that is gripping hard may miss a few replies."""
+    max_lag_rad: float = Field(default=0.15, gt=0, le=3)
+    max_lag_s: float = Field(default=0.1, ge=0, le=2)
+    """An arm's joint that is over `max_lag_rad` from its command for this long latches a hold."""
+    real_speed: float = Field(default=0.25, ge=0.01, le=1)
+    """The share of their speed and acceleration limits at which real arms start."""
     recovery_s: float = Field(default=0.5, ge=0, le=10)
     """Healthy input needed after a fault, before a press engages."""
     debounce_s: float = Field(default=0.2, ge=0, le=2)

@@ -7,10 +7,13 @@ from kinecho.control.clock import NEVER
 from kinecho.control.fingers import FingerFollower
 from kinecho.control.guard import CLAMPS, Guard
 from kinecho.control.intake import Intake
-from kinecho.control.interfaces import RobotState
+from kinecho.control.interfaces import Authority, Proposal, RobotState, Traits
 from kinecho.control.modes import Mode, Modes
+from kinecho.control.monitor import Monitor
+from kinecho.control.pace import Pace
+from kinecho.control.pilot import Pilot
 from kinecho.control.reasons import Reason
-from kinecho.control.records import LimbRecord, TickRecord
+from kinecho.control.records import LimbRecord, PilotRecord, TickRecord
 from kinecho.control.settings import Safety
 from kinecho.control.tips import Lead, Tip, Tips, describe
 from kinecho.human.samples import Action, Event, Sample, Tracked
@@ -37,59 +40,70 @@ class Limb:
 
 
 class Controller:
-    STATE = ("limbs", "tips", "guard", "last_ns")
+    STATE = ("limbs", "tips", "guard", "monitor", "pace", "pilot", "last_ns")
 
     def __init__(
-        self, limbs: list[Limb], tips: Tips, guard: Guard, safety: Safety, period_s: float, delay_s: float
+        self, limbs: list[Limb], tips: Tips, guard: Guard, monitor: Monitor, pace: Pace, safety: Safety, traits: Traits
     ) -> None:
         """A head comes first among the limbs."""
-        self.limbs, self.tips, self.guard, self.period_s, self.last_ns = limbs, tips, guard, period_s, NEVER
-        self._safety, self._delay_ns = safety, round(1e9 * delay_s)
-        self._slow_source = delay_s > 1.5 * period_s
+        self.limbs, self.tips, self.guard, self.monitor, self.pace = limbs, tips, guard, monitor, pace
+        self.period_s, self.last_ns = guard.period_s, NEVER
+        self.pilot = Pilot(len(guard.position), safety, self.period_s)
+        self._safety, self._delay_ns = safety, round(1e9 * traits.delay_s)
+        self._slow_source = traits.delay_s > 1.5 * self.period_s
+        self._person = Authority.REPLAY if traits.recorded else Authority.TELEOPERATION
         self._index = {limb.side: index for index, limb in enumerate(limbs)}
         self._head = limbs[self._index["head"]] if tips.from_head else None
 
-    def tick(self, now_ns: int, samples: list[Sample], events: list[Event], measured: RobotState) -> TickRecord:
+    def tick(
+        self,
+        now_ns: int,
+        samples: list[Sample],
+        events: list[Event],
+        measured: RobotState,
+        proposal: Proposal | None = None,
+    ) -> TickRecord:
         """Advance by one period. The command for the robot is the record's `sent`."""
-        records, guard = [LimbRecord(limb.side) for limb in self.limbs], self.guard
+        records, guard, monitor = [LimbRecord(limb.side) for limb in self.limbs], self.guard, self.monitor
         dropped = [self._take(sample, now_ns, records) for sample in samples]
+        actions = {event.action for event in events}
+        monitor.check(now_ns, measured, guard, stop=Action.STOP in actions, reset=Action.RESET in actions)
+        stalled = self.last_ns != NEVER and now_ns - self.last_ns > 1e9 * (self.period_s + self._safety.max_stall_s)
+        trouble = Reason.LOOP_STALL if stalled else monitor.fault
+        self.pace.advance(actions, guard)
         was_following = [limb.modes.mode is Mode.FOLLOWING for limb in self.limbs]
-        self._advance_modes(now_ns, events, records, any(was_following))
+        self._advance_modes(now_ns, events, records, any(was_following), trouble)
 
         guard.request[:], guard.follow[:] = guard.position, False
-        instant_ns, skewed = self._common_instant(now_ns)
-        leads: list[Lead] = []
-        for limb, record, engaged in zip(self.limbs, records, was_following, strict=True):
-            if limb.modes.mode is Mode.FOLLOWING:
-                guard.follow[limb.joints] = True
-                if limb.wrist is not None:
-                    leads.append(Lead(limb.wrist, self._pose(limb, instant_ns), not engaged, record))
-                if limb.fingers is not None:
-                    if not engaged:
-                        limb.fingers.engage(guard.position)
-                    limb.fingers.follow(limb.intake.fingers, self.period_s, guard.request)
-                if skewed:
-                    record.notes.append(Reason.SKEW)
-        if leads:
-            self._follow(leads, events, now_ns, instant_ns)
+        pilot = None
+        if proposal is not None or actions or self.pilot.proposed_ns != NEVER:
+            pilot = self._advance_pilot(now_ns, proposal, actions, trouble, was_following)
+        self._steer_limbs(now_ns, events, records, was_following)
+        monitor.steer(guard)
         request = guard.request.copy()
         sent = guard.step()
+        monitor.settle(guard)
 
         clamps = {joint: CLAMPS[guard.clamps[joint]] for joint in guard.clamps.nonzero()[0].tolist()}
         for limb, record in zip(self.limbs, records, strict=True):
             if clamps:
-                self._note_clamps(limb, record, clamps, now_ns)
+                self._note_clamps(limb, record, clamps)
+            if measured.devices:
+                self._note_hand(limb, record, measured)
             record.mode, record.cause = limb.modes.mode, record.cause or limb.modes.cause
             record.notes = list(dict.fromkeys(record.notes))
         self.last_ns = now_ns
-        return TickRecord(now_ns, samples, events, measured, dropped, records, request, sent, clamps)
+        decided = request, sent, clamps, self._authority(), self.pace.share, pilot
+        return TickRecord(now_ns, samples, events, measured, dropped, records, *decided)
 
     def _take(self, sample: Sample, now_ns: int, records: list[LimbRecord]) -> Reason:
         index = self._index.get(sample.side)
         return Reason.NONE if index is None else self.limbs[index].intake.take(sample, now_ns, records[index].notes)
 
-    def _advance_modes(self, now_ns: int, events: list[Event], records: list[LimbRecord], any_following: bool) -> None:
-        stalled = self.last_ns != NEVER and now_ns - self.last_ns > 1e9 * (self.period_s + self._safety.max_stall_s)
+    def _advance_modes(
+        self, now_ns: int, events: list[Event], records: list[LimbRecord], any_following: bool, trouble: Reason
+    ) -> None:
+        """`trouble` is the robots' or the loop's, and holds every limb."""
         stop = any(event.action is Action.STOP for event in events)
         reset = any(event.action is Action.RESET for event in events)
         headless = False
@@ -103,8 +117,10 @@ class Controller:
                 elif event.action is Action.CLUTCH:  # A press for both freezes whatever moves, or else engages all.
                     for_both = event.side is None and any_following == (modes.mode is Mode.FOLLOWING)
                     pressed = pressed or for_both or event.side == limb.side
-            if stalled:
-                intake.fault = Reason.LOOP_STALL
+            if trouble:
+                intake.fault = trouble
+                if trouble is self.monitor.fault:
+                    record.details[trouble] = self.monitor.detail
             fault = intake.pop_fault(now_ns)
             if limb is self._head:
                 headless = bool(fault)
@@ -120,9 +136,55 @@ class Controller:
                 record.age_s = (now_ns - intake.captured_ns) / 1e9
 
     def _blocker(self, limb: Limb, now_ns: int) -> Reason:
+        """A policy can be taken over in mid-move."""
         if not limb.intake.has_recovered(now_ns):
             return Reason.RECOVERING
-        return Reason.BRAKING if self.guard.velocity[limb.own_joints].any() else limb.unusable
+        moving = self.guard.velocity[limb.own_joints].any() and not self.pilot.shares(limb.joints)
+        return Reason.BRAKING if moving or self.monitor.giving_way[limb.joints].any() else limb.unusable
+
+    def _advance_pilot(
+        self, now_ns: int, proposal: Proposal | None, actions: set[Action], trouble: Reason, was_following: list[bool]
+    ) -> PilotRecord | None:
+        """Of a person and a policy who would move the same joint, the one who pressed last has it, or the person."""
+        pilot = self.pilot
+        refusal = pilot.advance(now_ns, proposal, actions, trouble)
+        rivals = [i for i, x in enumerate(self.limbs) if x.modes.mode is Mode.FOLLOWING and pilot.shares(x.joints)]
+        if Action.GO in actions and all(was_following[index] for index in rivals):
+            for index in rivals:
+                self.limbs[index].modes.pause(Reason.PAUSED)
+        elif rivals:
+            pilot.modes.pause(Reason.TAKEN_OVER)
+        if pilot.driving:
+            pilot.steer(self.guard)
+        return pilot.record(proposal, refusal)
+
+    def _authority(self) -> Authority:
+        if self.pilot.proposed_ns == NEVER:
+            return self._person
+        if not any(limb.modes.mode is Mode.FOLLOWING for limb in self.limbs):
+            return self.pilot.authority
+        return Authority.PARTIAL if self.pilot.driving else self._person
+
+    def _steer_limbs(self, now_ns: int, events: list[Event], records: list[LimbRecord], engaged: list[bool]) -> None:
+        guard, leads, (instant_ns, skewed) = self.guard, list[Lead](), self._common_instant(now_ns)
+        for limb, record, was_following in zip(self.limbs, records, engaged, strict=True):
+            if limb.modes.mode is not Mode.FOLLOWING:
+                continue
+            guard.follow[limb.joints] = True
+            if limb.wrist is not None:
+                leads.append(Lead(limb.wrist, self._pose(limb, instant_ns), not was_following, record))
+            if (fingers := limb.fingers) is not None:
+                if not was_following:
+                    fingers.engage(guard.position)
+                fingers.lost = fingers.lost or fingers.robot in self.monitor.lost_hands
+                if fingers.lost:
+                    guard.follow[fingers.joints] = False
+                else:
+                    fingers.follow(limb.intake.fingers, self.period_s, guard.request)
+            if skewed:
+                record.notes.append(Reason.SKEW)
+        if leads:
+            self._follow(leads, events, now_ns, instant_ns)
 
     def _common_instant(self, now_ns: int) -> tuple[int, bool]:
         """Return the latest instant that every following hand has a sample for, and whether one of them is late."""
@@ -144,12 +206,21 @@ class Controller:
                 found = tip.solver.reconfigure(self.guard)
                 record.notes.append(Reason.RECONFIGURING if found else Reason.NO_POSTURE)
 
-    def _note_clamps(self, limb: Limb, record: LimbRecord, clamps: dict[int, Reason], now_ns: int) -> None:
+    def _note_clamps(self, limb: Limb, record: LimbRecord, clamps: dict[int, Reason]) -> None:
         if Reason.NOT_FINITE in clamps.values():
-            limb.modes.advance(
-                now_ns, stop=False, reset=False, pressed=False, fault=Reason.NOT_FINITE, blocker=Reason.NONE
-            )
-        if limb.wrist is not None:
+            limb.modes.hold(Reason.NOT_FINITE)
+        if limb.wrist is not None and not self.pilot.shares(limb.joints):
             record.notes += [clamps[joint] for joint in limb.wrist.joints.tolist() if joint in clamps]
             if Reason.COLLISION in record.notes:
                 limb.wrist.solver.hold_back(limb.wrist.index, self.guard.position)
+
+    def _note_hand(self, limb: Limb, record: LimbRecord, measured: RobotState) -> None:
+        if (fingers := limb.fingers) is None:
+            return
+        if (why := self.monitor.lost_hands.get(fingers.robot)) or (fingers.lost and limb.modes.mode is Mode.FOLLOWING):
+            record.notes.append(Reason.HAND_LOST)
+            record.details[Reason.HAND_LOST] = why or f"{fingers.robot} is back"
+        for device in measured.devices:
+            if device.robot == fingers.robot and device.dead_joints:
+                record.notes.append(Reason.DEAD_MOTOR)
+                record.details[Reason.DEAD_MOTOR] = ", ".join(device.dead_joints)

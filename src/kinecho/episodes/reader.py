@@ -3,9 +3,11 @@
 import json
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
+from typing import Any
 
+from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
 from google.protobuf.message import DecodeError
 from mcap.exceptions import McapError
 from mcap.records import Attachment, Channel, McapRecord, Message, Metadata
@@ -15,6 +17,7 @@ from zstandard import ZstdError
 from kinecho.base.errors import InputError
 from kinecho.base.files import MIB
 from kinecho.base.schema import check_version
+from kinecho.control.cameras import Frame
 from kinecho.control.records import TickRecord
 from kinecho.episodes import schema
 
@@ -65,19 +68,44 @@ class Episode:
         """What the simulation's physics said when the take ended."""
         return {"true": True, "false": False}.get(self._end.get("task_done", ""))
 
+    @property
+    def stages(self) -> dict[str, bool]:
+        """Which of the task's stages the simulation's physics saw done."""
+        return dict(json.loads(self._end.get("stages", "{}")))
+
+    @property
+    def cameras(self) -> dict[str, dict[str, Any]]:
+        """The settings of each camera that its rig had."""
+        return dict(json.loads(self.files.get("rig.json", "{}")).get("cameras", {}))
+
     def ticks(self) -> Iterator[TickRecord]:
-        channel = None
+        return (item for item in self.stream(cameras=()) if isinstance(item, TickRecord))
+
+    def frames(self, camera: str) -> Iterator[Frame]:
+        return (item for item in self.stream(ticks=False, cameras=(camera,)) if isinstance(item, Frame))
+
+    def stream(self, *, ticks: bool = True, cameras: Container[str] | None = None) -> Iterator[TickRecord | Frame]:
+        """Yield ticks and frames as they were written: a frame after the tick before which it was ready."""
+        topics: dict[int, str] = {}
         for record in self._records():
-            if isinstance(record, Channel) and record.topic == schema.TICK_TOPIC:
-                channel = record.id
-            elif isinstance(record, Message) and record.channel_id == channel:
+            if isinstance(record, Channel):
+                camera = record.topic.removeprefix(schema.CAMERA_TOPICS)
+                if record.topic == schema.TICK_TOPIC and ticks:
+                    topics[record.id] = record.topic
+                elif "/" not in camera and (cameras is None or camera in cameras):
+                    topics[record.id] = camera
+            elif isinstance(record, Message) and (topic := topics.get(record.channel_id)):
                 try:
-                    yield schema.decode(record.data)
+                    yield schema.decode(record.data) if topic == schema.TICK_TOPIC else self._frame(topic, record)
                 except (DecodeError, ValueError) as error:
-                    place = f"{self.path}, tick {record.sequence}"
+                    place = f"{self.path}, {topic} message {record.sequence}"
                     raise InputError(place, f"it cannot be decoded ({error})", "Upgrade kinecho.") from None
             elif isinstance(record, Metadata) and record.name == schema.END_RECORD:
                 self._end = record.metadata
+
+    def _frame(self, camera: str, message: Message) -> Frame:
+        offset_ns, jpeg = int(self.info.get("unix_offset_ns", 0)), CompressedImage.FromString(message.data).data
+        return Frame(camera, message.sequence, message.log_time - offset_ns, message.publish_time - offset_ns, jpeg)
 
     def _damaged(self) -> InputError:
         return InputError(self.path, "it is damaged: its content does not match its checksums", "Use a copy.")

@@ -4,13 +4,14 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO
 
 from kinecho.base.errors import InputError
+from kinecho.control.cameras import Frame
 from kinecho.control.records import TickRecord
 from kinecho.episodes.writer import EpisodeWriter, Header, Outcome
 from kinecho.robots.assembly import Assembly
@@ -59,16 +60,16 @@ class Recorder:
         self._overflowed = False
         self._submit(lambda: self._open(header))
 
-    def write(self, record: TickRecord) -> None:
+    def write(self, record: TickRecord, frames: Sequence[Frame] = ()) -> None:
         if not self._overflowed and self._jobs.qsize() >= MAX_BACKLOG:
             self._overflowed = True
             self._say("The disk cannot keep up, so the rest of this take is not recorded.")
         if not self._overflowed:
-            self._submit(lambda: self._writer.write(record) if self._writer else None)
+            self._submit(lambda: self._write(record, frames))
 
-    def end(self, outcome: Outcome, task_done: bool | None = None) -> None:
+    def end(self, outcome: Outcome, task_done: bool | None = None, stages: Mapping[str, bool] | None = None) -> None:
         cut = self._overflowed
-        self._submit(lambda: self._finish(outcome, task_done, cut))
+        self._submit(lambda: self._finish(outcome, task_done, stages, cut))
 
     def close(self) -> None:
         """Wait until everything is on disk."""
@@ -114,11 +115,17 @@ class Recorder:
         self.paths.append(path)
         self._writer = EpisodeWriter(self._file, header, self._assembly)
 
-    def _finish(self, outcome: Outcome, task_done: bool | None, cut: bool) -> None:
+    def _write(self, record: TickRecord, frames: Sequence[Frame]) -> None:
+        if self._writer is not None:
+            self._writer.write(record)
+            for frame in frames:
+                self._writer.write_frame(frame)
+
+    def _finish(self, outcome: Outcome, task_done: bool | None, stages: Mapping[str, bool] | None, cut: bool) -> None:
         if self._writer is not None and self._file is not None:
             outcome = "interrupted" if cut else outcome
             self.failures += cut
-            self._writer.finish(outcome, task_done)
+            self._writer.finish(outcome, task_done, stages)
             self._file.flush()
             os.fsync(self._file.fileno())
             self._abandon()

@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from kinecho.control.interfaces import RobotState
+from kinecho.control.interfaces import Authority, DeviceState, Proposal, RobotState
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
-from kinecho.control.records import LimbRecord, TickRecord
+from kinecho.control.records import LimbRecord, PilotRecord, TickRecord
 from kinecho.human.samples import Action, Event, Flag, Sample
 from kinecho.spatial.poses import Pose
 
 VERSION = 1
 TICK_TOPIC, TRANSFORM_TOPIC = "/kinecho/tick", "/tf"
+CAMERA_TOPICS = "/camera/"
 START_RECORD, END_RECORD = "kinecho.start", "kinecho.end"
 
 _MESSAGES = {
+    "Detail": ["string reason", "string text"],
     "Sample": [
         "string side",
         "sint64 device_ns",
@@ -44,9 +46,28 @@ _MESSAGES = {
         "string refusal",
         "string stuck_joint",
         "double delay_s",
+        "repeated Detail details",
     ],
     "Clamp": ["uint32 joint", "string reason"],
     "Object": ["string name", "repeated double xyz_wxyz"],
+    "Device": [
+        "string robot",
+        "sint64 measured_ns",
+        "uint64 count",
+        "sint64 written_ns",
+        "string fault",
+        "string detail",
+        "repeated string dead_joints",
+    ],
+    "Forces": ["string robot", "repeated double newtons"],
+    "Policy": [
+        "string mode",
+        "string cause",
+        "string refusal",
+        "string authority",
+        "repeated uint32 joints",
+        "repeated double proposed",
+    ],
     "Tick": [
         "sint64 now_ns",
         "repeated Sample samples",
@@ -57,6 +78,11 @@ _MESSAGES = {
         "repeated double measured",
         "repeated Clamp clamps",
         "repeated Object objects",
+        "repeated Device devices",
+        "repeated Forces forces",
+        "string authority",
+        "double pace",
+        "Policy policy",
     ],
 }
 
@@ -91,6 +117,8 @@ def encode(record: TickRecord) -> bytes:
         requested=record.requested.tolist(),
         sent=record.sent.tolist(),
         measured=record.measured.q.tolist(),
+        authority=record.authority,
+        pace=record.pace,
     )
     for sample, dropped in zip(record.samples, record.dropped, strict=True):
         tick.samples.add(
@@ -119,11 +147,22 @@ def encode(record: TickRecord) -> bytes:
             ik_error_rad=limb.ik_error_rad,
             stuck_joint=limb.stuck_joint or None,
             delay_s=limb.delay_s,
+            details=[{"reason": reason, "text": text} for reason, text in limb.details.items()] or None,
         )
     for joint, reason in record.clamps.items():
         tick.clamps.add(joint=joint, reason=reason)
     for name, pose in record.measured.objects.items():
         tick.objects.add(name=name, xyz_wxyz=pose.flat())
+    for device in record.measured.devices:
+        tick.devices.add(**{name: getattr(device, name) for name in DeviceState.__dataclass_fields__})
+    for name, forces in record.measured.forces_n.items():
+        tick.forces.add(robot=name, newtons=forces.tolist())
+    if (pilot := record.pilot) is not None:
+        policy = tick.policy
+        policy.mode, policy.cause, policy.refusal = pilot.mode, pilot.cause, pilot.refusal
+        if pilot.proposal is not None:
+            policy.authority = pilot.proposal.authority
+            policy.joints[:], policy.proposed[:] = pilot.proposal.joints.tolist(), pilot.proposal.q.tolist()
     return bytes(tick.SerializeToString())
 
 
@@ -133,13 +172,32 @@ def decode(data: bytes) -> TickRecord:
         now_ns=tick.now_ns,
         samples=[_decode_sample(sample) for sample in tick.samples],
         events=[Event(Action(event.action), event.side or None) for event in tick.events],
-        measured=RobotState(np.array(tick.measured[:]), {o.name: Pose.from_flat(o.xyz_wxyz) for o in tick.objects}),
+        measured=_decode_state(tick),
         dropped=[Reason(sample.dropped) for sample in tick.samples],
         limbs=[_decode_limb(limb) for limb in tick.limbs],
         requested=np.array(tick.requested[:]),
         sent=np.array(tick.sent[:]),
         clamps={clamp.joint: Reason(clamp.reason) for clamp in tick.clamps},
+        authority=Authority(tick.authority or Authority.TELEOPERATION),
+        pace=tick.pace or 1.0,
+        pilot=_decode_policy(tick.policy) if tick.HasField("policy") else None,
     )
+
+
+def _decode_state(tick: Any) -> RobotState:
+    devices = tuple(
+        DeviceState(d.robot, d.measured_ns, d.count, d.written_ns, Reason(d.fault), d.detail, tuple(d.dead_joints))
+        for d in tick.devices
+    )
+    objects = {item.name: Pose.from_flat(item.xyz_wxyz) for item in tick.objects}
+    forces = {hand.robot: np.array(hand.newtons[:]) for hand in tick.forces}
+    return RobotState(np.array(tick.measured[:]), objects, devices, forces)
+
+
+def _decode_policy(policy: Any) -> PilotRecord:
+    joints, q = np.array(policy.joints[:], np.intp), np.array(policy.proposed[:])
+    proposal = Proposal(joints, q, Authority(policy.authority)) if policy.authority else None
+    return PilotRecord(proposal, Mode(policy.mode), Reason(policy.cause), Reason(policy.refusal))
 
 
 def _decode_sample(sample: Any) -> Sample:
@@ -159,7 +217,7 @@ def _decode_limb(limb: Any) -> LimbRecord:
     optional = ("age_s", "ik_error_m", "ik_error_rad", "stuck_joint", "delay_s")
     given = {name: getattr(limb, name) for name in optional if limb.HasField(name)}
     target = Pose.from_flat(limb.target_xyz_wxyz) if limb.target_xyz_wxyz else None
-    notes = list(map(Reason, limb.notes))
+    notes, given["details"] = list(map(Reason, limb.notes)), {Reason(d.reason): d.text for d in limb.details}
     return LimbRecord(
         limb.side, Mode(limb.mode), Reason(limb.cause), notes, Reason(limb.refusal), target=target, **given
     )

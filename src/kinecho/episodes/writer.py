@@ -1,15 +1,18 @@
 """One episode's MCAP file, written so that whatever reached the disk can be read."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import IO, Literal
 
+from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
 from foxglove_schemas_protobuf.FrameTransforms_pb2 import FrameTransforms
 from mcap.writer import Writer
 from mcap_protobuf.schema import register_schema
 
+from kinecho.control.cameras import Frame
 from kinecho.control.records import TickRecord
 from kinecho.episodes import schema
 from kinecho.robots.assembly import Assembly
@@ -28,6 +31,11 @@ class TakeInfo:
     scripted: bool = False
     """True when a program made the motion, not a person."""
     period_s: float
+    robot: str = "simulated"
+    policy: str = ""
+    """The name of the policy that had a part in it."""
+    retargeted_from: str = ""
+    """The take, of another rig or of none, whose motion this one follows."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +62,10 @@ class EpisodeWriter:
             "task": info.task,
             "source": info.source,
             "scripted": json.dumps(info.scripted),
-            "robot": "simulated",
+            "robot": info.robot,
+            "policy": info.policy,
+            "retargeted_from": info.retargeted_from,
+            "unix_offset_ns": str(header.unix_offset_ns),
             "period_s": repr(info.period_s),
             "joint_names": json.dumps(assembly.joint_names),
         }
@@ -69,6 +80,7 @@ class EpisodeWriter:
         self._frames = self._mcap.register_channel(
             schema.TRANSFORM_TOPIC, "protobuf", register_schema(self._mcap, FrameTransforms)
         )
+        self._cameras: dict[str, int] = {}
 
     def write(self, record: TickRecord) -> None:
         time_ns = record.now_ns + self._offset_ns
@@ -79,10 +91,22 @@ class EpisodeWriter:
             self._mcap.flush()  # type: ignore[no-untyped-call]
             self._flushed_ns = record.now_ns
 
-    def finish(self, outcome: Outcome, task_done: bool | None) -> None:
-        """`task_done` is what the physics says, where there is any."""
+    def write_frame(self, frame: Frame) -> None:
+        """Its log time is its capture, so that viewers show it beside the robot of that moment."""
+        if frame.camera not in self._cameras:
+            topic, described = schema.CAMERA_TOPICS + frame.camera, register_schema(self._mcap, CompressedImage)
+            self._cameras[frame.camera] = self._mcap.register_channel(topic, "protobuf", described)
+        captured_ns, ready_ns = frame.captured_ns + self._offset_ns, frame.ready_ns + self._offset_ns
+        image = CompressedImage(frame_id=frame.camera, format="jpeg", data=frame.jpeg)
+        image.timestamp.FromNanoseconds(captured_ns)
+        data, number = image.SerializeToString(), frame.number % 2**32
+        self._mcap.add_message(self._cameras[frame.camera], captured_ns, data, ready_ns, number)
+
+    def finish(self, outcome: Outcome, task_done: bool | None, stages: Mapping[str, bool] | None = None) -> None:
+        """`task_done` and `stages` are what the physics says, where there is any."""
         self._mcap.flush()  # type: ignore[no-untyped-call]
-        self._mcap.add_metadata(schema.END_RECORD, {"outcome": outcome, "task_done": json.dumps(task_done)})
+        ending = {"outcome": outcome, "task_done": json.dumps(task_done), "stages": json.dumps(dict(stages or {}))}
+        self._mcap.add_metadata(schema.END_RECORD, ending)
         self._mcap.finish()  # type: ignore[no-untyped-call]
 
     def _transforms(self, record: TickRecord, time_ns: int) -> bytes:

@@ -60,9 +60,20 @@ class Action(StrEnum):
     """Clears a stop. It does not engage."""
     RECONFIGURE = auto()
     """Asks an arm that is stuck to swing to another posture."""
+    FASTER = auto()
+    SLOWER = auto()
+    """These two step the arms' speed limit, at their next rest."""
+    GO = auto()
+    """Lets a policy drive: at the start, after a takeover, or to approve its next stage."""
+    CHECKPOINT = auto()
+    """Pauses a policy until its next stage is approved."""
+    SCENE_RESET = auto()
+    """Says that the scene was put back by something other than the robot."""
     LINK_LOST = auto()
     TAKE = auto()
     """Starts a take, or ends the running one as a success."""
+    START = auto()
+    """Starts a take, and ends none."""
     SUCCESS = auto()
     FAILURE = auto()
     ABORT = auto()

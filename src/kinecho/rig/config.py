@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field
 from kinecho.base.errors import InputError, suggest
 from kinecho.base.files import read_toml
 from kinecho.base.schema import Document, check_version, validate
+from kinecho.control.cameras import CameraSettings
 from kinecho.control.settings import Filters, Mapping, Safety
 from kinecho.human.samples import SIDES, Side
 from kinecho.retarget.arm.settings import Clearance, Lever, Method, Rate, Stuck
@@ -57,6 +58,10 @@ class RobotConfig(Document):
     """In rad/s or m/s. By default, the lesser of 5 and what the model states."""
     max_accel: Rate | None = None
     """By default 30, and 200 for fingers."""
+    device: str | None = Field(default=None, max_length=500)
+    """The address of the real one, for --real."""
+    sim_delay_s: float = Field(default=0.0, ge=0, le=1)
+    """How late commands reach the simulated one, to the nearest tick."""
 
 
 class WristConfig(Document):
@@ -143,6 +148,7 @@ class RigConfig(Document):
     mapping: Mapping = Mapping()
     collisions: CollisionsConfig = CollisionsConfig()
     input: InputConfig = InputConfig()
+    cameras: dict[_Name, CameraSettings] = Field(default_factory=dict, max_length=8)
     safety: Safety = Safety()
     filter: Filters = Filters()
     scene: SceneConfig = SceneConfig()

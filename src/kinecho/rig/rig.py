@@ -64,6 +64,11 @@ class Rig:
             for part in dict.fromkeys([*self.tips, *self.fingers])
         }
         """The joints that each side, and the head, drives."""
+        driven = np.unique(np.concatenate(list(self.joints.values())))
+        within = {name: driven[(at.start <= driven) & (driven < at.stop)] for name, at in self.assembly.spans.items()}
+        self.robot_joints = {name: joints for name, joints in within.items() if len(joints)}
+        """The driven joints of each robot that has any."""
+        self.arm_joints = np.unique(self.indices([joint for tip in self.tips.values() for joint in tip.joints]))
         finger_joints = self.indices([joint for joints in self.fingers.values() for joint in joints]).tolist()
         columns = [self._limits(name, part.model, finger_joints) for name, part in self.assembly.parts.items()]
         self.home, *limits = np.ascontiguousarray(np.concatenate(columns, axis=1))

@@ -16,6 +16,8 @@ from kinecho.control.intake import Intake
 from kinecho.control.interfaces import RobotState, Traits
 from kinecho.control.mapping import Palms, TipMap
 from kinecho.control.modes import Modes
+from kinecho.control.monitor import Monitor
+from kinecho.control.pace import Pace
 from kinecho.control.reasons import Reason
 from kinecho.control.settings import Mapping
 from kinecho.control.tick import Controller, Limb
@@ -47,13 +49,13 @@ class Setup:
     traits: Traits
     calibration: Calibration
 
-    def controller(self, start: Array) -> Controller:
-        """Build a disengaged controller that holds the joints at `start`."""
+    def controller(self, start: Array, pace: float = 1.0) -> Controller:
+        """Build a disengaged controller that holds the joints at `start`. With no sides, only a policy can drive it."""
         rig, traits, mapping = self.rig, self.traits, self.mapping
         solvers = build_solvers(rig) if traits.wrist else {}
         limbs = [self._limb(part, solvers) for part in (TRACKED[-1], *SIDES) if part in traits.sides]
         limbs = [x for x in limbs if x.wrist or x.fingers or x.unusable or (x.side == "head" == mapping.mode)]
-        if not any(limb.wrist or limb.fingers or limb.unusable for limb in limbs):
+        if traits.sides and not any(limb.wrist or limb.fingers or limb.unusable for limb in limbs):
             given = " and ".join(part for part, has in (("wrist", traits.wrist), ("fingers", traits.fingers)) if has)
             cause = f"the input gives only the {' and '.join(traits.sides)} {given}, which drives nothing in this rig"
             raise InputError(rig.place, cause, "Use another input, or add that table to the rig.")
@@ -69,7 +71,8 @@ class Setup:
         ):
             groups[rig.indices(joints)] = group
         guard = Guard(rig.limits, start, rig.period_s, rig.collisions, groups)
-        return Controller(limbs, tips, guard, rig.config.safety, rig.period_s, traits.delay_s)
+        monitor = Monitor(rig.robot_joints, rig.arm_joints, rig.assembly.joint_names, rig.config.safety)
+        return Controller(limbs, tips, guard, monitor, Pace(rig.arm_joints, pace), rig.config.safety, traits)
 
     @property
     def mapping(self) -> Mapping:
@@ -140,7 +143,7 @@ class Setup:
                 joints = rig.assembly.indices(drive.robot, retargeter.joints)
                 smooth = isinstance(retargeter, PinchRetargeter | DexPilotRetargeter)
                 smoothing = None if smooth else OneEuro(config.filter.finger_cutoff_hz, config.filter.finger_beta)
-                fingers = FingerFollower(retargeter, joints, smoothing, config.safety.blend_s)
+                fingers = FingerFollower(drive.robot, retargeter, joints, smoothing, config.safety.blend_s)
             else:
                 unusable = Reason.NOT_CALIBRATED
         used = {"wrist": bool(tip) or side == "head", "fingers": self.traits.fingers if fingers else None}

@@ -1,6 +1,6 @@
 """The main job with no hardware: a scripted operator in emulated gloves calibrates, and then collects takes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -23,8 +23,8 @@ from kinecho.sim.cube import CubeInBox
 
 
 class Demo:
-    def __init__(self, episodes: int, seed: int, *, fast: bool) -> None:
-        self.rig, self._fast = Rig.load("nero-revo2"), fast
+    def __init__(self, episodes: int, seed: int, *, fast: bool, overrides: Sequence[str] = ()) -> None:
+        self.rig, self._fast = Rig.load("nero-revo2", overrides), fast
         self.world = build_world(self.rig, self.rig.home, seed=seed)
         self.ticks = (simulated_ticks if fast else real_ticks)(self.rig.period_s)
         wearer = Wearer(seed)

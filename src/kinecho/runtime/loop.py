@@ -1,9 +1,10 @@
 """The loop around the tick: read the inputs, tick, command the robot, record."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from kinecho.control.interfaces import Robot, Source
+from kinecho.control.cameras import Camera, Frame
+from kinecho.control.interfaces import Policy, Robot, Source
 from kinecho.control.records import TickRecord
 from kinecho.control.tick import Controller
 from kinecho.human.samples import Action, Event
@@ -13,6 +14,10 @@ from kinecho.runtime.takes import Takes
 class Loop:
     def __init__(self, controller: Controller, source: Source, robot: Robot, takes: Takes) -> None:
         self.controller, self.source, self.takes, self._robot = controller, source, takes, robot
+        self.cameras: list[Camera] = []
+        self.frames: dict[str, Frame] = {}
+        """Each camera's newest."""
+        self.policy: Policy | None = None
         self.watchers: list[Callable[[TickRecord], None]] = []
         """Called after each tick, on the loop's thread. They must not block."""
         self.ending = False
@@ -30,19 +35,38 @@ class Loop:
         if self.ending:
             events.append(Event(Action.STOP))
         self.takes.before_tick(now_ns, events, self.controller, self.source.emulated)
-        record = self.controller.tick(now_ns, samples, events, self._robot.read())
+        frames = [frame for camera in self.cameras for frame in camera.poll(now_ns)]
+        if frames:
+            self.frames = self.frames | {frame.camera: frame for frame in frames}
+        measured = self._robot.read()
+        proposal = self.policy.propose(now_ns, measured, self.frames) if self.policy else None
+        record = self.controller.tick(now_ns, samples, events, measured, proposal)
         self._robot.send(record.sent)
-        self.takes.after_tick(record)
+        if Event(Action.RESET) in events and all(event.action is not Action.STOP for event in events):
+            self._robot.arm()
+        self.takes.after_tick(record, frames)
         for watch in self.watchers:
             watch(record)
         return record
 
     def run(self, ticks: Iterable[int]) -> None:
         """Run until asked to quit, and then until the robot is at rest. A take still open is marked interrupted."""
+        ticks = iter(ticks)
         try:
             for now_ns in ticks:
                 self.step(now_ns)
                 if self.ending and not self.controller.guard.velocity.any():
                     break
+        except BaseException:
+            self._brake(ticks)
+            raise
         finally:
             self.takes.end("interrupted")
+
+    def _brake(self, ticks: Iterator[int]) -> None:
+        """Bring the robot to rest with nothing but the guard, since anything else may be what failed."""
+        guard = self.controller.guard
+        guard.follow[:] = False
+        while guard.velocity.any():
+            next(ticks, None)
+            self._robot.send(guard.step())

@@ -20,7 +20,7 @@ class Narrator:
         self._loop, self._say = loop, say
         self._modes: dict[Tracked, Mode] = {}
         self._seen_ns: dict[object, int] = {}
-        self._first_ns = NEVER
+        self._first_ns, self._pace = NEVER, (1.0, 1.0)
 
     def __call__(self, record: TickRecord) -> None:
         if self._loop.ending:
@@ -29,17 +29,20 @@ class Narrator:
         self._first_ns = now_ns if self._first_ns == NEVER else self._first_ns
         if (status := self._loop.source.status) and self._is_news(status, now_ns):
             self._say(status)
+        if (pace := (record.pace, self._loop.controller.pace.wanted)) != self._pace:
+            self._pace, later = pace, f", and {pace[1]:.0%} once they have paused" * (pace[0] != pace[1])
+            self._say(f"The arms go at up to {record.pace:.0%} of their speed{later}.")
         for limb in record.limbs:
             if self._modes.get(limb.side, Mode.PAUSED) is not limb.mode:
                 self._modes[limb.side] = limb.mode
-                self._say(f"{limb.side}: {limb.mode}. {limb.cause.text}".rstrip())
-                self._is_news((limb.side, limb.cause.text), now_ns)
+                self._say(f"{limb.side}: {limb.mode}. {limb.explain(limb.cause)}".rstrip())
+                self._is_news((limb.side, limb.explain(limb.cause)), now_ns)
             drops = [
                 why for sample, why in zip(record.samples, record.dropped, strict=True) if sample.side == limb.side
             ]
             waiting = limb.mode is Mode.PAUSED and now_ns - self._first_ns > _SETTLE_NS and not status
             if limb.refusal not in _ROUTINE:
-                self._say(f"{limb.side}: not engaged. {limb.refusal.text}")
+                self._say(f"{limb.side}: not engaged. {limb.explain(limb.refusal)}")
             for reason in (*limb.notes, *drops, *([limb.cause] if waiting else [])):
                 if reason not in _ROUTINE and self._is_news((limb.side, text := limb.explain(reason)), now_ns):
                     self._say(f"{limb.side}: {text}")

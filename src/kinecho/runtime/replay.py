@@ -43,7 +43,8 @@ def replay(path: str | Path, overrides: Sequence[str] = ()) -> Replay:
         raise InputError(path, f"its starting state cannot be rebuilt ({error!r:.80})", cure) from None
     ticks, different, first, largest = 0, 0, None, 0.0
     for recorded in episode.ticks():
-        sent = controller.tick(recorded.now_ns, recorded.samples, recorded.events, recorded.measured).sent
+        proposal = recorded.pilot and recorded.pilot.proposal
+        sent = controller.tick(recorded.now_ns, recorded.samples, recorded.events, recorded.measured, proposal).sent
         if sent.tobytes() != recorded.sent.tobytes():
             different, first = different + 1, ticks if first is None else first
             largest = max(largest, float(np.abs(sent - recorded.sent).max()))

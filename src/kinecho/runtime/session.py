@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kinecho.control.interfaces import Source
+from kinecho.control.interfaces import Robot, Source
 from kinecho.control.modes import Mode
 from kinecho.control.records import TickRecord
 from kinecho.episodes.recorder import Recorder
@@ -16,7 +16,6 @@ from kinecho.rig.setup import Setup
 from kinecho.runtime.loop import Loop
 from kinecho.runtime.narrator import Narrator
 from kinecho.runtime.takes import Takes
-from kinecho.sim.world import World
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,6 +23,8 @@ class RunOptions:
     source_name: str
     record: Path | None = None
     task: str = ""
+    policy_name: str = ""
+    retargeted_from: str = ""
     fast: bool = False
     """The clock is simulated, so the loop may wait for the disk."""
     say: Callable[[str], None] = print
@@ -31,10 +32,10 @@ class RunOptions:
 
 
 class Session:
-    def __init__(self, setup: Setup, source: Source, world: World, options: RunOptions) -> None:
+    def __init__(self, setup: Setup, source: Source, robot: Robot, options: RunOptions) -> None:
         rig, say = setup.rig, options.say
-        controller = setup.controller(world.read().q)
         setup.warm_up()
+        controller = setup.controller(robot.read().q, rig.config.safety.real_speed if robot.kind == "real" else 1.0)
         self.held = False
         """Whether a fault has held a limb at any time."""
         self.recorder = (
@@ -46,8 +47,11 @@ class Session:
             task=options.task,
             source=options.source_name,
             period_s=rig.period_s,
+            robot=robot.kind,
+            policy=options.policy_name,
+            retargeted_from=options.retargeted_from,
         )
-        self.loop = Loop(controller, source, world, Takes(self.recorder, info, setup, world, say))
+        self.loop = Loop(controller, source, robot, Takes(self.recorder, info, setup, robot, say))
         self.loop.watchers += [Narrator(self.loop, say), self._note_holds]
 
     def run(self, ticks: Iterable[int]) -> None:

@@ -6,14 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from kinecho.base.state import snapshot
+from kinecho.control.cameras import Frame
 from kinecho.control.clock import NEVER
+from kinecho.control.interfaces import Robot
 from kinecho.control.records import TickRecord
 from kinecho.control.tick import Controller
 from kinecho.episodes.recorder import Recorder
 from kinecho.episodes.writer import Header, Outcome, TakeInfo
 from kinecho.human.samples import Action, Event
 from kinecho.rig.setup import Setup
-from kinecho.sim.world import World
 
 STATE_FILE = "state.json"
 _ENDINGS: dict[Action, Outcome] = {
@@ -28,10 +29,10 @@ _DEBOUNCE_NS = 200_000_000
 
 class Takes:
     def __init__(
-        self, recorder: Recorder | None, info: TakeInfo, setup: Setup, world: World, say: Callable[[str], None]
+        self, recorder: Recorder | None, info: TakeInfo, setup: Setup, robot: Robot, say: Callable[[str], None]
     ) -> None:
         self.running, self.count = False, 0
-        self._recorder, self._info, self._files, self._world, self._say = recorder, info, setup.files, world, say
+        self._recorder, self._info, self._files, self._robot, self._say = recorder, info, setup.files, robot, say
         self._toggled_ns = NEVER
         self._unix_offset_ns: int | None = None
 
@@ -44,13 +45,13 @@ class Takes:
                     continue
             if self.running and action in _ENDINGS:
                 self.end(_ENDINGS[action])
-                self._world.reset_task()
-            elif action is Action.TAKE:
+                self._robot.reset_task()
+            elif action in (Action.TAKE, Action.START) and not self.running:
                 self._begin(now_ns, controller, scripted)
 
-    def after_tick(self, record: TickRecord) -> None:
+    def after_tick(self, record: TickRecord, frames: list[Frame]) -> None:
         if self.running and self._recorder is not None:
-            self._recorder.write(record)
+            self._recorder.write(record, frames)
 
     def end(self, outcome: Outcome) -> None:
         if self.running:
@@ -58,7 +59,7 @@ class Takes:
             if self._recorder is None:
                 self._say(f"Take {self.count} ended ({outcome}). It was not recorded: add --record DIR.")
             else:
-                self._recorder.end(outcome, self._world.task_done())
+                self._recorder.end(outcome, self._robot.task_done(), self._robot.task_stages())
 
     def _begin(self, now_ns: int, controller: Controller, scripted: bool) -> None:
         self.running, self.count = True, self.count + 1

@@ -17,6 +17,8 @@ from kinecho.spatial.poses import Pose
 class World:
     """A `Robot`. Each command advances the physics by one tick, so a simulated clock gives the same result."""
 
+    kind = "simulated"
+
     def __init__(
         self,
         assembly: Assembly,
@@ -41,17 +43,41 @@ class World:
             for follower, rule in part.model.mimics.items():
                 source = self.data.joint(f"{name}/{rule.source}").qpos
                 self.data.joint(f"{name}/{follower}").qpos[:] = rule.gain * source + rule.offset
+        self._sent, self._ticks_late = start[None].copy(), np.zeros(len(start), np.intp)
+        self._hands, self._finger_of_geom = list[str](), np.zeros(self.model.ngeom, np.intp)
         self.reset_task()
+
+    def delay(self, joints: slice, ticks: int) -> None:
+        """Have commands reach these joints late, as over a slow link."""
+        self._ticks_late[joints] = ticks
+        self._sent = np.tile(self.data.ctrl, (1 + self._ticks_late.max(), 1))
+
+    def feel(self, hand: str, fingers: Sequence[Sequence[str]]) -> None:
+        """Report the contact forces on a hand's fingers, each of which is given by its joints."""
+        model = self.model
+        for index, joints in enumerate(fingers[:5]):
+            bodies = {int(model.joint(f"{hand}/{joint}").bodyid[0]) for joint in joints}
+            for body in range(model.nbody):  # Parents come first.
+                if model.body_parentid[body] in bodies:
+                    bodies.add(body)
+            self._finger_of_geom[np.isin(model.geom_bodyid, list(bodies))] = 1 + 5 * len(self._hands) + index
+        self._hands.append(hand)
 
     def read(self) -> RobotState:
         objects = {"cube": Pose.from_flat(self.data.joint("cube").qpos.tolist())} if self.task else {}
-        return RobotState(self.data.qpos[self._slots], objects)
+        return RobotState(self.data.qpos[self._slots], objects, forces_n=self._forces())
 
     def send(self, q: Array) -> None:
         ctrl = self.data.ctrl
+        if len(self._sent) > 1:
+            self._sent = np.vstack([q, self._sent[:-1]])
+            q = self._sent[self._ticks_late, np.arange(len(q))]
         for row in ctrl + self._ramp * (q - ctrl):
             ctrl[:] = row
             mujoco.mj_step(self.model, self.data)
+
+    def arm(self) -> None:
+        """It always takes commands."""
 
     def pose(self, body: str) -> Pose:
         """Return `T_world_body`. A robot's links are named `robot/link`."""
@@ -65,3 +91,13 @@ class World:
 
     def task_done(self) -> bool | None:
         return None if self.task is None else self.task.is_done(self.model, self.data)
+
+    def task_stages(self) -> dict[str, bool]:
+        return {} if self.task is None else {"placed": self.task.is_done(self.model, self.data)}
+
+    def _forces(self) -> dict[str, Array]:
+        contacts = self.data.contact
+        rows = contacts.efc_address
+        fingers, normal = self._finger_of_geom[contacts.geom[rows >= 0]], self.data.efc_force[rows[rows >= 0]]
+        total = np.bincount(fingers.ravel(), np.repeat(normal, 2), 1 + 5 * len(self._hands)).astype(float)
+        return dict(zip(self._hands, total[1:].reshape(-1, 5), strict=True))

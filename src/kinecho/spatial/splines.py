@@ -12,6 +12,11 @@ from kinecho.spatial.poses import Pose
 _Twist = tuple[float, ...]
 
 
+def smoothstep(share: float) -> float:
+    """Rise from 0 to 1 as `share` does, starting and ending at rest."""
+    return share * share * (3.0 - 2.0 * share)
+
+
 def pose_between(times: Sequence[float], poses: Sequence[Pose], at: float) -> Pose:
     """Interpolate between the last two of up to four poses, by a cubic, or across a gap by a line. Times increase.
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from kinecho.app.cli.options import PAGE_PORT, Port, Seed
+from kinecho.app.cli.options import PAGE_PORT, Overrides, Port, Seed
 
 
 def demo(
@@ -16,6 +16,7 @@ def demo(
     seed: Seed = 0,
     fast: bool = False,
     port: Port = PAGE_PORT,
+    overrides: Overrides = (),
 ) -> int:
     """Watch a scripted operator in emulated gloves put a cube in a box, in simulation.
 
@@ -44,7 +45,7 @@ def demo(
     check_folder(out)
     with ExitStack() as stack:
         say = stack.enter_context(messages())
-        show, page = Demo(episodes, seed, fast=fast), None
+        show, page = Demo(episodes, seed, fast=fast, overrides=overrides), None
         if not fast:
             from kinecho.app.page import Page
 

@@ -1,13 +1,14 @@
 """`kinecho run`."""
 
 import shlex
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from kinecho.app.cli.options import DEFAULT_OPERATOR, PAGE_PORT, Operator, Overrides, Port
+from kinecho.app.cli.options import DEFAULT_OPERATOR, PAGE_PORT, Operator, Overrides, Port, Real, Yes
 from kinecho.base.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,11 +25,13 @@ def run(
     task: Annotated[str, Parameter(allow_leading_hyphen=True, show_default=False)] = "",
     operator: Operator = DEFAULT_OPERATOR,
     calibration: Path | None = None,
+    real: Real = False,
+    yes: Yes = False,
     fast: bool = False,
     port: Port = PAGE_PORT,
     overrides: Overrides = (),
 ) -> int:
-    """Teleoperate a rig in simulation, from gloves or from a recorded file.
+    """Teleoperate a rig, in simulation unless --real is given, from gloves or from a recorded file.
 
     Exits with 1 if a take could not be recorded whole, or a fault ended a file's motion early.
 
@@ -49,6 +52,7 @@ def run(
     port
         The page's port, on loopback.
     """
+    from kinecho.app.real import checked_robots, take_control
     from kinecho.app.terminal import KEY_HELP, keyboard, messages, quit_on_signals
     from kinecho.control.interfaces import Source
     from kinecho.devices.rokoko.driver import RokokoSource
@@ -60,6 +64,8 @@ def run(
     from kinecho.runtime.clocks import real_ticks, simulated_ticks
     from kinecho.runtime.session import RunOptions, Session
 
+    if real and fast:
+        raise InputError("--fast", "a real robot runs in real time", "Leave out one of --fast and --real.")
     loaded = Rig.load(rig, overrides)
     name = source_name or loaded.config.input.source
     with ExitStack() as stack:
@@ -79,7 +85,12 @@ def run(
             for note in playback.notes:
                 say(note)
         options = RunOptions(source_name=name, record=record, task=task, fast=fast, say=say)
-        session = Session(setup := Setup(loaded, source.traits, known), source, world, options)
+        setup = Setup(loaded, source.traits, known)
+        if real:
+            setup.warm_up()
+            hardware = stack.enter_context(checked_robots(loaded, (source, name) if address else None, record))
+            take_control(hardware, loaded, yes=yes)
+        session = Session(setup, source, hardware if real else world, options)
         if setup.mapping != loaded.config.mapping:
             say("This input tracks no head, so the hands are followed relative to where they engage.")
         stack.enter_context(quit_on_signals(session.loop.post))
@@ -94,6 +105,7 @@ def run(
             if stack.enter_context(keyboard(session.loop.post)):
                 say(KEY_HELP)
         if address:
+            source.poll(time.monotonic_ns())  # A press made during start-up must not engage.
             say("Glove button: press for the clutch, twice to start a take or end it as a success, long for a failure.")
         session.run((simulated_ticks if fast else real_ticks)(loaded.period_s))
     if session.recorder and session.recorder.paths:

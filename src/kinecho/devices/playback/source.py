@@ -26,6 +26,7 @@ class PlaybackSource:
             repeats_mean_frozen=False,
             delay_s=step_s,
             palm_wxyz=rot.NO_TURN if streams.palms else None,
+            recorded=True,
         )
         self._streams, self._next = streams, 0
         usable = (row for row in range(len(streams.t)) if not defect(self._samples(row, 0, 0)[0], self.traits))

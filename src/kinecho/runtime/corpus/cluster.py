@@ -7,6 +7,7 @@ from contextlib import suppress
 from uuid import uuid4
 
 from kinecho.base.errors import InputError
+from kinecho.base.extras import needing
 from kinecho.base.files import MAX_ARRAY_BYTES, read_bytes, write_bytes
 from kinecho.runtime.corpus import guest
 from kinecho.runtime.corpus.kit import Kit
@@ -18,10 +19,8 @@ _CONNECT_S, _RECOUNT_S, _TRIES = 10.0, 2.0, 3
 
 class Cluster:
     def __init__(self, address: str, kit: Kit, say: Callable[[str], None]) -> None:
-        try:
+        with needing("cluster", "--scheduler"):
             import distributed
-        except ImportError:
-            raise InputError("--scheduler", "it needs Dask", "Install it: pip install 'kinecho[cluster]'") from None
         self._address, self._say, self._killed = address, say, distributed.KilledWorker
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)

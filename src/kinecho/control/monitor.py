@@ -1,0 +1,87 @@
+"""The robots' side of the tick: whether each is heard from, healthy, and where it was told to be.
+
+Trouble with any arm holds them all, since they may carry one thing between them. A hand that goes quiet holds only its
+own fingers. A hand whose driver fails holds everything once, after which the arms may go on without it.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from kinecho.base.arrays import Indices
+from kinecho.control.clock import NEVER
+from kinecho.control.guard import Guard
+from kinecho.control.interfaces import DeviceState, RobotState
+from kinecho.control.reasons import Reason
+from kinecho.control.settings import Safety
+
+
+class Monitor:
+    STATE = ("in_step_ns", "failed", "giving_way", "goal")
+
+    def __init__(
+        self, robots: Mapping[str, Indices], arm_joints: Indices, names: Sequence[str], safety: Safety
+    ) -> None:
+        """`robots` gives each robot's driven joints. One with none of `arm_joints` is a hand."""
+        self._robots, self._arm_joints, self._names, self._safety = robots, arm_joints, names, safety
+        self._hands = [name for name, joints in robots.items() if not np.isin(joints, arm_joints).any()]
+        self.in_step_ns = NEVER
+        """When every arm was last near its command."""
+        self.failed = [False] * len(self._hands)
+        self.giving_way, self.goal = np.zeros(len(names), np.bool_), np.zeros(len(names))
+        self.fault, self.detail = Reason.NONE, ""
+        """Why nothing may move on this tick, and which robot or joint that is about."""
+        self.lost_hands: dict[str, str] = {}
+        """The hands that take no commands on this tick, and why."""
+
+    def check(self, now_ns: int, measured: RobotState, guard: Guard, *, stop: bool, reset: bool) -> None:
+        self.fault, self.detail, self.lost_hands = Reason.NONE, "", {}
+        lagging = self._lagging(now_ns, measured, guard)
+        if lagging is not None:
+            self.fault, self.detail = Reason.LAGGING, self._names[lagging]
+        for device in measured.devices:
+            self._check_device(now_ns, device)
+        if stop:
+            self.giving_way[:] = False
+        elif reset:
+            self._give_way(measured, lagging)
+
+    def steer(self, guard: Guard) -> None:
+        """Take the command of a robot that gives way to where that robot was at the reset. It moves nothing itself."""
+        if self.giving_way.any():
+            guard.request[self.giving_way], guard.follow[self.giving_way] = self.goal[self.giving_way], True
+
+    def settle(self, guard: Guard) -> None:
+        """Call after the guard's step."""
+        if self.giving_way.any() and not guard.velocity[self.giving_way].any():
+            self.giving_way[:] = False
+
+    def _lagging(self, now_ns: int, measured: RobotState, guard: Guard) -> int | None:
+        """Return the joint that has been too far from the last command for too long."""
+        lags = np.abs((measured.q - guard.position)[self._arm_joints])
+        if self.in_step_ns == NEVER or lags.max(initial=0.0) <= self._safety.max_lag_rad:  # NaN is not in step.
+            self.in_step_ns = now_ns
+        if now_ns - self.in_step_ns > 1e9 * self._safety.max_lag_s:
+            return int(self._arm_joints[lags.argmax()])
+        return None
+
+    def _check_device(self, now_ns: int, device: DeviceState) -> None:
+        is_hand, safety = device.robot in self._hands, self._safety
+        max_age_s = safety.max_hand_feedback_age_s if is_hand else safety.max_feedback_age_s
+        stale = now_ns - device.measured_ns >= 1e9 * max_age_s
+        failed = device.fault is Reason.DRIVER_ERROR
+        fault = Reason.NO_FEEDBACK if stale and not failed else device.fault
+        detail = f"{device.robot}: {device.detail}" if device.detail and fault is device.fault else device.robot
+        if is_hand:
+            index = self._hands.index(device.robot)
+            if fault:
+                self.lost_hands[device.robot] = f"{detail}. {fault.text}"
+            fault, self.failed[index] = fault if failed and not self.failed[index] else Reason.NONE, failed
+        if fault:  # It says more than the lag that it causes.
+            self.fault, self.detail = fault, detail
+
+    def _give_way(self, measured: RobotState, lagging: int | None) -> None:
+        disarmed = {device.robot for device in measured.devices if device.fault is Reason.DISARMED}
+        for name, joints in self._robots.items():
+            if (name in disarmed or lagging in joints) and np.isfinite(measured.q[joints]).all():
+                self.giving_way[joints], self.goal[joints] = True, measured.q[joints]

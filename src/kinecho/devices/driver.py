@@ -1,0 +1,73 @@
+"""What it takes to drive a real robot. kinecho's own drivers and other packages' are all subclasses of `Driver`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+from urllib.parse import parse_qsl
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError, suggest
+from kinecho.human.samples import Side
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    q: Sequence[float] | Array
+    """In the order of the driver's `joint_names`, in radians or metres."""
+    measured_ns: int | None = None
+    """When the oldest of them was measured, by `time.monotonic_ns`. By default, now."""
+    fault: str = ""
+    """What the robot says is wrong with it, in a few words that stay the same while it lasts. It causes a hold."""
+    dead_joints: tuple[str, ...] = ()
+    """Those whose motors do nothing. The operator is warned."""
+    forces_n: Sequence[float] | None = None
+    """On the five fingertips, thumb first."""
+
+
+class Driver(ABC):
+    """One robot on the end of a wire. Every method is called from one thread of its own, and may block briefly.
+
+    An exception holds the rig. The driver is then closed, and a new one is tried until it connects.
+    """
+
+    OPTIONS: ClassVar[Mapping[str, str]] = {}
+    """What may follow the `?` of an address, with the defaults."""
+    poll_s: ClassVar[float] = 0.005
+    """`read` is called after each command, and at least this often."""
+
+    def __init__(
+        self, address: str, joint_names: Sequence[str], *, driven: Sequence[str], side: Side | None, period_s: float
+    ) -> None:
+        """`address` is `scheme://target?option=value`. `driven` are the joints that the rig moves."""
+        self.address, self.joint_names, self.driven = address, list(joint_names), list(driven)
+        self.side, self.period_s = side, period_s
+        self.target, _, query = address.partition("://")[2].partition("?")
+        self.options = {**self.OPTIONS, **dict(parse_qsl(query, keep_blank_values=True))}
+        for key in self.options.keys() - self.OPTIONS.keys():
+            cure = suggest(key, self.OPTIONS) if self.OPTIONS else "Leave it out."
+            raise InputError(address, f"there is no option {key!r}", cure)
+
+    @abstractmethod
+    def connect(self) -> None:
+        """Open the link, and check that the right robot is on it. Move nothing. Raise `InputError` with the cure."""
+
+    @abstractmethod
+    def read(self) -> Feedback | None:
+        """Return the newest state, or None if there has been none since the last call."""
+
+    def start(self, q: Array) -> None:
+        """Take control of the robot, which is at `q`, without moving it."""
+        self.hold(q)
+
+    @abstractmethod
+    def write(self, q: Array) -> None:
+        """Command the positions to reach within `period_s`. Leave no velocity or torque standing."""
+
+    def hold(self, q: Array) -> None:
+        """Go gently to `q`, and stay there, powered. It is repeated for as long as the command does not change."""
+        self.write(q)
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of the link, and leave the robot powered. It follows any `connect`, also one that failed."""

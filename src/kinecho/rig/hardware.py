@@ -1,0 +1,108 @@
+"""A rig's real robots, as one `Robot`."""
+
+from collections.abc import Sequence
+from functools import partial
+from importlib.metadata import entry_points
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError, suggest
+from kinecho.base.extras import needing
+from kinecho.control.interfaces import RobotState
+from kinecho.devices.driver import Driver
+from kinecho.devices.mailbox import Mailbox
+from kinecho.rig.rig import Rig
+
+DRIVERS = "kinecho.drivers"
+"""The group of entry points. Each one's name is the scheme of its addresses."""
+
+
+def find_driver(address: str) -> type[Driver]:
+    known, (scheme, separator, _) = entry_points(group=DRIVERS), address.partition("://")
+    if not separator or scheme.lower() not in known.names:
+        cure = suggest(f"{scheme}://", (f"{name}://" for name in sorted(known.names)))
+        raise InputError(address, "no installed driver has addresses like this", cure)
+    point = known[scheme.lower()]
+    try:
+        with needing("hardware", address):
+            found = point.load()
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise InputError(address, f"its driver cannot be loaded ({error})", f"Repair {point.value}.") from None
+    if not (isinstance(found, type) and issubclass(found, Driver)):
+        raise InputError(address, f"{point.value} is no subclass of kinecho.Driver", "Repair that package.")
+    return found
+
+
+class Hardware:
+    """Building one opens nothing. Robots that the rig does not drive need no device, and count as being at home."""
+
+    kind = "real"
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self.mailboxes = {name: self._mailbox(name, joints.tolist()) for name, joints in rig.robot_joints.items()}
+        addresses = [mailbox.address for mailbox in self.mailboxes.values()]
+        for name, mailbox in self.mailboxes.items():
+            same = [
+                other for other, address in zip(self.mailboxes, addresses, strict=True) if address == mailbox.address
+            ]
+            if any(other != name and self._model(other) == self._model(name) for other in same):
+                raise InputError(rig.place, f"{' and '.join(same)} are both at {mailbox.address}", "Give each its own.")
+
+    def open(self) -> None:
+        for mailbox in self.mailboxes.values():
+            mailbox.open()
+
+    def read(self) -> RobotState:
+        q, devices, forces = self._rig.home.copy(), [], {}
+        for name, mailbox in self.mailboxes.items():
+            reading = mailbox.reading
+            q[self._rig.assembly.spans[name]] = reading.q
+            devices.append(reading.state)
+            if reading.forces_n is not None:
+                forces[name] = reading.forces_n
+        return RobotState(q, devices=tuple(devices), forces_n=forces)
+
+    def send(self, q: Array) -> None:
+        for name, mailbox in self.mailboxes.items():
+            mailbox.post(q[self._rig.assembly.spans[name]])
+
+    def arm(self) -> None:
+        for mailbox in self.mailboxes.values():
+            mailbox.arm()
+
+    def reset_task(self) -> None:
+        """That is for a person to do."""
+
+    def task_done(self) -> None:
+        """That is for a person to say."""
+
+    def task_stages(self) -> dict[str, bool]:
+        return {}
+
+    def close(self) -> None:
+        for mailbox in self.mailboxes.values():
+            mailbox.close()
+        for mailbox in self.mailboxes.values():
+            mailbox.join()
+
+    def _model(self, name: str) -> str:
+        return self._rig.config.robots[name].model
+
+    def _mailbox(self, name: str, driven: Sequence[int]) -> Mailbox:
+        rig = self._rig
+        if (address := rig.config.robots[name].device) is None:
+            cure = f'Add one, such as device = "nero://can0", or pass --set robots.{name}.device=ADDRESS.'
+            raise InputError(f"{rig.place}, at robots.{name}", "it has no device, which --real needs", cure)
+        joints, first = list(rig.assembly.parts[name].model.joints), rig.assembly.spans[name].start
+        sides = [side for side in rig.config.sides if np.isin(rig.joints[side], driven).any()]
+        build = partial(
+            find_driver(address),
+            address,
+            joints,
+            driven=[joints[index - first] for index in driven],
+            side=sides[0] if len(sides) == 1 else None,
+            period_s=rig.period_s,
+        )
+        return Mailbox(name, build)

@@ -1,0 +1,103 @@
+"""What must be so before a real robot is armed. Nothing here moves one, and each failure names its cause and cure."""
+
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from kinecho.base.errors import InputError
+from kinecho.control.checks import defect
+from kinecho.control.interfaces import Source
+from kinecho.control.reasons import Reason
+from kinecho.devices.mailbox import Mailbox
+from kinecho.episodes.recorder import check_folder
+from kinecho.rig.hardware import Hardware
+from kinecho.rig.rig import Rig
+
+ANSWER_S, ARMING_S = 8.0, 12.0
+MIN_FREE_BYTES = 10**9
+"""Over two hours of two arms and two hands, or ten minutes with a camera."""
+_RANGE_SLACK = 0.02
+"""A joint that rests on its end stop may read this far beyond it."""
+_SILENT = "Check its power, its cable and its address."
+
+
+def check_disk(folder: Path) -> str:
+    check_folder(folder)
+    if (free := shutil.disk_usage(folder).free) < MIN_FREE_BYTES:
+        cure = f"Free {MIN_FREE_BYTES / 1e9:g} GB, or record elsewhere."
+        raise InputError(folder, f"its disk has only {free / 1e6:.0f} MB free", cure)
+    return f"{folder} has {free / 1e9:.0f} GB free."
+
+
+def check_source(source: Source, name: str) -> str:
+    """Any sample shows that it answers. Whether one can be followed is judged on every tick."""
+    heard: dict[str, Reason] = {}
+
+    def has_answered() -> bool:
+        heard.update((sample.side, defect(sample, source.traits)) for sample in source.poll(time.monotonic_ns())[0])
+        return bool(heard)
+
+    if not _wait_for(has_answered, ANSWER_S):
+        raise InputError(name, "nothing has been heard from it", source.status or _SILENT)
+    _wait_for(lambda: has_answered() and len(heard) == len(source.traits.sides), 0.5)
+    return f"{name} answers: {', '.join(f'{side} ({why})' if why else side for side, why in sorted(heard.items()))}."
+
+
+def check_robots(hardware: Hardware, rig: Rig) -> list[str]:
+    """Wait for every robot to report. Return a line on each."""
+    mailboxes = hardware.mailboxes
+    _wait_for(lambda: all(box.error or box.reading.state.count for box in mailboxes.values()), ANSWER_S)
+    for name, mailbox in mailboxes.items():
+        _check_health(name, mailbox)
+    q, limits, lines = hardware.read().q, rig.limits, []
+    for name, joints in rig.robot_joints.items():
+        beyond = np.maximum(limits.lower - q, q - limits.upper)[joints]
+        if beyond.max() > _RANGE_SLACK:
+            at = joints[beyond.argmax()]
+            cause = f"it is at {q[at]:.3f}, outside the rig's [{limits.lower[at]:g}, {limits.upper[at]:g}]"
+            cure = f"Move it into that range by the maker's own means, or correct robots.{name}.ranges."
+            raise InputError(rig.assembly.joint_names[at], cause, cure)
+        dead = mailboxes[name].reading.state.dead_joints
+        lines.append(f"{name} answers at {mailboxes[name].address}, in range{''.join(f'; {j} is dead' for j in dead)}.")
+    return lines
+
+
+def arm(hardware: Hardware, rig: Rig) -> None:
+    """Take control of every robot where it is now, which may not be where it was before a person confirmed."""
+    check_robots(hardware, rig)
+    q = hardware.read().q
+    hardware.arm()
+
+    def settled() -> bool:
+        hardware.send(q)
+        return all(device.fault is not Reason.DISARMED for device in hardware.read().devices)
+
+    _wait_for(settled, ARMING_S)
+    for name, mailbox in hardware.mailboxes.items():
+        _check_health(name, mailbox)
+        if mailbox.reading.state.fault:
+            raise InputError(name, "it does not keep still, so it was not taken over", "Let go of it, and try again.")
+
+
+def _check_health(name: str, mailbox: Mailbox) -> None:
+    place, state, error = f"{name}, at {mailbox.address}", mailbox.reading.state, mailbox.error
+    if isinstance(error, InputError):
+        raise InputError(place, error.cause, error.cure)
+    if error is not None:
+        raise InputError(place, f"its driver failed ({str(error) or type(error).__name__})", _SILENT)
+    if time.monotonic_ns() - state.measured_ns > 10**9:
+        raise InputError(place, "it does not report its joints", _SILENT)
+    if state.fault is Reason.ROBOT_FAULT:
+        raise InputError(place, state.detail, "Clear that on the robot, and try again.")
+
+
+def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline_s = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline_s:
+            return False
+        time.sleep(0.02)
+    return True
