@@ -1,0 +1,1 @@
+"""Cameras that PyAV reads: USB ones, and video files."""

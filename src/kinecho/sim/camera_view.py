@@ -1,0 +1,60 @@
+"""The simulated world, as a camera sees it."""
+
+import copy
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import mujoco
+import numpy as np
+from PIL import Image
+
+from kinecho.base.arrays import Array
+from kinecho.control.cameras import CameraSettings, Optics
+from kinecho.sim.camera_renderers import open_renderer
+from kinecho.sim.world import World
+
+
+class WorldView:
+    """A `Subject`. An instant between two ticks is drawn between their poses, so its stamp is exact."""
+
+    def __init__(self, world: World, settings: CameraSettings, optics: Optics, place: str) -> None:
+        assert optics.T_link_camera is not None
+        self._world, self._delay_ns = world, round(1e9 * settings.sim_delay_s)
+        self._model = model = copy.copy(world.model)
+        self._data, self._T_link_camera = mujoco.MjData(model), optics.T_link_camera.matrix()
+        self._history: deque[tuple[int, Array]] = deque()
+        self._renderer = open_renderer(model, optics, settings.renderer, place)
+        self.optics = replace(optics, source=self._renderer.name)
+        self._draw(world.data.qpos.copy())  # The first picture compiles shaders.
+
+    def watch(self, now_ns: int) -> None:
+        self._history.append((now_ns, self._world.data.qpos.copy()))
+
+    def expose(self, instant_ns: int) -> Callable[[], Image.Image]:
+        history, shown_ns = self._history, instant_ns - self._delay_ns
+        while len(history) > 1 and history[1][0] <= shown_ns:
+            history.popleft()
+        before_ns, qpos = history[0]
+        if shown_ns > before_ns:
+            after_ns, after = history[1]
+            qpos = qpos + (shown_ns - before_ns) / (after_ns - before_ns) * (after - qpos)
+        return partial(self._draw, qpos)
+
+    def close(self) -> None:
+        self._renderer.close()
+
+    def _draw(self, qpos: Array) -> Image.Image:
+        self._data.qpos[:] = qpos
+        mujoco.mj_kinematics(self._model, self._data)
+        return Image.fromarray(self._renderer.draw(self._data, self._T_world_link() @ self._T_link_camera))
+
+    def _T_world_link(self) -> Array:
+        """A link is a body or a site."""
+        T, data, link = np.eye(4), self._data, self.optics.link
+        if link is not None:
+            is_body = mujoco.mj_name2id(self._model, mujoco.mjtObj.mjOBJ_BODY, link) >= 0
+            found = data.body(link) if is_body else data.site(link)
+            T[:3, :3], T[:3, 3] = found.xmat.reshape(3, 3), found.xpos
+        return T
