@@ -11,7 +11,8 @@ from pydantic import Field, model_validator
 from kinecho.base.schema import Document
 from kinecho.spatial.poses import Pose
 
-_Metres, _Radians = Annotated[float, Field(ge=-20, le=20)], Annotated[float, Field(ge=-6.3, le=6.3)]
+_Metres = Annotated[float, Field(ge=-20, le=20)]
+_Radians = Annotated[float, Field(ge=-6.3, le=6.3)]
 
 
 class CameraSettings(Document):

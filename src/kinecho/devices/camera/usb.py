@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import av
 from av.bitstream import BitStreamFilterContext
@@ -117,7 +118,7 @@ class UsbCamera:
                     for jpeg in _completed(packet) if as_wanted else self._encoded(packet):
                         self._publish(captured_ns, jpeg)
 
-    def _packets(self, container: InputContainer) -> Iterator[av.Packet]:
+    def _packets(self, container: InputContainer) -> Iterator["av.Packet[Any]"]:
         while not self._closing.is_set():
             try:
                 packet = next(container.demux(video=0), None)
@@ -129,7 +130,7 @@ class UsbCamera:
             if packet.size:
                 yield packet
 
-    def _encoded(self, packet: av.Packet) -> list[bytes]:
+    def _encoded(self, packet: "av.Packet[Any]") -> list[bytes]:
         return [self._settings.jpeg(Image.fromarray(frame.to_ndarray(format="rgb24"))) for frame in packet.decode()]
 
     def _publish(self, captured_ns: int, jpeg: bytes) -> None:
@@ -140,6 +141,6 @@ class UsbCamera:
         self._started.set()
 
 
-def _completed(packet: av.Packet) -> list[bytes]:
+def _completed(packet: "av.Packet[Any]") -> list[bytes]:
     """Cameras leave the standard Huffman tables out of their JPEGs, and not every viewer knows them."""
     return [bytes(whole) for whole in BitStreamFilterContext("mjpeg2jpeg", "mjpeg").filter(packet)]
