@@ -1,0 +1,96 @@
+"""Corrections to an episode's labels. They go in a small file beside it, and the episode itself never changes."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, StrictBool
+
+from kinecho.base.errors import InputError
+from kinecho.base.files import MIB, read_text, write_text
+from kinecho.base.schema import Document, check_version, validate
+from kinecho.episodes.reader import Episode
+
+VERSION = 1
+SUFFIX = ".labels.json"
+Corrected = Literal["success", "failure", "aborted", "unlabelled"]
+_END_BYTES = 2**16
+_CURE = "Correct it, or drop it with `kinecho label --clear` on its episode."
+
+
+class _Sidecar(Document):
+    version: Literal[1]
+    fingerprint: str
+    outcome: Corrected | None = None
+    task: str | None = Field(default=None, max_length=10_000)
+    operator: str | None = Field(default=None, max_length=200)
+    keep: StrictBool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    outcome: str
+    task: str
+    operator: str
+    keep: bool | None = None
+    """None unless a person overruled the verdict."""
+    corrected: tuple[str, ...] = ()
+    """Which of these were set afterwards."""
+
+
+def recorded_labels(episode: Episode) -> Labels:
+    return Labels(episode.outcome, episode.info.get("task", ""), episode.info.get("operator", ""))
+
+
+def labels_of(episode: Episode) -> Labels:
+    """Call once the episode has been read to its end. A sidecar that is damaged, or another file's, is bad input."""
+    corrections = _read(episode.path).model_dump(exclude_none=True, exclude={"version", "fingerprint"})
+    return replace(recorded_labels(episode), **corrections, corrected=tuple(corrections))
+
+
+def sidecar_of(path: Path) -> Path:
+    return path.with_name(path.name.removesuffix(".mcap") + SUFFIX)
+
+
+def correction(path: Path, changes: Mapping[str, object], *, clear: bool = False) -> str | None:
+    """Return an episode's sidecar with these changes, or None if it would hold none. `clear` drops earlier ones."""
+    earlier = {} if clear else _read(path).model_dump(exclude_none=True)
+    if not changes and len(earlier) <= 2:
+        return None
+    data = {**earlier, **changes, "version": VERSION, "fingerprint": _fingerprint(path)}
+    return validate(_Sidecar, data, path, "Give another value.").model_dump_json(indent=1, exclude_none=True) + "\n"
+
+
+def store(path: Path, sidecar: str | None) -> None:
+    if sidecar is None:
+        sidecar_of(path).unlink(missing_ok=True)
+    else:
+        write_text(sidecar_of(path), sidecar)
+
+
+def _read(path: Path) -> _Sidecar:
+    if not os.path.lexists(place := sidecar_of(path)):
+        return _Sidecar(version=1, fingerprint="")
+    text = read_text(place, max_bytes=MIB)
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(place, f"it is damaged: this is not valid JSON ({error})", _CURE) from None
+    check_version(data, VERSION, place)
+    sidecar = validate(_Sidecar, data, place, _CURE)
+    if sidecar.fingerprint != _fingerprint(path):
+        cure = "Put it beside its own episode, or drop it with `kinecho label --clear` on this one."
+        raise InputError(place, f"these labels were made for another recording than the present {path.name}", cure)
+    return sidecar
+
+
+def _fingerprint(path: Path) -> str:
+    """The start has the take's date, and the end has a checksum of all the rest, so a large file need not be read."""
+    with path.open("rb") as file:
+        start, size = file.read(_END_BYTES), file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - _END_BYTES))
+        return hashlib.sha256(b"%d" % size + start + file.read()).hexdigest()
