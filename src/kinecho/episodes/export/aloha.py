@@ -1,0 +1,73 @@
+"""ALOHA's format: one HDF5 file an episode."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from kinecho.episodes.export.choice import Take
+from kinecho.episodes.export.clips import Clip
+from kinecho.episodes.export.options import ExportOptions
+from kinecho.episodes.export.shape import Shape
+from kinecho.episodes.export.video import Footage
+from kinecho.episodes.reader import Episode
+
+_NAMES = {
+    "action": "action",
+    "observation.state": "observations/qpos",
+    "observation.environment_state": "observations/env_state",
+}
+
+
+class AlohaWriter:
+    def __init__(self, folder: Path, shape: Shape, fps: int, options: ExportOptions) -> None:
+        self._folder, self._shape, self._fps, self._pad = folder, shape, fps, options.pad
+        self._lengths: list[int] = []
+
+    def add(self, clip: Clip, take: Take, episode: Episode, footage: dict[str, Footage]) -> None:
+        qpos = clip.columns["observation.state"]
+        arrays = {_NAMES.get(name, f"kinecho/{name}"): values for name, values in clip.columns.items()}
+        arrays["observations/qvel"] = np.gradient(qpos, 1 / self._fps, axis=0)
+        arrays["observations/effort"] = np.zeros_like(qpos)
+        arrays["kinecho/padding"] = np.zeros(len(clip), bool)
+        with self._file(len(self._lengths), "w") as file:
+            file.attrs.update(sim=episode.info.get("robot") != "real", fps=self._fps, task=take.task.replace("\0", ""))
+            file.attrs["joint_names"] = self._shape.joint_names
+            for name, values in arrays.items():
+                file.create_dataset(name, data=values, maxshape=(None, *values.shape[1:]))
+            file["observations/effort"].attrs["measured"] = False
+            images = file.create_group("observations/images")
+            for name, size in self._shape.cameras.items():
+                row = (*size, 3)
+                video = images.create_dataset(name, (len(clip), *row), "u1", chunks=(1, *row), maxshape=(None, *row))
+                for i, picture in enumerate(footage[name].pictures(clip.frames[name], "rgb24")):
+                    video.id.write_direct_chunk((i, 0, 0, 0), picture.to_ndarray().tobytes())
+        self._lengths.append(len(clip))
+
+    def finish(self) -> None:
+        """ACT's own loader needs equal lengths. Padding holds the last row still, and is marked."""
+        longest = max(self._lengths)
+        for number, length in enumerate(self._lengths if self._pad else ()):
+            with self._file(number, "r+") as file:
+                names: list[str] = []
+                file.visit(names.append)
+                for name in (name for name in names if isinstance(file[name], h5py.Dataset)):
+                    last: NDArray[Any] = file[name][-1]
+                    file[name].resize(longest, axis=0)
+                    file[name][length:] = {"kinecho/padding": True, "observations/qvel": 0.0}.get(name, last)
+
+    def close(self) -> None:
+        """Each file is closed as soon as it is written."""
+
+    @contextmanager
+    def _file(self, number: int, mode: str) -> Iterator[Any]:
+        """Python does the writing, so that a full disk is an `OSError` like any other."""
+        with (
+            (self._folder / f"episode_{number}.hdf5").open(f"{mode[0]}+b") as raw,
+            h5py.File(raw, mode) as file,
+        ):
+            yield file

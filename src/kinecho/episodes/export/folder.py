@@ -1,0 +1,102 @@
+"""A dataset's folder, which appears whole or not at all."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from kinecho.base.errors import InputError
+from kinecho.base.files import MIB, read_bytes
+from kinecho.base.schema import check_version
+
+VERSION = 1
+MANIFEST = "meta/kinecho.json"
+
+
+def read_manifest(dataset: Path) -> dict[str, Any]:
+    """Return what `kinecho export` noted about a dataset."""
+    path = dataset / MANIFEST
+    with suppress(json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+        manifest = json.loads(read_bytes(path, max_bytes=256 * MIB))
+        check_version(manifest, VERSION, path)
+        if isinstance(manifest, dict) and isinstance(manifest.get("files"), dict):
+            return manifest
+    raise InputError(path, "kinecho did not write this, or it has been damaged", "Export to another folder.")
+
+
+def write_manifest(dataset: Path, manifest: dict[str, Any]) -> None:
+    """It lists every other file, so that a later export can tell that it replaces only its own work."""
+    files = {name: path.stat().st_size for name, path in sorted(_files(dataset))}
+    (dataset / MANIFEST).parent.mkdir(exist_ok=True)
+    (dataset / MANIFEST).write_text(json.dumps({"version": VERSION, **manifest, "files": files}, indent=1))
+
+
+def check_replaceable(out: Path) -> None:
+    cure = "Name a new folder with -o, or move this away."
+    if out.exists() and not out.is_dir():
+        raise InputError(out, "this is a file, and a dataset is a folder", cure)
+    ours = read_manifest(out)["files"] if (out / MANIFEST).is_file() else {}
+    for name, path in _files(out):
+        if name != MANIFEST and ours.get(name) != path.lstat().st_size:
+            raise InputError(out, f"it holds {name}, which no export wrote as it is now", cure)
+
+
+@contextmanager
+def drafting(out: Path) -> Iterator[Path]:
+    """Yield a hidden folder beside `out`, and rename it into place if all goes well."""
+    out = out.resolve()
+    work = out.with_name(f".{out.name}.kinecho-draft")
+    new, old = work / "new", work / "old"
+    work.mkdir(parents=True, exist_ok=True)
+    with _locked(work, out):
+        try:
+            _clear(work, out)  # What a kill left.
+            new.mkdir()
+            yield new
+            for _, path in _files(new):
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
+            check_replaceable(out)
+            if out.exists():
+                out.rename(old)
+            new.rename(out)
+        finally:
+            _clear(work, out)
+            with suppress(OSError):
+                work.rmdir()
+
+
+def _clear(work: Path, out: Path) -> None:
+    if (work / "old").exists() and not out.exists():
+        (work / "old").rename(out)
+    for name in ("new", "old"):
+        shutil.rmtree(work / name, ignore_errors=True)
+
+
+@contextmanager
+def _locked(work: Path, out: Path) -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    handle = os.open(work, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(out, "another export is writing to it", "Wait, or name another folder.") from None
+        except OSError:
+            pass  # Some network file systems have no locks.
+        yield
+    finally:
+        os.close(handle)
+
+
+def _files(folder: Path) -> Iterator[tuple[str, Path]]:
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return ((path.relative_to(folder).as_posix(), path) for path in paths if path.name != ".DS_Store")
