@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter, gaussian_filter1d
 from scipy.optimize import nnls
 
 from kinecho.base.arrays import Array
@@ -24,9 +24,13 @@ SHIFTS_S = np.arange(-25, 121) / 100
 _BLOCK_S = 1.0
 _LEAST_MOTION = 0.003
 """A joint's standard deviation over a block, in radians or metres."""
-_JOINT_MISFIT, _CAMERA_MISFIT = 0.05, 0.5
-"""The most that may be left unexplained, as a share of the variance."""
-_LEAST_FRAMES, _THUMBNAIL = 45, (80, 60)
+_MISFIT = 0.05
+"""The most of a joint's variance over a block that its commands may leave unexplained."""
+_LEAST_FRAMES, _THUMBNAIL = 45, (48, 36)
+_FLICKER_S, _DRIFT_S = 0.033, 0.13
+"""Quicker changes in a picture are noise. Slower ones tell where the robot is in it, not when it moved."""
+_RIVAL_S, _LEAST_MARGIN = 0.1, 1.25
+"""A camera's best delay must cost less than any this far from it, by this much for each root second of film."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,21 +48,30 @@ class Delays:
 def measure_delays(episodes: Sequence[Episode]) -> Delays:
     """Pool some episodes of one rig, taken from all through the sequence."""
     joints, robots, cameras = (defaultdict[str, Array](lambda: np.zeros(len(SHIFTS_S))) for _ in range(3))
-    ticks_left, films = MAX_TICKS, defaultdict[str, int](lambda: MAX_FRAMES)
+    ticks_left, frames_left, filmed_s = (
+        MAX_TICKS,
+        defaultdict[str, int](lambda: MAX_FRAMES),
+        defaultdict[str, float](float),
+    )
     for index in np.random.default_rng(0).permutation(len(episodes))[:MAX_EPISODES].tolist():
         if ticks_left <= 0:
             break
         episode = episodes[index]
-        t, sent, measured, seen = _read(episode, ticks_left, films)
+        t, sent, measured, films = _read(episode, ticks_left, frames_left)
         ticks_left -= len(t)
         if len(t) < 2:
             continue
         for name, cost in zip(episode.joint_names, _joint_costs(t, sent, measured), strict=True):
             joints[name] += cost
             robots[name.partition("/")[0]] += cost
-        for name, film in seen.items():
-            cameras[name] += _camera_costs(t, measured, film)
-    return Delays(*({name: _best(cost) for name, cost in costs.items()} for costs in (joints, robots, cameras)))
+        for name, film in films.items():
+            cameras[name] += (cost := _camera_costs(t, measured, film))
+            filmed_s[name] += film.length_s if cost.any() else 0.0
+    return Delays(
+        {name: _best(cost) for name, cost in joints.items()},
+        {name: _best(cost) for name, cost in robots.items()},
+        {name: _best(cost) if _stands_out(cost, filmed_s[name]) else None for name, cost in cameras.items()},
+    )
 
 
 @dataclass(slots=True)
@@ -69,16 +82,20 @@ class _Film:
     """The interval's start and end, and the change."""
     last: tuple[float, Array] | None = None
 
+    @property
+    def length_s(self) -> float:
+        return sum(end_s - start_s for start_s, end_s, _ in self.rows)
+
     def add(self, frame: Frame) -> None:
         try:
             image = Image.open(io.BytesIO(frame.jpeg), formats=["JPEG"])
             image.draft("L", _THUMBNAIL)  # The decoder then skips the detail.
-            grey = np.asarray(image.convert("L").resize(_THUMBNAIL, Image.Resampling.BILINEAR), float)
+            grey = gaussian_filter(np.asarray(image.convert("L").resize(_THUMBNAIL), float), 1.0)
         except (OSError, Image.DecompressionBombError):
             return
         at_s = frame.captured_ns / 1e9
         if self.last is not None and at_s > self.last[0]:
-            self.rows.append((self.last[0], at_s, float(np.abs(grey - self.last[1]).mean())))
+            self.rows.append((self.last[0], at_s, float((grey - self.last[1]).std())))
         self.last = at_s, grey
 
 
@@ -111,7 +128,7 @@ def _joint_costs(t: Array, sent: Array, measured: Array) -> Array:
     for block in np.array_split(np.arange(len(t)), int(np.clip((t[-1] - t[0]) / _BLOCK_S, 1, len(t) // 2))):
         errors = (_at(t[block] - SHIFTS_S[:, None], t, sent) - measured[block]).var(axis=1)
         motion = measured[block].var(axis=0)
-        telling = (motion > _LEAST_MOTION**2) & (errors.min(axis=0) < _JOINT_MISFIT * motion)
+        telling = (motion > _LEAST_MOTION**2) & (errors.min(axis=0) < _MISFIT * motion)
         costs[telling] += errors.T[telling]
     return costs
 
@@ -121,20 +138,25 @@ def _camera_costs(t: Array, measured: Array, film: _Film) -> Array:
     if len(film.rows) < _LEAST_FRAMES:
         return np.zeros(len(SHIFTS_S))
     starts, ends, change = np.array(film.rows).T
-    moving = measured[:, measured.std(axis=0) > _LEAST_MOTION]
-    change = _detail(change)
-    if not moving.size or not change.any():
+    moving, period_s = measured[:, measured.std(axis=0) > _LEAST_MOTION], float(np.median(ends - starts))
+    change = np.minimum(change, np.quantile(change, 0.98))  # Something else may flash past, or be put back.
+    if not moving.size or not np.ptp(change):
         return np.zeros(len(SHIFTS_S))
+
+    def band(rows: Array) -> Array:
+        quick, slow = (gaussian_filter1d(rows, x, axis=0) for x in (_FLICKER_S / period_s, max(_DRIFT_S / period_s, 2)))
+        return np.asarray(quick - slow)
+
+    change = band(change)
     steps = (np.abs(_at(ends - shift_s, t, moving) - _at(starts - shift_s, t, moving)) for shift_s in SHIFTS_S)
-    misfit = np.array([nnls(_detail(step), change)[1] ** 2 for step in steps]) / (change @ change)
-    costs: Array = len(change) * np.log(misfit + 1e-9) * (misfit.min() < _CAMERA_MISFIT)
-    return costs
+    misfits = np.array([nnls(band(step), change, maxiter=50 * step.shape[1])[1] ** 2 for step in steps])
+    return np.asarray(film.length_s * np.log(misfits / (change @ change) + 1e-9))
 
 
-def _detail(rows: Array) -> Array:
-    """Take out slow changes, which come from where the robot is in the picture, not from when it moves."""
-    detail: Array = rows - gaussian_filter1d(rows, 8.0, axis=0)
-    return detail
+def _stands_out(costs: Array, length_s: float) -> bool:
+    """Not so if the camera sees something else, or the motion repeats itself."""
+    rivals = costs[np.abs(SHIFTS_S - SHIFTS_S[costs.argmin()]) > _RIVAL_S]
+    return bool(rivals.min() - costs.min() > _LEAST_MARGIN * length_s**0.5)
 
 
 def _best(costs: Array) -> float | None:
