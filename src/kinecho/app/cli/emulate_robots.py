@@ -1,0 +1,185 @@
+"""`kinecho emulate nero`, `revo2`, `g1` and `rig`. Only the last waits for numba and MuJoCo to load."""
+
+import json
+import re
+import shlex
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter, validators
+
+from kinecho.app.cli.options import Overrides
+from kinecho.base.errors import InputError
+from kinecho.base.extras import needing
+from kinecho.base.files import read_toml, write_text
+
+if TYPE_CHECKING:
+    from kinecho.devices.emulation import Conditions, Emulator
+
+STATUS_VERSION, _STATUS_S = 1, 0.2
+_BUILTIN = Path(__file__).parents[2] / "rig" / "builtin"
+
+Link = Annotated[Path | None, Parameter(help="Give the pseudo-terminal this name too, which a restart keeps.")]
+_Motor = Literal["thumb", "thumb_opposition", "index", "middle", "ring", "little"]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    status: Path | None = None
+    """Keep this file up to date with what the robot is doing, as JSON."""
+    lag_s: float = 0.02
+    """The motors' time constant."""
+    loss: float = 0.0
+    """The share of the host's messages that never arrive."""
+
+    def conditions(self, fault: str | None = None, after_s: float = 0.0, for_s: float | None = None) -> "Conditions":
+        from kinecho.base.schema import validate
+        from kinecho.devices.emulation import Conditions
+
+        given = {"lag_s": self.lag_s, "loss": self.loss, "fault": fault or "", "after_s": after_s, "for_s": for_s}
+        return validate(Conditions, given, "the options", "See --help.")
+
+
+_USUAL = Common()
+After = Annotated[float, Parameter(help="When the fault begins, from the emulator's start.")]
+For = Annotated[float | None, Parameter(help="How long the fault lasts. By default, for ever.")]
+
+
+def nero(
+    *,
+    side: Literal["left", "right"] = "right",
+    firmware: str = "1.21",
+    link: Link = None,
+    fault: Literal["emergency-stop", "collision", "hot", "disabled", "jam", "frozen", "silent"] | None = None,
+    after_s: After = 0.0,
+    for_s: For = None,
+    common: Common = _USUAL,
+) -> int:
+    """Serve an AgileX Nero, as an slcan adapter on a pseudo-terminal, until Ctrl-C.
+
+    Parameters
+    ----------
+    side
+        It starts at the home of this arm of nero-revo2.
+    firmware
+        Up to 1.11, it is silent until it is told to broadcast.
+    fault
+        What goes wrong. It sinks in `emergency-stop` and drops when `disabled`. `frozen` stops one joint's reports.
+    """
+    from kinecho.devices.nero.emulator import NeroEmulator
+
+    if not (version := re.fullmatch(r"([1-9])\.([0-9]{2})", firmware)):
+        raise InputError("--firmware", f"{firmware!r} is no version", "Write it as 1.06 or 1.21.")
+    home, conditions = _home("nero-revo2", f"{side}_arm"), common.conditions(fault, after_s, for_s)
+    return _serve_one(
+        f"a {side} Nero", NeroEmulator(home, conditions, (int(version[1]), int(version[2])), link), common
+    )
+
+
+def revo2(
+    *,
+    side: Literal["left", "right", "both"] = "right",
+    bus: Literal["serial", "slcan"] = "serial",
+    unit: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=254))] = None,
+    link: Link = None,
+    grasp: float = 1.0,
+    dead: Annotated[tuple[_Motor, ...], Parameter(show_default=False)] = (),
+    no_touch: bool = False,
+    fault: Literal["silent", "garbled"] | None = None,
+    after_s: After = 0.0,
+    for_s: For = None,
+    common: Common = _USUAL,
+) -> int:
+    """Serve a BrainCo Revo2 Touch on a pseudo-terminal, until Ctrl-C.
+
+    Parameters
+    ----------
+    side
+        With `both`, two hands share the bus and the address.
+    bus
+        Modbus RTU, or CAN FD through an slcan adapter.
+    unit
+        By default 126 for a left hand, and 127 for a right.
+    grasp
+        How far the fingers close, from 0 to 1, before they meet something, stall and feel it.
+    dead
+        A motor that does nothing. May be repeated.
+    no_touch
+        The model without pads.
+    fault
+        What goes wrong with its replies.
+    """
+    with needing("hardware", "kinecho emulate revo2"):
+        from kinecho.devices.revo2.emulator import Hand, Revo2Emulator
+    from kinecho.human.samples import SIDES
+
+    if not 0 <= grasp <= 1:
+        raise InputError("--grasp", f"{grasp} is no share of a finger's travel", "Give one from 0 to 1.")
+    if unit and side == "both":
+        raise InputError("--unit", "two hands cannot have the same", "Leave it out, or choose one side.")
+    conditions, sides = common.conditions(fault, after_s, for_s), [one for one in SIDES if side in (one, "both")]
+    hands = [Hand(one, conditions.lag_s, unit=unit, dead=dead, grasp=grasp, touch=not no_touch) for one in sides]
+    emulator = Revo2Emulator(hands, conditions, link, fd=bus == "slcan")
+    return _serve_one(f"a {' and a '.join(sides)} Revo2", emulator, common)
+
+
+def rig(rig: str, /, *, overrides: Overrides = (), common: Common = _USUAL) -> int:
+    """Serve every robot of a rig, at its home, and print the command that runs the rig on them.
+
+    Parameters
+    ----------
+    rig
+        A built-in rig, such as nero-revo2, or a rig file.
+    """
+    from kinecho.app.terminal import plain
+    from kinecho.rig.emulators import emulators_of
+    from kinecho.rig.rig import Rig
+
+    with emulators_of(Rig.load(rig, overrides), common.conditions()) as emulators:
+        lines = [f"Serving {name} at {emulator.address}" for name, emulator in emulators.items()]
+        settings = [*overrides, *(f"robots.{name}.device={emulator.address}" for name, emulator in emulators.items())]
+        command = ["kinecho", "run", rig, "--real", *(word for setting in settings for word in ("--set", setting))]
+        lines.append(f"Run: {plain(shlex.join(command))}")
+
+        def status() -> dict[str, object]:
+            return {"robots": {name: emulator.status() for name, emulator in emulators.items()}}
+
+        return _serve(list(emulators.values()), "\n".join(lines), status, common.status)
+
+
+def _home(rig: str, robot: str) -> Any:
+    return read_toml(_BUILTIN / f"{rig}.toml", rig)["robots"][robot]["home"]
+
+
+def _serve_one(what: str, emulator: "Emulator", common: Common) -> int:
+    from kinecho.app.terminal import plain
+
+    with closing(emulator):
+        return _serve([emulator], f"Serving {what} at {plain(emulator.address)}", emulator.status, common.status)
+
+
+def _serve(
+    emulators: Sequence["Emulator"], text: str, status: Callable[[], dict[str, object]], file: Path | None
+) -> int:
+    """The file is written from this thread, so that a slow disk never holds a robot up."""
+    from kinecho.app.terminal import quit_on_signals
+    from kinecho.devices.emulation import Server
+
+    def publish() -> None:
+        if file is not None:
+            write_text(file, json.dumps({"version": STATUS_VERSION, **status()}))
+
+    quitting = threading.Event()
+    with ExitStack() as stack:
+        stack.enter_context(quit_on_signals(lambda _: quitting.set()))
+        server = stack.enter_context(closing(Server(emulators)))
+        publish()
+        print(text, flush=True)
+        while server.running and not quitting.wait(_STATUS_S):
+            publish()
+        return 0 if server.running else 1

@@ -1,0 +1,122 @@
+"""A CAN bus of 1 Mbit/s through any of python-can's interfaces. With `fd`, its data runs at 5 Mbit/s."""
+
+import errno
+import logging
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import can
+
+from kinecho.base.errors import InputError, suggest
+from kinecho.devices.links import slcan
+from kinecho.devices.links.slcan import Frame
+from kinecho.devices.links.stream import Stream, port_error
+
+BITRATE, DATA_BITRATE = 1_000_000, 5_000_000
+INTERFACES = Path("/sys/class/net")
+_FULL_TRIES, _FULL_WAIT_S = 4, 0.0005
+"""A frame takes about 0.13 ms, so a queue that is merely busy drains within these."""
+_MAX_BURST = 2000
+
+logging.getLogger("can").addHandler(logging.NullHandler())  # What it would log is raised too, and explained here.
+
+
+class CanBus:
+    def __init__(self, bus: can.BusABC, *, fd: bool) -> None:
+        self._bus, self._fd = bus, fd
+
+    def send(self, frames: Sequence[Frame]) -> bool:
+        """Return False if the transmit queue is full. No frame is sent after one that was dropped."""
+        return all(self._send(*frame) for frame in frames)
+
+    def receive(self, wait_s: float = 0.0) -> list[Frame]:
+        """Return all that has come, waiting only for the first."""
+        frames = []
+        for count in range(_MAX_BURST):
+            if (message := self._bus.recv(0.0 if count else wait_s)) is None:
+                break
+            if message.is_extended_id == self._fd and not (message.is_error_frame or message.is_remote_frame):
+                frames.append((message.arbitration_id, bytes(message.data)))
+        return frames
+
+    def close(self) -> None:
+        with suppress(can.CanError, OSError):
+            self._bus.shutdown()
+
+    def _send(self, can_id: int, data: bytes) -> bool:
+        fd = self._fd
+        message = can.Message(arbitration_id=can_id, data=data, is_extended_id=fd, is_fd=fd, bitrate_switch=fd)
+        for _ in range(_FULL_TRIES):
+            try:
+                self._bus.send(message, timeout=0.0)
+                return True
+            except can.CanError as error:
+                if error.error_code not in (errno.ENOBUFS, errno.EAGAIN) and "full" not in str(error).lower():
+                    raise
+            time.sleep(_FULL_WAIT_S)
+        return False
+
+
+class SlcanBus(CanBus):
+    """python-can sets the adapter up. It would then read a byte at a time, so the frames go round it, in bulk."""
+
+    def __init__(self, bus: Any, *, fd: bool) -> None:
+        super().__init__(bus, fd=fd)
+        self._port, self._stream, self._lines = bus.serialPortOrig, Stream(bus.fileno()), slcan.Lines()
+        self._port.write_timeout = 0.2  # Or closing would wait for ever on an adapter that has hung.
+
+    def send(self, frames: Sequence[Frame]) -> bool:
+        return self._stream.write(slcan.encode(frames, fd=self._fd))
+
+    def receive(self, wait_s: float = 0.0) -> list[Frame]:
+        lines = self._lines.feed(self._stream.read(wait_s))
+        return [frame for line in lines if (frame := slcan.decode(line, fd=self._fd))]
+
+    def close(self) -> None:
+        super().close()
+        self._port.close()
+
+
+def open_bus(place: str, interface: str, channel: str, wanted: Sequence[tuple[int, int]], *, fd: bool) -> CanBus:
+    """`wanted` has an id and a mask for each kind of frame that matters. On socketcan, the kernel drops the rest."""
+    if interface not in can.VALID_INTERFACES:
+        cure = suggest(interface, sorted(can.VALID_INTERFACES))
+        raise InputError(place, f"python-can has no interface {interface!r}", cure)
+    settings: dict[str, Any] = {"bitrate": BITRATE}
+    if interface == "socketcan":
+        _check_interface(place, channel, fd=fd)
+        settings = {"fd": fd}
+    elif interface == "slcan":
+        settings["sleep_after_open"] = 0.0
+        if fd:  # Of this, only the two rates are used.
+            settings["timing"] = can.BitTimingFd.from_sample_point(80_000_000, BITRATE, 75, DATA_BITRATE, 75)
+    elif fd:
+        settings |= {"fd": True, "data_bitrate": DATA_BITRATE}
+    filters = [{"can_id": can_id, "can_mask": mask, "extended": fd} for can_id, mask in wanted]
+    try:
+        bus = can.Bus(channel, interface, can_filters=filters, **settings)
+    except Exception as error:  # Each vendor's backend raises its own.
+        if interface == "slcan":
+            raise port_error(place, channel, error) from None
+        cure = f"Check the adapter, and that the maker's library for {interface} is installed."
+        raise InputError(place, f"the bus cannot be opened ({error})", cure) from None
+    return (SlcanBus if interface == "slcan" and sys.platform != "win32" else CanBus)(bus, fd=fd)
+
+
+def _check_interface(place: str, name: str, *, fd: bool) -> None:
+    def number(of: str, key: str) -> int:
+        return int((INTERFACES / of / key).read_text(), 0)
+
+    buses = sorted(path.parent.name for path in INTERFACES.glob("*/type") if number(path.parent.name, "type") == 280)
+    if name not in buses:
+        cure = suggest(name, buses) if buses else "Plug its adapter in. For one on a serial port, add ?bus=slcan."
+        raise InputError(place, f"there is no CAN interface {name!r}", cure)
+    up = f"sudo ip link set {name} up type can bitrate {BITRATE}" + (f" dbitrate {DATA_BITRATE} fd on" if fd else "")
+    if not number(name, "flags") & 1:
+        raise InputError(place, f"{name} is down", f"Run: {up}")
+    if fd and number(name, "mtu") < 72:
+        raise InputError(place, f"{name} is not set to CAN FD", f"Run: sudo ip link set {name} down && {up}")

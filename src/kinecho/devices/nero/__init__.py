@@ -1,0 +1,1 @@
+"""The AgileX Nero, an arm of seven joints on CAN."""

@@ -1,0 +1,138 @@
+"""`nero://can0`. Motion is streamed unsmoothed, and a hold is the arm's own smoothed move. It is never disabled."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
+from kinecho.base.schema import Document, validate
+from kinecho.control.clock import NEVER
+from kinecho.devices.driver import Driver, Feedback
+from kinecho.devices.joints import motor_slots
+from kinecho.devices.links.canbus import open_bus
+from kinecho.devices.links.slcan import Frame
+from kinecho.devices.nero import codec
+
+LISTEN_S, ANSWER_S, VERSION_S, ENABLE_S = 0.2, 2.0, 0.5, 4.0
+_REPEAT_S = 0.01
+_PATIENCE_NS = 100_000_000
+"""For a full queue to drain, or a mode that was lost to be repeated."""
+_STALE_NS = _COMMANDING_NS = 1_000_000_000
+
+
+class Options(Document):
+    bus: str
+    speed: int = Field(ge=1, le=100)
+    """Of the smoothed move, in percent."""
+
+
+class NeroDriver(Driver):
+    OPTIONS: ClassVar[Mapping[str, str]] = {"bus": "socketcan", "speed": "50"}
+
+    def __init__(self, address: str, joint_names: Sequence[str], **rig: Any) -> None:
+        super().__init__(address, joint_names, **rig)
+        self._options = validate(Options, self.options, address, "See docs/hardware.md.")
+        self._slots = motor_slots(address, joint_names, codec.JOINTS, "nero")
+        self._order = np.argsort(self._slots)
+        self.report, self._stack = codec.Report(), ExitStack()
+        self._smoothed = self._dropped = False
+        self._looked_ns = self._commanded_ns = self._sent_ns = self._obeyed_ns = NEVER
+
+    def connect(self) -> None:
+        self._bus = open_bus(self.address, self._options.bus, self.target, codec.WANTED, fd=False)
+        self._stack.callback(self._bus.close)
+        self._looked_ns, report = time.monotonic_ns(), self.report
+        wake = [codec.broadcast_on(self._options.speed), codec.ASK_VERSION]
+        self._repeat(list, lambda: report.whole, LISTEN_S)
+        if not self._repeat(lambda: [] if codec.STATUS in report.heard_ns else wake, lambda: report.whole, ANSWER_S):
+            raise self._silence()
+        self._repeat(lambda: [codec.ASK_VERSION], lambda: report.version is not None, VERSION_S)
+
+    def read(self) -> Feedback | None:
+        if not self._receive():
+            return None
+        return Feedback(np.array(self.report.q)[self._slots], self.report.measured_ns, self._fault())
+
+    def start(self, q: Array) -> None:
+        report = self.report
+        is_old = report.version is None or report.version < codec.TALKS_UNASKED
+        enable = [codec.ENABLE_ALL, *([codec.broadcast_on(self._options.speed)] if is_old else [])]
+        if not self._repeat(lambda: enable, lambda: not report.disabled, ENABLE_S):
+            cure = "Release its emergency stop, and check its power supply."
+            raise InputError(self.address, f"{report.disabled[0]} cannot be enabled", cure)
+        hold = self._frames(q, smoothed=True)
+        self._bus.send(hold)
+        if not self._repeat(lambda: hold, lambda: report.obeys, ANSWER_S):
+            cure = "Leave leader mode, and choose CAN control on its web page."
+            raise InputError(self.address, "it takes no joint targets from CAN", cure)
+        self._sent_ns = self._obeyed_ns = time.monotonic_ns()
+
+    def write(self, q: Array) -> None:
+        self._command(q, smoothed=self._dropped)  # After a command was dropped, this one is more than a step away.
+
+    def hold(self, q: Array) -> None:
+        self._command(q, smoothed=True)
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _frames(self, q: Array, *, smoothed: bool) -> list[Frame]:
+        """The arm does not report whether it smooths, and losing the frame that says so would make a hold a leap."""
+        modes = [codec.mode(self._options.speed, smoothed=smoothed)] * (3 if smoothed and not self._smoothed else 1)
+        return [*modes, *codec.pack_angles(codec.TARGETS, q[self._order].tolist())]
+
+    def _command(self, q: Array, *, smoothed: bool) -> None:
+        self._dropped = not self._bus.send(self._frames(q, smoothed=smoothed))
+        self._smoothed, self._commanded_ns = smoothed and not self._dropped, time.monotonic_ns()
+        if not self._dropped:
+            self._sent_ns = self._commanded_ns
+
+    def _receive(self) -> bool:
+        """A frame is dated by the look before the one that found it, so that a backlog is never taken as fresh."""
+        since_ns, self._looked_ns = self._looked_ns, time.monotonic_ns()
+        self.report.update(frames := self._bus.receive(), since_ns)
+        return bool(frames)
+
+    def _fault(self) -> str:
+        report, now_ns = self.report, self._looked_ns
+        if report.obeys:
+            self._obeyed_ns = now_ns
+        if fault := report.fault:
+            return fault
+        if report.measured_ns - min(report.heard_ns[can_id] for can_id in (codec.STATUS, *codec.DRIVES)) > _STALE_NS:
+            return "it no longer reports its state"
+        if now_ns - self._commanded_ns > _COMMANDING_NS:  # The rest would keep it from being started again.
+            return ""
+        if disabled := report.disabled:
+            return f"{disabled[0]} was disabled"
+        if self._dropped and now_ns - self._sent_ns > _PATIENCE_NS:
+            return "the transmit queue is full"
+        return "it takes no joint targets from CAN" if now_ns - self._obeyed_ns > _PATIENCE_NS else ""
+
+    def _repeat(self, frames: Callable[[], list[Frame]], done: Callable[[], bool], seconds: float) -> bool:
+        """Nothing is acknowledged, so a frame is sent until the broadcast shows that it was heard."""
+        deadline_s = time.monotonic() + seconds
+        while not done():
+            if time.monotonic() > deadline_s:
+                return False
+            self._bus.send(frames())
+            time.sleep(_REPEAT_S)
+            self._receive()
+        return True
+
+    def _silence(self) -> InputError:
+        heard, version = self.report.heard_ns, self.report.version
+        if codec.STATUS in heard:
+            cause, cure = "it does not report all seven joints", "Check that it is a Nero, and not a Piper."
+        elif version is not None:
+            cause = f"it has firmware {version[0]}.{version[1]:02}, and will not broadcast its joints"
+            cure = "Turn the CAN broadcast on, on its web page."
+        else:
+            cause = f"no arm answers on {self.target}"
+            cure = "Check that this is its adapter, at 1 Mbit/s with H and L not swapped, and then switch the arm on."
+        return InputError(self.address, cause, cure)

@@ -1,0 +1,35 @@
+"""An emulator for each of a rig's robots, chosen by the names of its joints."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from kinecho.base.errors import InputError
+from kinecho.base.extras import needing
+from kinecho.devices.emulation import Conditions, Emulator
+from kinecho.devices.nero import codec as nero
+from kinecho.devices.nero.emulator import NeroEmulator
+from kinecho.devices.revo2 import codec as revo2
+from kinecho.human.samples import SIDES
+from kinecho.rig.rig import Rig
+
+
+@contextmanager
+def emulators_of(rig: Rig, conditions: Conditions) -> Iterator[dict[str, Emulator]]:
+    """Yield them by the robots' names, each at its home. They run once a `Server` has them."""
+    with ExitStack() as stack:
+        with needing("hardware", rig.place):
+            found = {name: stack.enter_context(closing(_emulator(rig, name, conditions))) for name in rig.robot_joints}
+        yield found
+
+
+def _emulator(rig: Rig, name: str, conditions: Conditions) -> Emulator:
+    from kinecho.devices.revo2.emulator import Hand, Revo2Emulator
+
+    home = dict(zip(rig.assembly.parts[name].model.joints, rig.home[rig.assembly.spans[name]].tolist(), strict=True))
+    if home.keys() == set(nero.JOINTS):
+        return NeroEmulator([home[joint] for joint in nero.JOINTS], conditions)
+    for side in SIDES:
+        if home.keys() == set(joints := revo2.joint_names(side)):
+            return Revo2Emulator([Hand(side, conditions.lag_s, q=[home[joint] for joint in joints])], conditions)
+    cause = f"there is no emulator for {rig.config.robots[name].model}"
+    raise InputError(f"{rig.place}, at robots.{name}", cause, "Run the rig without --real, in simulation.")
