@@ -1,1 +1,1 @@
-"""Training. What it trains runs elsewhere, on numpy."""
+"""Training. What it trains runs elsewhere, on numpy or ONNX."""

@@ -1,8 +1,11 @@
 """The task of the demo: pick a cube off the table and drop it in a box. Nothing holds it but contact and friction."""
 
+import math
+
 import mujoco
 import numpy as np
 
+from kinecho.base.arrays import Indices
 from kinecho.kinematics.collisions import Obstacle
 from kinecho.sim.scene import ROBOT, SCENE, add_obstacles
 from kinecho.spatial import rotations as rot
@@ -11,6 +14,8 @@ from kinecho.spatial.rotations import Vec3
 
 CUBE_M, CUBE_KG = 0.04, 0.05
 BOX_INSIDE_M, BOX_HEIGHT_M = 0.15, 0.06
+SYMMETRIES = {"cube": "O"}
+"""The turns that leave each loose object looking the same, as scipy names their group."""
 _WALL_M = 0.006
 _TABLE_HALF_M = (0.3, 0.55, 0.015)
 _AREA_M = ((-0.06, 0.06), (0.17, 0.29))
@@ -58,12 +63,26 @@ class CubeInBox:
         joint.qpos[:] = *rot.add(self.p_world_box, offset), *rot.from_rpy((0.0, 0.0, rng.uniform(-np.pi, np.pi)))
         joint.qvel[:] = 0.0
 
+    def stages(self, model: mujoco.MjModel, data: mujoco.MjData) -> dict[str, bool]:
+        """Which stages' ends hold at this instant, in the task's order."""
+        return {"picked": self._is_carried(model, data), "placed": self.is_done(model, data)}
+
     def is_done(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
         """The cube lies still on the floor of the box, and no robot touches it."""
-        pairs, cube = data.contact.geom, model.geom("cube").id
-        touching = pairs[(pairs == cube).any(axis=1)].ravel()
-        still = np.linalg.norm(data.joint("cube").qvel[:3]) < 0.02
-        inside = np.abs(data.joint("cube").qpos[:2] - self.p_world_box[:2]).max() < 0.5 * BOX_INSIDE_M
-        return bool(
-            still and inside and model.geom("box_floor").id in touching and ROBOT not in model.geom_contype[touching]
-        )
+        cube = data.joint("cube")
+        if math.hypot(*cube.qvel[:3]) >= 0.02 or np.abs(cube.qpos[:2] - self.p_world_box[:2]).max() >= BOX_INSIDE_M / 2:
+            return False
+        touching = _touching(model, data)
+        return model.geom("box_floor").id in touching and ROBOT not in model.geom_contype[touching]
+
+    def _is_carried(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
+        """The cube is its own height above the table, and a robot touches it but nothing else does."""
+        if data.joint("cube").qpos[2] < self.p_world_box[2] + 1.5 * CUBE_M:
+            return False
+        return set(model.geom_contype[_touching(model, data)].tolist()) == {ROBOT}
+
+
+def _touching(model: mujoco.MjModel, data: mujoco.MjData) -> Indices:
+    pairs, cube = data.contact.geom, model.geom("cube").id
+    geoms = pairs[(pairs == cube).any(axis=1)].ravel()
+    return np.asarray(geoms[geoms != cube])

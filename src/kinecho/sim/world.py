@@ -45,6 +45,7 @@ class World:
                 self.data.joint(f"{name}/{follower}").qpos[:] = rule.gain * source + rule.offset
         self._sent, self._ticks_late = start[None].copy(), np.zeros(len(start), np.intp)
         self._hands, self._finger_of_geom = list[str](), np.zeros(self.model.ngeom, np.intp)
+        self._stages: dict[str, bool] = {}
         self.reset_task()
 
     def delay(self, joints: slice, ticks: int) -> None:
@@ -75,6 +76,8 @@ class World:
         for row in ctrl + self._ramp * (q - ctrl):
             ctrl[:] = row
             mujoco.mj_step(self.model, self.data)
+        if self.task is not None:
+            self._stages = {k: now or self._stages[k] for k, now in self.task.stages(self.model, self.data).items()}
 
     def arm(self) -> None:
         """It always takes commands."""
@@ -84,16 +87,21 @@ class World:
         found = self.data.body(body)
         return Pose.from_flat([*found.xpos.tolist(), *found.xquat.tolist()])
 
+    def reseed(self, *seed: int) -> None:
+        """Choose the scenes that `reset_task` will lay out, whatever went before."""
+        self._rng = np.random.default_rng(seed)
+
     def reset_task(self) -> None:
         if self.task is not None:
             self.task.reset(self.data, self._rng)
         mujoco.mj_forward(self.model, self.data)
+        self._stages = self.task.stages(self.model, self.data) if self.task else {}
 
     def task_done(self) -> bool | None:
         return None if self.task is None else self.task.is_done(self.model, self.data)
 
     def task_stages(self) -> dict[str, bool]:
-        return {} if self.task is None else {"placed": self.task.is_done(self.model, self.data)}
+        return dict(self._stages)
 
     def _forces(self) -> dict[str, Array]:
         contacts = self.data.contact

@@ -1,5 +1,7 @@
-"""`kinecho train elbow`."""
+"""`kinecho train act`, which is the default, and `kinecho train elbow`."""
 
+import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -7,8 +9,44 @@ from cyclopts import App, Parameter
 
 from kinecho.app.cli.options import Seed
 from kinecho.base.errors import InputError
+from kinecho.learn.environment import OFFLINE, PYTHON_VARIABLE, find_python, run_in
+from kinecho.learn.recipe import Recipe
 
-app = App(name="train", help="Train what a method needs.")
+app = App(name="train", help="Train a policy on demonstrations, or what a retargeting method needs.")
+
+
+@app.default
+@app.command
+def act(
+    dataset: Path,
+    /,
+    *,
+    out: Annotated[Path, Parameter(name=["--out", "-o"])],
+    recipe: Annotated[Recipe | None, Parameter(name="*")] = None,
+    python: Annotated[Path | None, Parameter(env_var=PYTHON_VARIABLE)] = None,
+) -> int:
+    """Train LeRobot's ACT, for `kinecho rollout`. Nothing is downloaded or uploaded.
+
+    Parameters
+    ----------
+    dataset
+        A LeRobot v3 dataset, as `kinecho export` writes.
+    out
+        The policy, a new folder.
+    python
+        The Python of an environment with LeRobot and kinecho. By default this one, or that of .venv-lerobot.
+    """
+    recipe = recipe or Recipe()
+    if os.path.lexists(out):
+        raise InputError(out, "it exists already", "Name a new folder, or remove this one.")
+    if other := find_python(python):
+        options = [f"--{key.replace('_', '-')}={value}" for key, value in asdict(recipe).items() if value is not None]
+        return run_in(other, ["train", "act", f"--out={out}", *options, "--", str(dataset)])
+    os.environ.update(OFFLINE)
+    from kinecho.app.training import train_policy
+
+    train_policy(dataset, out, recipe)
+    return 0
 
 
 @app.command

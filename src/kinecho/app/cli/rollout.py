@@ -1,0 +1,132 @@
+"""`kinecho rollout`."""
+
+import sys
+import time
+from contextlib import ExitStack, redirect_stdout
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from kinecho.app.cli.options import DEFAULT_OPERATOR, PAGE_PORT, Operator, Overrides, Port, Real, Seed, Yes
+from kinecho.base.errors import InputError
+
+
+def rollout(
+    rig: str,
+    policy: Path,
+    /,
+    *,
+    trials: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=100_000))] = 10,
+    seed: Seed = 0,
+    time_limit: float = 30.0,
+    record: Path | None = None,
+    json: bool = False,
+    source_name: Annotated[str | None, Parameter(name="--input")] = None,
+    operator: Operator = DEFAULT_OPERATOR,
+    calibration: Path | None = None,
+    supervised: bool = False,
+    real: Real = False,
+    yes: Yes = False,
+    fast: bool = False,
+    port: Port = PAGE_PORT,
+    overrides: Overrides = (),
+) -> int:
+    """Let a policy drive a rig, in simulation unless --real is given, and count how often it does the task.
+
+    Exits with 1 if not every trial was run, or one could not be recorded whole.
+
+    Parameters
+    ----------
+    rig
+        A built-in rig, such as nero-revo2, or a rig file.
+    policy
+        A folder that `kinecho train` wrote.
+    trials
+        How many times it tries.
+    seed
+        Chooses the simulated scenes. None of them is one that `kinecho demo` lays out.
+    time_limit
+        The seconds that it may drive in one trial.
+    record
+        The folder for the episodes, one a trial.
+    json
+        Print the figures as JSON.
+    source_name
+        A device with which a person can take over, such as rokoko://127.0.0.1.
+    calibration
+        A calibration file to use, in place of the operator's stored one.
+    supervised
+        Pause before each stage, until a person approves it with go.
+    fast
+        Run on a simulated clock, without a page.
+    port
+        The page's port, on loopback.
+    """
+    from kinecho.app.cli.run import _stored_calibration
+    from kinecho.app.real import checked_robots, take_control
+    from kinecho.app.scores import print_scores
+    from kinecho.app.terminal import KEY_HELP, keyboard, messages, quit_on_signals
+    from kinecho.control.interfaces import Source
+    from kinecho.devices.rokoko.driver import RokokoSource
+    from kinecho.human.calibration import Calibration
+    from kinecho.rig.inputs import device_address
+    from kinecho.rig.rig import Rig
+    from kinecho.rig.setup import Setup
+    from kinecho.rig.simulation import build_world
+    from kinecho.runtime.clocks import real_ticks, simulated_ticks
+    from kinecho.runtime.rollout.chunks import Chunks
+    from kinecho.runtime.rollout.network import Network
+    from kinecho.runtime.rollout.rollout import NoInput, roll_out
+    from kinecho.runtime.rollout.score import summarise
+    from kinecho.runtime.rollout.trials import Plan
+    from kinecho.runtime.session import RunOptions, Session
+    from kinecho.spatial.rotations import NO_TURN
+
+    given = {"--real": real, "--supervised": supervised, "--input": source_name}
+    if fast and (live := next((flag for flag, value in given.items() if value), None)):
+        raise InputError("--fast", f"{live} runs in real time", f"Leave out one of --fast and {live}.")
+    if not 0.0 < time_limit <= 3600.0:
+        raise InputError("--time-limit", f"it is {time_limit}", "Give it in seconds, up to 3600.")
+    if not (address := source_name and device_address(source_name)) and source_name:
+        raise InputError(source_name, "a recording cannot take over", "Name a device, such as rokoko://127.0.0.1.")
+    loaded, network = Rig.load(rig, overrides), Network(policy)
+    world = build_world(loaded, loaded.home)
+    network.card.check_fit(loaded, () if real else world.read().objects, policy)
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(sys.stderr if json else sys.stdout))
+        say = stack.enter_context(messages())
+        source: Source = NoInput()
+        known, name = Calibration.for_frame(NO_TURN, operator), source_name or "none"
+        if address:
+            known = _stored_calibration(loaded, operator, calibration)
+            stack.callback((source := RokokoSource(address)).close)
+        setup = Setup(loaded, source.traits, known)
+        if real:
+            setup.warm_up()
+            hardware = stack.enter_context(checked_robots(loaded, (source, name) if address else None, record))
+            take_control(hardware, loaded, yes=yes)
+        task, label = network.card.task, policy.resolve().name
+        options = RunOptions(source_name=name, record=record, task=task, policy_name=label, fast=fast, say=say)
+        session, attended = Session(setup, source, hardware if real else world, options), False
+        stack.enter_context(quit_on_signals(session.loop.post))
+        if not fast:
+            from kinecho.app.page import Page
+
+            stack.callback((page := Page(loaded, world, port, f"{loaded.config.name}, driven by {label}")).close)
+            page.watch(session.loop)
+            say(f"Watch at {page.address}")
+            if attended := stack.enter_context(keyboard(session.loop.post)):
+                say(KEY_HELP)
+        source.poll(time.monotonic_ns())  # A press made during start-up must not engage.
+        plan = Plan(trials=trials, seed=seed, limit_s=time_limit, supervised=supervised, attended=attended)
+        ticks = (simulated_ticks if fast else real_ticks)(loaded.period_s)
+        chunks = Chunks(network.card, network.predict, say, inline=fast)
+        done = roll_out(session, ticks, loaded, None if real else world, chunks, plan, say)
+    summary = {"rig": loaded.config.name, "policy": str(policy), "seed": seed, **summarise(done.trials)}
+    if json:
+        print(dumps(summary, indent=2))
+    else:
+        print_scores(summary)
+    return 0 if done.finished and not (session.recorder and session.recorder.failures) else 1

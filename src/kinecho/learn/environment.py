@@ -1,0 +1,43 @@
+"""Finding LeRobot's environment. It needs a newer Python than kinecho does, and so it may have one of its own."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from kinecho.base.errors import InputError
+
+PYTHON_VARIABLE, FOLDER = "KINECHO_LEROBOT_PYTHON", ".venv-lerobot"
+OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+_PACKAGES = ("kinecho", "lerobot", "onnxscript", "onnxruntime", "pyarrow", "av")
+_PROBE = "import sys, importlib.util as u; print(*(name for name in sys.argv[1:] if not u.find_spec(name)))"
+_CURE = "Run `make lerobot` in kinecho's source folder, or name such an environment's Python with --python."
+
+
+def find_python(given: Path | None) -> Path | None:
+    """Return the Python that can train, or None if this one can."""
+    if given is None and all(map(find_spec, _PACKAGES)):
+        return None
+    built = (folder / FOLDER / "bin/python" for folder in (Path(sys.prefix).parent, Path.cwd()))
+    if (python := given or next((path for path in built if path.exists()), None)) is None:
+        raise InputError("train", f"it needs LeRobot, which is neither installed here nor in {FOLDER}", _CURE)
+    try:
+        probe = subprocess.run([python, "-c", _PROBE, *_PACKAGES], capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        raise InputError(python, "this is not a Python that runs", _CURE) from None
+    if probe.stdout.strip():
+        raise InputError(python, f"its environment lacks {', '.join(probe.stdout.split())}", _CURE)
+    return python
+
+
+def run_in(python: Path, arguments: list[str]) -> int:
+    """Run a kinecho command there. Ctrl-C reaches it too, and it is left to tidy up."""
+    environment = {key: value for key, value in os.environ.items() if key != PYTHON_VARIABLE}
+    with subprocess.Popen([python, "-m", "kinecho", *arguments], env=environment) as child:
+        try:
+            code = child.wait()
+        except KeyboardInterrupt:
+            child.wait()
+            raise
+    return code if code >= 0 else 128 - code

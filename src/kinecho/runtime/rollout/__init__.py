@@ -1,0 +1,1 @@
+"""Running a trained policy on a rig, without torch, and counting what it achieves."""

@@ -1,0 +1,78 @@
+"""A policy's folder, and the card in it that says what the network takes and gives."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from kinecho.base.errors import InputError
+from kinecho.base.files import MIB, read_text
+from kinecho.base.schema import Document, check_version, validate
+from kinecho.rig.rig import Rig
+
+VERSION = 1
+CARD_FILE, NETWORK_FILE = "policy.json", "policy.onnx"
+STATE, OBJECTS, IMAGES, ACTION = "observation.state", "observation.environment_state", "observation.images.", "action"
+"""The network's inputs and its output go by LeRobot's names."""
+CURE = "Name a folder that `kinecho train` wrote."
+
+_Side = Annotated[int, Field(ge=1, le=4096)]
+_Symmetry = Annotated[str, Field(pattern=r"^([TOI]|[CD][1-9]\d?)$")]
+
+
+class Card(Document):
+    version: Literal[1]
+    task: str = ""
+    joints: tuple[str, ...] = Field(min_length=1)
+    """Those of the state and of the actions, as `robot/joint`."""
+    cameras: dict[str, tuple[_Side, _Side]] = Field(default_factory=dict)
+    """The width and height to which each one's frames are shrunk."""
+    objects: dict[str, _Symmetry] = Field(default_factory=dict)
+    """Those whose poses it is given, each with its symmetry."""
+    fps: float = Field(ge=1, le=1000)
+    """Of the actions in a chunk. The network is asked as often."""
+    chunk: int = Field(ge=2, le=1000)
+    action_lead_s: tuple[Annotated[float, Field(ge=-2, le=2)], ...]
+    """For each joint, how much earlier than its time in the chunk an action is to be sent."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not len(set(self.joints)) == len(self.joints) == len(self.action_lead_s):
+            raise ValueError("each joint must be named once, and have one action_lead_s")
+        return self
+
+    @staticmethod
+    def load(folder: Path) -> "Card":
+        if not (path := folder / CARD_FILE).is_file():
+            raise InputError(folder, f"there is no policy here, since it has no {CARD_FILE}", CURE)
+        text = read_text(path, max_bytes=MIB)
+        try:
+            data = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(path, f"this is not valid JSON ({error})", CURE) from None
+        check_version(data, VERSION, path)
+        return validate(Card, data, path, CURE)
+
+    def check_fit(self, rig: Rig, objects: Collection[str], place: object) -> None:
+        """Refuse a rig that is not the one it learned on. `objects` are those whose poses the robot reports."""
+        cause, cure = "", "Use the rig of its demonstrations, or train it again on this one."
+        if extra := [joint for joint in self.joints if joint not in rig.assembly.joint_names]:
+            cause = f"it moves {_few(extra)}, which {rig.place} does not have"
+        elif missing := [joint for joint in rig.assembly.joint_names if joint not in self.joints]:
+            cause = f"it knows nothing of {_few(missing)}, which {rig.place} has"
+        elif unseen := [name for name in self.objects if name not in objects]:
+            cause = f"it needs the pose of {_few(unseen)}, which nothing here reports"
+            cure = "Run it in a simulation with that task, or train it with --see cameras."
+        for name, (width, height) in () if cause else self.cameras.items():
+            if (camera := rig.config.cameras.get(name)) is None:
+                cause = f"it needs the camera {name!r}, which {rig.place} does not have"
+            elif abs(width * camera.height - height * camera.width) > max(camera.width, camera.height):
+                cause = f"camera {name!r} is {camera.width} x {camera.height}, not the shape of its {width} x {height}"
+        if cause:
+            raise InputError(place, cause, cure)
+
+
+def _few(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
