@@ -1,5 +1,6 @@
 """A report as tables on the terminal."""
 
+import os
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -10,25 +11,50 @@ from rich.table import Table
 from rich.text import Text
 
 from kinecho.app.terminal import plain
+from kinecho.episodes.findings import Finding
+from kinecho.episodes.verdict import Verdict
 
-_FIGURES = ("Duration", "Clean ticks", "IK error")
+_FIGURES = ("Duration", "Clean", "IK error")
 
 
 def print_report(report: dict[str, Any]) -> None:
     console = Console(highlight=False)
-    episodes = _table("Episode", "Outcome", *_FIGURES, "Notes")
-    for row in report["episodes"]:
-        notes = ["scripted"] * row["scripted"] + [f"{n} {why}" for why, n in list(row["unclean_ticks"].items())[:2]]
-        name = Path(row["file"]).stem
-        episodes.add_row(*(Text(plain(cell)) for cell in (name, row["outcome"], *_figures(row), ", ".join(notes))))
+    episodes, names = _table("Episode", "Outcome", "Verdict", *_FIGURES, "Notes"), short_names(report["episodes"])
+    for name, row in zip(names, report["episodes"], strict=True):
+        notes = [row["kind"]] * (row["kind"] != "teleoperated") + ["scripted"] * row["scripted"]
+        notes += ["corrected"] * bool(row["corrected"]) + [f"{n} {why}" for why, n in row["unclean_ticks"].items()][:2]
+        cells = name, row["outcome"], row["verdict"], *_figures(row), ", ".join(notes)
+        episodes.add_row(*(Text(plain(cell)) for cell in cells))
     console.print(episodes)
-    pooled = _table("Collection", "Successes", *_FIGURES)
-    names = ["First quarter", "Second quarter", "Third quarter", "Last quarter"]
-    for name, part in [*zip(names, report["quarters"], strict=False), ("All", report["total"])]:
-        pooled.add_row(name, f"{part['successes']} of {part['episodes']}", *_figures(part))
+    for name, row in zip(names, report["episodes"], strict=True):
+        if row["verdict"] == "redo":
+            console.print(Text(plain(f"{name}: {verdict_text(row)}")), soft_wrap=True)
+    kinds = {kind.capitalize(): part for kind, part in report["kinds"].items() if part["episodes"]}
+    quarters = zip(
+        ("First quarter", "Second quarter", "Third quarter", "Last quarter"), report["quarters"], strict=False
+    )
+    pooled = _table("Collection", "Successes", "Kept", *_FIGURES)
+    for name, part in [*quarters, *(kinds.items() if len(kinds) > 1 else ()), ("All", report["total"])]:
+        mixed = len(kinds) > 1 and name not in kinds  # Success means something else in each kind.
+        successes = "-" if mixed else f"{part['successes']} of {part['episodes']}"
+        pooled.add_row(name, successes, f"{part['kept']} of {part['episodes']}", *_figures(part))
     console.print(pooled)
     if delays := [row["added_delay_ms"] for row in report["episodes"] if row["added_delay_ms"] is not None]:
         console.print(f"Interpolation and filtering put the target {median(delays):.0f} ms behind a moving hand.")
+
+
+def short_names(rows: list[dict[str, Any]]) -> list[str]:
+    """Name each episode by as much of its path as tells it from the others."""
+    paths = [Path(row["file"]).absolute() for row in rows]
+    folder = os.path.commonpath([path.parent for path in paths]) if paths else ""
+    return [str(path.relative_to(folder)).removesuffix(".mcap") for path in paths]
+
+
+def verdict_text(row: dict[str, Any]) -> str:
+    verdict = Verdict(tuple(Finding(**finding) for finding in row["findings"]))
+    if verdict.keep == (row["verdict"] == "keep"):
+        return verdict.text
+    return f"{row['verdict'].capitalize()}, by a later label. The verdict was: {verdict.text}"
 
 
 def _table(*titles: str) -> Table:
@@ -38,7 +64,7 @@ def _table(*titles: str) -> Table:
             title,
             justify="right" if title in _FIGURES else "left",
             overflow="fold",
-            no_wrap=title in (*_FIGURES, "Outcome"),
+            no_wrap=title in (*_FIGURES, "Outcome", "Verdict"),
         )
     return table
 

@@ -7,9 +7,19 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from kinecho.base.errors import InputError
 
-def report(path: Path, /, *, as_json: Annotated[bool, Parameter(name="--json")] = False) -> int:
-    """Give each episode's duration, outcome, share of clean ticks and median IK error, and the same by quarter.
+
+def report(
+    path: Path,
+    /,
+    *,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    html: Path | None = None,
+    no_html: bool = False,
+    csv: Path | None = None,
+) -> int:
+    """Give each episode's outcome, verdict and figures, and write a page of charts for the whole collection.
 
     Parameters
     ----------
@@ -17,16 +27,50 @@ def report(path: Path, /, *, as_json: Annotated[bool, Parameter(name="--json")] 
         An episode, or a folder of them.
     as_json
         Print JSON alone.
+    html
+        Where to write the page. By default, report.html in the folder, or beside the episode and named after it.
+    no_html
+        Write no page.
+    csv
+        Also write each episode's row to this file.
     """
+    from kinecho.app.summary.files import check_target, default_page, write_rows
+    from kinecho.app.summary.page import render
     from kinecho.app.tables import print_report
     from kinecho.app.terminal import plain
-    from kinecho.episodes.report import report
+    from kinecho.base.files import write_bytes
+    from kinecho.episodes.report import Survey
 
-    figures = report(path)
+    if html and no_html:
+        raise InputError("--no-html", "it contradicts --html", "Leave out one of them.")
+    if html and csv and html.resolve() == csv.resolve():
+        raise InputError(csv, "--html and --csv name the same file", "Give each its own.")
+    for target in filter(None, (html, csv)):
+        check_target(target, path)
+    figures = (survey := Survey.of(path)).report()
+    problems = [skipped["error"] for skipped in figures["unreadable"]]
+    notes, written = [] if as_json else [note["warning"] for note in figures["warnings"]], []
+    try:
+        if csv:
+            write_rows(csv, figures["episodes"])
+            written.append(csv)
+    except InputError as error:
+        problems.append(str(error))
+    try:
+        if figures["episodes"] and not no_html:
+            write_bytes(page := html or default_page(path), render(survey, figures, path.resolve().name))
+            written.append(page)
+    except InputError as error:
+        if html:
+            problems.append(str(error))
+        else:  # Nobody asked for it, and the figures stand without it.
+            notes.append(f"{error.place}: {error.cause}. Put the page elsewhere with --html FILE.")
     if as_json:
         print(json.dumps(figures, indent=1))
     else:
         print_report(figures)
-    for skipped in figures["unreadable"]:
-        print(f"kinecho: {plain(skipped['error'])}", file=sys.stderr)
-    return 2 if figures["unreadable"] else 0
+        for target in written:
+            print(f"Wrote {plain(target)}")
+    for text in (*notes, *problems):
+        print(f"kinecho: {plain(text)}", file=sys.stderr)
+    return 2 if problems else 0

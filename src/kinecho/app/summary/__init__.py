@@ -1,0 +1,1 @@
+"""A report as files: one self-contained HTML page, and a CSV of its rows."""

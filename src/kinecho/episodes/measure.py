@@ -1,0 +1,140 @@
+"""One episode's row of the report, from one pass over its file.
+
+A tick is clean when every limb that the take uses is following, its arm is within 5 mm and 2 degrees of the target,
+and the guard passed the arm's joints unchanged. A clutch pause is not clean. Fingers at their motors' top speed are.
+A tick's IK error is that of its worse arm, so that an idle arm does not flatter a working one.
+"""
+
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinecho.control.cameras import Frame
+from kinecho.control.clock import NEVER
+from kinecho.control.modes import Mode
+from kinecho.control.reasons import Reason
+from kinecho.control.records import TickRecord
+from kinecho.episodes.autonomy import Autonomy
+from kinecho.episodes.labels import Labels, recorded_labels
+from kinecho.episodes.reader import Episode
+from kinecho.episodes.verdict import Judge
+
+CELL_M = 0.02
+AGES = ("input", "feedback", "frame")
+Cell = tuple[float, float, float]
+"""A cube of the workspace, by its place in `CELL_M` steps."""
+
+_State = tuple[str, Reason, frozenset[Reason]]
+_UNCLEAN = frozenset(
+    {Reason.OUT_OF_REACH, Reason.JOINT_LIMIT, Reason.SPEED_LIMIT, Reason.ACCEL_LIMIT, Reason.NOT_FINITE}
+    | {Reason.OBSTACLE, Reason.COLLISION, Reason.RECONFIGURING}
+)
+
+
+class Take:
+    def __init__(self, episode: Episode) -> None:
+        self.errors_mm, self.ages_ms = array("f"), {name: array("f") for name in AGES}
+        self.cells: set[Cell] = set()
+        """Those that a wrist's target passed through."""
+        self._episode, self._autonomy, self._delays_s = episode, Autonomy(), array("d")
+        self._states = Counter[tuple[_State, ...]]()  # Few ticks differ.
+        self._used, self._stuck, self._dropped = set[str](), Counter[str](), Counter[str]()
+        self._frames = Counter[str]()
+        self._first_ns = self._last_ns = NEVER
+        judge = Judge.of(episode)
+        for item in episode.stream():
+            judge.see(item)
+            if isinstance(item, Frame):
+                self._frames[item.camera] += 1
+                self.ages_ms["frame"].append((self._last_ns - item.captured_ns) / 1e6)
+            else:
+                self._see(item)
+        self._verdict = judge.verdict(cut=episode.outcome == "interrupted")
+        self.clean_ticks, self._unclean = 0, Counter[str]()
+        for limbs, count in self._states.items():
+            used = [(cause, *notes) for side, cause, notes in limbs if side in self._used or not self._used]
+            reasons = {reason for group in used for reason in group if reason}
+            self.clean_ticks += 0 if reasons else count
+            self._unclean.update({reason.value: count for reason in sorted(reasons)})
+
+    def row(self, labels: Labels) -> dict[str, Any]:
+        episode, info, ticks, autonomy = self._episode, self._episode.info, self._states.total(), self._autonomy
+        duration_s = (self._last_ns - self._first_ns) / 1e9 + episode.period_s if ticks else 0.0
+        findings, recorded = self._verdict.findings, asdict(recorded_labels(episode)) | {"keep": self._verdict.keep}
+        keep = self._verdict.keep if labels.keep is None else labels.keep
+        return {
+            "file": str(episode.path),
+            "outcome": labels.outcome,
+            "verdict": "keep" if keep else "redo",
+            "cause": None if keep else findings[0].cause if findings else "overruled",
+            **figures(duration_s, ticks, self.clean_ticks, np.array(self.errors_mm, np.float32)),
+            **{key: info.get(key) for key in ("started", "rig", "operator", "task", "source", "robot")},
+            **{key: getattr(labels, key) for key in ("operator", "task") if key in labels.corrected},
+            **{key: info.get(key) or None for key in ("policy", "retargeted_from")},
+            "scripted": info.get("scripted") == "true",
+            "task_done": episode.task_done,
+            "stages": episode.stages,
+            "kind": autonomy.kind(info),
+            "authority_ticks": dict(autonomy.ticks.most_common()),
+            "interventions": autonomy.interventions,
+            "scene_resets": autonomy.resets,
+            "findings": [asdict(finding) for finding in findings],
+            "corrected": {key: recorded[key] for key in labels.corrected},
+            "unclean_ticks": dict(self._unclean.most_common()),
+            "out_of_travel_ticks": dict(self._stuck.most_common()),
+            "added_delay_ms": round(1e3 * float(np.median(self._delays_s)), 1) if self._delays_s else None,
+            "dropped_samples": dict(self._dropped.most_common()),
+            "frames": dict.fromkeys(episode.cameras, 0) | self._frames,
+            **{k: v for name, ages in self.ages_ms.items() for k, v in _spread(f"{name}_age_ms", ages, 1).items()},
+        }
+
+    def _see(self, tick: TickRecord) -> None:
+        self._first_ns, self._last_ns = tick.now_ns if self._first_ns == NEVER else self._first_ns, tick.now_ns
+        self._autonomy.see(tick)
+        error_m = age_s = -1.0
+        state, driven = list[_State](), tick.pilot is not None and tick.pilot.mode is Mode.FOLLOWING
+        for limb in tick.limbs:
+            if not driven or limb.mode is Mode.FOLLOWING:
+                state.append((limb.side, limb.cause, _UNCLEAN.intersection(limb.notes)))
+            if limb.mode is not Mode.FOLLOWING:
+                continue
+            self._used.add(limb.side)
+            age_s = max(age_s, limb.age_s or 0.0)
+            if limb.delay_s is not None:
+                self._delays_s.append(limb.delay_s)
+            if limb.stuck_joint:
+                self._stuck[limb.stuck_joint] += 1
+            if limb.ik_error_m is not None and limb.target is not None:
+                error_m, (x, y, z) = max(error_m, limb.ik_error_m), limb.target.xyz
+                self.cells.add((x // CELL_M, y // CELL_M, z // CELL_M))
+        if tick.pilot is not None and not driven and age_s < 0.0:  # Nobody is in control.
+            self._used.add("policy")
+            state.append(("policy", tick.pilot.cause, frozenset()))
+        self._states[tuple(state)] += 1
+        if error_m >= 0.0:
+            self.errors_mm.append(1e3 * error_m)
+        if age_s >= 0.0:
+            self.ages_ms["input"].append(1e3 * age_s)
+        if heard := [device.measured_ns for device in tick.measured.devices if device.measured_ns != NEVER]:
+            self.ages_ms["feedback"].append((tick.now_ns - min(heard)) / 1e6)
+        if any(tick.dropped):
+            self._dropped.update(reason.value for reason in tick.dropped if reason)
+
+
+def figures(duration_s: float, ticks: int, clean: int, errors_mm: NDArray[np.float32]) -> dict[str, Any]:
+    return {
+        "duration_s": round(duration_s, 6),
+        "ticks": ticks,
+        "clean_tick_pct": 100 * clean / ticks if ticks else 0.0,
+        **_spread("ik_error_mm", errors_mm, 6),
+    }
+
+
+def _spread(name: str, values: Sequence[float] | NDArray[np.float32], digits: int) -> dict[str, float | None]:
+    median, p99 = (round(float(x), digits) for x in np.percentile(values, [50, 99])) if len(values) else (None, None)
+    return {f"{name}_median": median, f"{name}_p99": p99}
