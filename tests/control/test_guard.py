@@ -5,11 +5,13 @@ from hypothesis import strategies as st
 
 from kinecho.control.guard import CLAMPS, Guard
 from kinecho.control.reasons import Reason
-from kinecho.kinematics.collisions import Collisions
+from kinecho.kinematics.collisions import Capsule, Collisions, Obstacle, Pair
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.limits import Limits
 from kinecho.kinematics.model import Model
+from kinecho.spatial.poses import Pose
 from support.bench import assert_within_limits
+from support.interpreted import interpret_guard
 
 DT = 0.02
 LIMITS = Limits(np.array([-1.0, -np.inf]), np.array([2.0, np.inf]), np.array([5.0, 1.0]), np.array([30.0, 4.0]))
@@ -19,6 +21,24 @@ TWO_JOINTS = Model(
         "", "<mujoco><worldbody><body><geom size='1'/><joint/><joint axis='1 0 0'/></body></worldbody></mujoco>"
     )
 )
+SLIDERS = Model(
+    Description(
+        "",
+        """<mujoco><worldbody>
+        <body name='a'><geom size='0.1'/><joint type='slide' axis='1 0 0'/></body>
+        <body name='b'><geom size='0.1'/><joint type='slide' axis='1 0 0'/></body>
+        <body name='c'><geom size='0.1'/><joint type='slide' axis='0 1 0'/></body>
+        </worldbody></mujoco>""",
+    )
+)
+
+
+@pytest.fixture(autouse=True, scope="module", params=["compiled", "interpreted"])
+def kernels(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "interpreted":
+            interpret_guard(patch)
+        yield
 
 
 def new_guard(start=(0.0, 0.0)):
@@ -79,3 +99,154 @@ def test_a_joint_outside_its_range_is_not_snapped_in_and_may_only_come_back():
     guard = new_guard((2.5, 0.0))
     assert (drive(guard, [0, 0], 5, ~BOTH)[:, 0] == 2.5).all() and (drive(guard, [3.0, 0], 5)[:, 0] == 2.5).all()
     assert drive(guard, [1.0, 0], 50)[-1, 0] == 1.0
+
+
+def test_it_starts_at_rest_and_stays_there_if_nothing_is_asked():
+    guard = new_guard((0.5, -3.0))
+    assert guard.step().tolist() == [0.5, -3.0] and not guard.velocity.any() and not guard.clamps.any()
+
+
+def test_a_command_is_not_changed_by_later_steps():
+    guard = new_guard()
+    first = step(guard, [1.0, 1.0])
+    step(guard, [1.0, 1.0])
+    assert first == pytest.approx([30 * DT**2, 4 * DT**2])
+
+
+@pytest.mark.parametrize("start", [(0.0,), (0.0, np.nan), (np.inf, 0.0)])
+def test_a_start_that_is_not_one_finite_value_a_joint_is_refused(start):
+    with pytest.raises(ValueError, match="2 finite"):
+        new_guard(start)
+
+
+def test_limits_or_shapes_of_another_robot_are_refused():
+    with pytest.raises(ValueError):
+        Guard(LIMITS, np.zeros(3), DT, Collisions(SLIDERS, [], []))
+    with pytest.raises(ValueError):
+        Guard(LIMITS, np.zeros(2), DT, Collisions(SLIDERS, [], []))
+
+
+@pytest.mark.parametrize(("value", "clamp"), [(999_999.0, Reason.JOINT_LIMIT), (1e6, Reason.NOT_FINITE)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_absurd_request_counts_as_infinite(value, clamp, sign):
+    guard = new_guard()
+    guard.request[0] = sign * value
+    assert not guard.advance(DT) and CLAMPS[guard.clamps[0]] is clamp
+
+
+def test_a_nan_for_a_joint_that_does_not_follow_harms_nothing():
+    guard = new_guard()
+    assert drive(guard, [0.001, np.nan], 1, [True, False]).tolist() == [[0.001, 0.0]] and not guard.clamps.any()
+
+
+@pytest.mark.parametrize("end", [2.0, -1.0])
+def test_a_request_that_races_through_a_limit_is_braked_for_in_time_and_no_sooner(end):
+    guard, path, clamps = new_guard((0.5, 0.0)), [0.5, 0.5], []
+    for tick in range(1, 60):
+        path.append(step(guard, [0.5 + np.sign(end) * 4.0 * tick * DT, 0.0])[0])
+        clamps.append(CLAMPS[guard.clamps[0]])
+    assert_within_limits(np.c_[path, np.zeros(len(path))], LIMITS, DT)
+    braking = clamps.index(Reason.JOINT_LIMIT)
+    speed = abs(path[braking + 1] - path[braking]) / DT
+    assert path[-1] == end and abs(end - path[braking + 1]) < speed**2 / (2 * 30) + speed * DT
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_speed_and_braking_use_the_whole_of_their_limits(sign):
+    guard = new_guard()
+    speeds = np.diff(drive(guard, [0, sign * 50.0], 30)[:, 1], prepend=0.0) / DT
+    assert speeds == pytest.approx(sign * np.minimum(4 * DT * np.arange(1, 31), 1.0))
+    assert CLAMPS[guard.clamps[1]] is Reason.SPEED_LIMIT
+    speeds = np.diff([guard.position[1], *drive(guard, [0, sign * 50.0], 15, ~BOTH)[:, 1]]) / DT
+    assert speeds == pytest.approx(sign * np.maximum(1.0 - 4 * DT * np.arange(1, 16), 0.0)) and not guard.clamps.any()
+
+
+def test_after_a_hold_it_sets_out_from_where_it_is_and_not_from_the_old_request():
+    guard = new_guard()
+    drive(guard, [1.9, 0.0], 3)
+    held = drive(guard, [1.9, 0.0], 5, ~BOTH)[-1]
+    assert (drive(guard, held, 3) == held).all() and not guard.clamps.any()
+
+
+def test_a_joint_below_its_range_may_only_come_up():
+    guard = new_guard((-1.5, 0.0))
+    assert (drive(guard, [-2.0, 0], 5)[:, 0] == -1.5).all() and drive(guard, [0.0, 0], 50)[-1, 0] == 0.0
+
+
+def test_steps_of_uneven_length_keep_the_acceleration_limit_and_use_it():
+    guard, speeds = new_guard(), [0.0]
+    guard.request[:] = 0.0, 50.0
+    for dt in (0.01, 0.03, 0.005):
+        guard.advance(dt)
+        speeds.append(guard.velocity[1])
+    assert np.diff(speeds) == pytest.approx(4 * np.array([0.01, 0.02, 0.0175]))
+    guard.place(np.zeros(2))
+    assert not guard.velocity.any() and not guard.request.any()
+    guard.request[1] = 50.0
+    guard.advance(0.03)
+    assert guard.velocity == pytest.approx([0.0, 0.12])
+
+
+@pytest.mark.parametrize(
+    ("start", "asked", "speed"),
+    [(0.5, 0.52, 1.0), (0.5, 0.0, -5.0), (0.5, 1.5, 5.0), (1.85, 2.0, 3.0 - 0.3), (-0.85, -1.0, 0.3 - 3.0)],
+)
+def test_a_launch_is_at_the_requests_speed_if_that_leaves_room_to_brake(start, asked, speed):
+    guard = new_guard((start, 0.0))
+    guard.request[0] = asked
+    guard.launch(DT)
+    assert guard.velocity == pytest.approx([speed, 0.0])
+
+
+def test_slowing_down_scales_both_limits_of_those_joints_alone_and_does_not_compound():
+    guard = new_guard()
+    for share in (0.1, 0.5):
+        guard.slow_down(np.array([1]), share)
+    path = drive(guard, [1.9, 50.0], 30)
+    assert path[0] == pytest.approx([30 * DT**2, 2 * DT**2]) and guard.velocity[1] == 0.5 and LIMITS.max_speed[1] == 1
+
+
+def sliders(start, groups=None):
+    """Two balls of 10 cm on one rail, with a 2 mm sheet at x = 3, and a third that nothing is near."""
+    shapes = [*(Capsule(name, (0, 0, 0), (0, 0, 0), 0.1) for name in "ab"), Obstacle("", Pose((3, 0, 0)), (1e-3, 1, 1))]
+    collisions = Collisions(SLIDERS, shapes, [Pair(0, 1, 0.01), Pair(1, 2, 0.01)])
+    return Guard(Limits.of(SLIDERS), np.array(start), DT, collisions, groups and np.array(groups))
+
+
+@pytest.mark.parametrize("start", np.linspace(1.0, 1.1, 6))
+def test_at_full_speed_it_stops_at_the_margin_of_a_thin_sheet_and_says_why(start):
+    guard, blocked = sliders([0.0, start, 0.0]), []
+    guard.request[1] = 9.0
+    path = [[0.0, start, 0.0]] * 2
+    for _ in range(80):
+        blocked.append(guard.advance(DT))
+        path.append(guard.position.copy())
+        assert blocked[-1] == (CLAMPS[guard.clamps[1]] is Reason.COLLISION)
+    assert_within_limits(path, Limits.of(SLIDERS), DT)
+    assert np.diff(path, axis=0).max() == pytest.approx(5 * DT) and blocked[-1] and not blocked[0]
+    assert 2.889 - 30 * DT**2 - 1e-9 <= path[-1][1] <= 2.889
+
+
+@pytest.mark.parametrize(("groups", "moves"), [((0, 1, 2), [1, 0, 1]), ((1, 0, 2), [0, 1, 1]), (None, [0, 0, 0])])
+def test_where_only_one_can_go_the_lower_group_has_right_of_way_and_others_carry_on(groups, moves):
+    guard = sliders(start := [0.0, 0.21 + 1.5 * 30 * DT**2, 0.0], groups)
+    assert (step(guard, [1.0, -1.0, 1.0], True) != start).tolist() == moves
+    assert [CLAMPS[code] is not Reason.COLLISION for code in guard.clamps] == moves
+
+
+def test_a_joint_that_does_not_follow_is_not_let_go_for_its_right_of_way():
+    guard = sliders([0.0, 0.211, 0.0], (1, 1, 0))
+    assert step(guard, [1.0, 0.211, 1.0], [True, True, False]).tolist() == [0.0, 0.211, 0.0] and not guard.clamps[2]
+
+
+def test_shapes_that_overlap_may_part_and_may_not_come_nearer():
+    guard = sliders([0.0, 0.1, 0.0])
+    assert (
+        drive(guard, [0.0, 0.0, 0.0], 3, True)[-1, 1] == 0.1 and drive(guard, [0.0, 1.0, 0.0], 40, True)[-1, 1] == 1.0
+    )
+
+
+def test_a_nan_near_an_obstacle_is_named_as_that():
+    guard = sliders([0.0, 0.1, 0.0])
+    guard.request[:] = 0.0, 0.0, np.nan
+    assert not guard.advance(DT) and {CLAMPS[code] for code in guard.clamps} == {Reason.NOT_FINITE}

@@ -71,13 +71,16 @@ class Bench:
         self.now_ns += round(ms * MS)
         samples = make() if make else [self.sample(side) for side in SIDES]
         events = [event if isinstance(event, Event) else Event(event) for event in events]
-        self.record = self.controller.tick(self.now_ns, samples, events, RobotState(self.commands[-1] + self.sag))
+        self.record = self.controller.tick(self.now_ns, samples, events, self.state())
         self.commands.append(self.record.sent)
         assert_within_limits(self.commands[-3:], self.rig.limits, self.rig.period_s)
         for limb in self.record.limbs:
             assert bool(limb.cause) == (limb.mode is not Mode.FOLLOWING)
         assert set(np.flatnonzero(self.record.sent != self.record.requested)) <= self._explained()
         return self.right
+
+    def state(self):
+        return RobotState(self.commands[-1] + self.sag)
 
     def run(self, seconds, velocity=rot.ZERO, make=None):
         """Move the right hand steadily. Return its limb's records."""

@@ -60,10 +60,10 @@ class Tips:
         anchors = [rot.ZERO if lead.record.side == "head" else self.anchor for lead in leads]
         if T_tracker_head is not None:
             self._carry_with_head(leads, T_tracker_head, guard.position, hands, anchors)
-        if any(lead.engaging for lead in leads):
+        if engaging := any(lead.engaging for lead in leads):
             self._engage(leads, hands, anchors, guard.position)
         targets = [lead.tip.map.follow(hands[i], anchors[i], dt_s) for i, lead in enumerate(leads)]
-        if self._mapping.touch and len(leads) > 1 and leads[-2].record.side != "head":
+        if self._mapping.touch and len(leads) > 1 and leads[-2].record.side != "head" and not engaging:
             draw_together(leads[-2].tip.map, leads[-1].tip.map, (targets[-2], targets[-1]), dt_s)
         for (tip, _, _, record), target in zip(leads, targets, strict=True):
             record.target = tip.map.finish(target)
