@@ -27,8 +27,10 @@ class Narrator:
             return
         now_ns = record.now_ns
         self._first_ns = now_ns if self._first_ns == NEVER else self._first_ns
-        if (status := self._loop.source.status) and self._is_news(status, now_ns):
-            self._say(status)
+        status = self._loop.source.status
+        for text in (status, *(camera.status for camera in self._loop.cameras)):
+            if text and self._is_news(text, now_ns):
+                self._say(text)
         if (pace := (record.pace, self._loop.controller.pace.wanted)) != self._pace:
             self._pace, later = pace, f", and {pace[1]:.0%} once they have paused" * (pace[0] != pace[1])
             self._say(f"The arms go at up to {record.pace:.0%} of their speed{later}.")

@@ -1,4 +1,4 @@
-"""Putting a run together: controller, world, recorder and loop."""
+"""Putting a run together: controller, robots, cameras, recorder and loop."""
 
 import gc
 import sys
@@ -12,10 +12,12 @@ from kinecho.control.modes import Mode
 from kinecho.control.records import TickRecord
 from kinecho.episodes.recorder import Recorder
 from kinecho.episodes.writer import TakeInfo
+from kinecho.rig.cameras import open_cameras
 from kinecho.rig.setup import Setup
 from kinecho.runtime.loop import Loop
 from kinecho.runtime.narrator import Narrator
 from kinecho.runtime.takes import Takes
+from kinecho.sim.world import World
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,12 +55,15 @@ class Session:
         )
         self.loop = Loop(controller, source, robot, Takes(self.recorder, info, setup, robot, say))
         self.loop.watchers += [Narrator(self.loop, say), self._note_holds]
+        self.loop.cameras += open_cameras(rig, robot if isinstance(robot, World) else None, fast=options.fast)
 
     def run(self, ticks: Iterable[int]) -> None:
         try:
             with _prompt_interpreter():
                 self.loop.run(ticks)
         finally:
+            for camera in self.loop.cameras:
+                camera.close()
             if self.recorder is not None:
                 self.recorder.close()
 
