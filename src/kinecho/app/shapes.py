@@ -16,15 +16,24 @@ def body_meshes(model: mujoco.MjModel) -> dict[tuple[int, Colour], trimesh.Trime
     pieces = defaultdict(list)
     for index in range(model.ngeom):
         geom = model.geom(index)
-        if geom.group[0] < 5 and (mesh := _mesh(model, index)) is not None:
+        if geom.group[0] < 5 and (mesh := geom_mesh(model, index)) is not None:
             mesh.apply_transform(Pose.from_flat([*geom.pos, *geom.quat]).matrix())
-            red, green, blue = (255 * (model.mat_rgba[geom.matid[0]] if geom.matid[0] >= 0 else geom.rgba)[:3]).tolist()
-            pieces[int(geom.bodyid[0]), (int(red), int(green), int(blue))].append(mesh)
+            pieces[int(geom.bodyid[0]), geom_colour(model, index)].append(mesh)
     return {key: trimesh.util.concatenate(meshes) for key, meshes in pieces.items()}
 
 
-def _mesh(model: mujoco.MjModel, index: int) -> trimesh.Trimesh | None:
-    size, kind = model.geom_size[index], mujoco.mjtGeom(model.geom_type[index]).name.removeprefix("mjGEOM_")
+def geom_colour(model: mujoco.MjModel, index: int) -> Colour:
+    material = model.geom_matid[index]
+    red, green, blue = (255 * (model.mat_rgba[material] if material >= 0 else model.geom_rgba[index])[:3]).tolist()
+    return int(red), int(green), int(blue)
+
+
+def geom_kind(model: mujoco.MjModel, index: int) -> str:
+    return str(mujoco.mjtGeom(model.geom_type[index]).name.removeprefix("mjGEOM_"))
+
+
+def geom_mesh(model: mujoco.MjModel, index: int) -> trimesh.Trimesh | None:
+    size, kind = model.geom_size[index], geom_kind(model, index)
     if kind == "MESH":
         at = model.geom_dataid[index]
         vertices = model.mesh_vert[model.mesh_vertadr[at] :][: model.mesh_vertnum[at]]
@@ -34,10 +43,11 @@ def _mesh(model: mujoco.MjModel, index: int) -> trimesh.Trimesh | None:
     if kind in ("SPHERE", "ELLIPSOID"):
         return trimesh.creation.icosphere(2).apply_scale(size if kind == "ELLIPSOID" else size[0])
     if kind == "BOX":
-        mesh = trimesh.creation.box(2 * size)
-    elif kind == "CYLINDER":
-        mesh = trimesh.creation.cylinder(size[0], 2 * size[1], sections=32)
-    else:
-        return None
-    corners = np.reshape(mesh.triangles, (-1, 3))  # Faces that share no vertex keep their edges sharp.
+        return sharp(trimesh.creation.box(2 * size))
+    return sharp(trimesh.creation.cylinder(size[0], 2 * size[1], sections=32)) if kind == "CYLINDER" else None
+
+
+def sharp(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
+    """Faces that share no vertex keep their edges sharp."""
+    corners = np.reshape(mesh.triangles, (-1, 3))
     return trimesh.Trimesh(corners, np.arange(len(corners)).reshape(-1, 3), process=False)

@@ -1,4 +1,4 @@
-"""What every page starts from: a viser server on loopback, and a MuJoCo model drawn in it."""
+"""What every page starts from: a viser server behind a gate, and a MuJoCo model drawn in it."""
 
 import io
 from contextlib import redirect_stdout
@@ -8,14 +8,27 @@ import mujoco
 import numpy as np
 import viser
 
+from kinecho.app.gate import LOOPBACK, Gate
 from kinecho.app.shapes import body_meshes
 from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
 
 
-def open_server(port: int, layout: Literal["floating", "fixed"] = "floating") -> viser.ViserServer:
-    """Listen on loopback only. If the port is taken, the next free one is used."""
-    with redirect_stdout(io.StringIO()):  # Its banner would repeat the address that we print.
-        server = viser.ViserServer(host="127.0.0.1", port=port, label="kinecho", verbose=False)
+class _Server(viser.ViserServer):
+    def request_share_url(self, verbose: bool = True) -> None:
+        """Any client may ask viser for a public link, which would open a tunnel to an outside host."""
+
+
+def open_server(port: int | Gate, layout: Literal["floating", "fixed"] = "floating") -> viser.ViserServer:
+    """Serve behind a gate: the one given, or one on a port of loopback."""
+    gate, server = port if isinstance(port, Gate) else Gate(port), None
+    try:
+        with gate.before_viser(), redirect_stdout(io.StringIO()):  # Its banner would repeat the address that we print.
+            server = _Server(host=LOOPBACK, port=0, label="kinecho", verbose=False)
+    except InputError:
+        if server is not None:
+            close_server(server)
+        raise
     server.gui.configure_theme(show_share_button=False, show_logo=False, control_width="medium", control_layout=layout)
     server.scene.set_up_direction("+z")
     return server
@@ -27,7 +40,8 @@ def close_server(server: viser.ViserServer) -> None:
 
 
 def address(server: viser.ViserServer) -> str:
-    return f"http://127.0.0.1:{server.get_port()}"
+    """Of a server on loopback."""
+    return f"http://{LOOPBACK}:{server.get_port()}"
 
 
 class Puppet:

@@ -11,28 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from queue import Full, Queue
 
+from kinecho.app.keys import KEYS, NAMED, REPEAT_S, REPEATED, Keys
 from kinecho.base.arrays import announcing_compilation
 from kinecho.human.samples import Action, Event
 
-KEYS = {
-    " ": Action.CLUTCH,
-    "\n": Action.TAKE,
-    "s": Action.SUCCESS,
-    "f": Action.FAILURE,
-    "a": Action.ABORT,
-    "\x1b": Action.STOP,
-    "r": Action.RESET,
-    "c": Action.RECONFIGURE,
-    "+": Action.FASTER,
-    "-": Action.SLOWER,
-    "g": Action.GO,
-    "q": Action.QUIT,
-}
-REPEAT_S = 0.8
-"""A terminal does not report a key's release, and a key held down starts to repeat within this time."""
-_REPEATED_KEYS = {" ": Action.FREEZE, "\x1b": Action.STOP, "q": Action.QUIT}
+_HELD_S = 0.15
 KEY_HELP = (
-    "Keys: Space clutch, Enter start a take, s success, f failure, a abort, c change a stuck arm's posture, "
+    "Keys: Space clutch, Enter start a take, s success, f failure, a discard, c change a stuck arm's posture, "
     "+ and - speed, Esc stop, r reset, q quit."
 )
 
@@ -77,7 +62,7 @@ def quit_on_signals(post: Callable[[Event], None]) -> Iterator[None]:
 
 
 @contextmanager
-def keyboard(post: Callable[[Event], None]) -> Iterator[bool]:
+def keyboard(post: Callable[[Event], None], keys: Keys = KEYS) -> Iterator[bool]:
     """Post an event for each key, with no need for Enter. Yield whether there is a keyboard to read."""
     if sys.platform == "win32" or not (sys.stdin and sys.stdin.isatty() and _in_foreground()):
         yield False
@@ -88,17 +73,17 @@ def keyboard(post: Callable[[Event], None]) -> Iterator[bool]:
     fd, closing = sys.stdin.fileno(), threading.Event()
 
     def read() -> None:
-        typed_s: dict[str, float] = {}
+        # A key that has been down since before now shows itself at once, and must not engage.
+        typed_s = {key: time.monotonic() - REPEAT_S + _HELD_S for key in keys if keys[key] is Action.CLUTCH}
         with suppress(OSError):
             while not closing.is_set():
                 if select.select([fd], [], [], 0.05)[0]:
-                    if not (typed := os.read(fd, 64).decode(errors="ignore").lower()):
+                    if not (typed := os.read(fd, 64).decode(errors="ignore")):
                         return
-                    # An arrow key is Esc and then letters. It stops the robot, and its letters must label nothing.
-                    for key in "".join(typed.partition("\x1b")[:2]):
+                    for key in _split(typed, keys):
                         repeated = time.monotonic() - typed_s.get(key, -math.inf) < REPEAT_S
                         typed_s = {key: time.monotonic()}
-                        if action := (_REPEATED_KEYS if repeated else KEYS).get(key):
+                        if key in keys and (action := REPEATED.get(keys[key]) if repeated else keys[key]):
                             post(Event(action))
 
     saved, thread = termios.tcgetattr(fd), threading.Thread(target=read, name="keyboard", daemon=True)
@@ -111,6 +96,17 @@ def keyboard(post: Callable[[Event], None]) -> Iterator[bool]:
         thread.join()
         with suppress(termios.error):
             termios.tcsetattr(fd, termios.TCSANOW, saved)
+
+
+def _split(typed: str, keys: Keys) -> Iterator[str]:
+    """Name the keys. An arrow is Esc and then letters: unless bound, it stops the robot, and its letters do nothing."""
+    while typed:
+        name = next((name for name, sent in NAMED.items() if name in keys and typed.startswith(sent)), None)
+        if name is None and typed[0] == "\x1b":
+            yield "esc"
+            return
+        yield name or typed[0].lower()
+        typed = typed[len(NAMED[name]) if name else 1 :]
 
 
 def _in_foreground() -> bool:

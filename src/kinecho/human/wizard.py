@@ -16,9 +16,10 @@ from kinecho.human.curl import finger_cues
 from kinecho.human.samples import SIDES, Flag, Sample, Side
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
-from kinecho.spatial.rotations import Vec3
+from kinecho.spatial.rotations import Quat, Vec3
 
 STILL_NS = 500_000_000
+STEPS = ("centre", *MOVES, "open", "fist")
 _STILL_M, _STILL_RAD = 0.005, math.radians(8.0)
 _AWAY_M, _BACK_M = 0.04, 0.03
 _READ_NS = 1_500_000_000
@@ -45,26 +46,49 @@ class Outcome:
     fit: AxesFit | None = None
 
 
+class Hand(NamedTuple):
+    """The hand that makes the moves, for drawing."""
+
+    side: Side
+    wrist: Pose
+    """From the centre, with z against gravity and x as the fingers pointed there."""
+    sensors: Array
+
+
 class Wizard:
     """Each pose is taken once the hand has been still for half a second. A press takes it at once."""
 
     def __init__(self, operator: str, sides: Collection[Side] = SIDES) -> None:
-        self.prompt = ""
+        self.trouble = ""
+        """What is wrong with the gloves just now, as whoever feeds it sees them."""
+        self._operator, self._now_ns = operator, 0
+        self._recent: dict[Side, deque[_Reading]] = {side: deque() for side in sides}
+        finger_cues(np.ones((5, 7)), np.ones((5, 7)), "right")  # Compile it now, not while a hand waits.
+        self.restart()
+
+    def restart(self) -> None:
+        self.prompt, self.step, self.returning = "", "", False
+        """`step` is one of `STEPS`, once it has begun."""
         self.moved_m = 0.0
         """The hand's distance from the centre."""
+        self.hand: Hand | None = None
+        self.reached: dict[str, Vec3] = {}
+        """Where each move ended, in the frame of `hand`. It is replaced and never changed, for other threads' sake."""
         self.outcome: Outcome | None = None
-        self._operator = operator
-        self._recent: dict[Side, deque[_Reading]] = {side: deque() for side in sides}
         self._lead: Side | None = None
         self._first_down: Vec3 | None = None
         self._centre: Vec3 | None = None
-        self._pressed, self._now_ns = False, 0
-        finger_cues(np.ones((5, 7)), np.ones((5, 7)), "right")  # Compile it now, not while a hand waits.
+        self._pressed, self._upright = False, rot.NO_TURN
         self._steps = self._run()
         next(self._steps)
 
     def press(self, side: Side | None) -> None:
-        """The first press chooses the hand that makes the moves: its own, or by default the right."""
+        """The first press chooses the hand that makes the moves: its own, or by default the right.
+
+        After a failure, a press begins again.
+        """
+        if self.outcome and self.outcome.calibration is None:
+            self.restart()
         if self._lead is None:
             present = [s for s, recent in self._recent.items() if recent and side in (None, s)]
             self._lead = present[-1] if present else None
@@ -74,7 +98,7 @@ class Wizard:
     def feed(self, sample: Sample) -> bool:
         """Return whether the sample was one that the calibration is waiting for."""
         wrist, down, sensors = sample.wrist, sample.down, sample.finger_sensors
-        if self.outcome or sample.side not in self._recent or wrist is None or down is None or sensors is None:
+        if sample.side not in self._recent or wrist is None or down is None or sensors is None:
             return False
         if not _HARMLESS.issuperset(sample.flags) or not math.isfinite(sum(wrist.flat() + down) + sensors.sum()):
             return False
@@ -87,8 +111,11 @@ class Wizard:
         for recent in self._recent.values():
             while recent and recent[0].arrived_ns < self._now_ns - STILL_NS:
                 recent.popleft()
-        if sample.side == self._lead:
-            self.moved_m = math.dist(wrist.xyz, self._centre or wrist.xyz)
+        if sample.side == self._lead and not self.outcome:
+            if self._centre is None:
+                self._upright = _upright(down, rot.rotate(wrist.wxyz, _FINGERS_POINT))
+            away = Pose(rot.subtract(wrist.xyz, self._centre or wrist.xyz), wrist.wxyz)
+            self.moved_m, self.hand = math.hypot(*away.xyz), Hand(sample.side, Pose(wxyz=self._upright) @ away, sensors)
             next(self._steps, None)
         return self._lead in (None, sample.side)
 
@@ -96,7 +123,7 @@ class Wizard:
         self.prompt = "Press a glove's button, or Enter, to begin. That hand will make the moves."
         yield
         assert self._lead is not None
-        lead = self._recent[self._lead]
+        lead, self.step = self._recent[self._lead], "centre"
         yield from self._wait(
             "Hold your hand still where you will work: palm down, fingers forward.", self._is_still, _READ_NS
         )
@@ -109,18 +136,21 @@ class Wizard:
 
         moves = {}
         for name in MOVES:
+            self.step, self.returning = name, False
             prompt = f"Move {100 * MOVE_M:.0f} cm {name}, and hold still."
             yield from self._wait(prompt, lambda: self.moved_m > _AWAY_M and self._is_still())
             moves[name] = rot.subtract(self._mean_position(), centre)
+            self.reached, self.returning = {**self.reached, name: rot.rotate(self._upright, moves[name])}, True
             yield from self._wait("Go back to the centre.", lambda: self.moved_m < _BACK_M)
         fit = fit_axes(moves, down_unit, fingers)
         if fit.problems:
             self.outcome = Outcome(problems=fit.problems, fit=fit)
             return
 
+        self.step, self.returning = "open", False
         yield from self._wait("Let your hands lie open and relaxed.", self._fingers_are_still, _READ_NS)
         opened = self._mean_sensors()
-        side = self._lead
+        side, self.step = self._lead, "fist"
 
         def closed() -> bool:
             turns = finger_cues(lead[-1].sensors, opened[side], side)[1:, 0]
@@ -196,3 +226,12 @@ class Wizard:
                 hands=hands,
             )
         return outcome
+
+
+def _upright(down: Vec3, fingers: Vec3) -> Quat:
+    """Guess `R_world_tracker` before any move is made. It is good enough to draw by, and no part of the result."""
+    left = np.cross(fingers, down)
+    if np.linalg.norm(left) < 1e-6:
+        return rot.NO_TURN
+    axes = np.array([np.cross(down, left), left, np.negative(down)])
+    return rot.from_matrix(axes / np.linalg.norm(axes, axis=1, keepdims=True))

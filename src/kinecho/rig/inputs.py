@@ -53,7 +53,7 @@ def device_address(text: str) -> Address | None:
     return None
 
 
-def open_recording(path: Path, rig: Rig) -> Playback:
+def open_recording(path: Path, rig: Rig, *, real: bool = False) -> Playback:
     config = rig.config
     lead_in_s = config.safety.blend_s + (0.2 if config.mapping.mode == "relative" else _APPROACH_S)
     if is_body_clip(path):
@@ -64,26 +64,33 @@ def open_recording(path: Path, rig: Rig) -> Playback:
         cure = "Give a hand clip, a wrist track (.csv), motion capture (.bvh) or a device, such as rokoko://127.0.0.1."
         raise InputError(path, "this is no kind of input that kinecho reads", cure)
     if path.suffix.lower() in TABLE_SUFFIXES and is_wrist_track(path):
-        return _open_track(path, rig)
+        return _open_track(path, rig, real)
     clip = read_hand_clip(path, config.input.fps, config.input.side)
     notes = [] if clip.wrist_moves else ["The clip's wrist is fixed at the origin, so it drives the fingers only."]
     source = PlaybackSource(hand_streams(clip), lead_in_s, path)
     return Playback(rig, source, _clip_axes(rig), rig.home, [*clip.notes, *notes])
 
 
-def _open_track(path: Path, rig: Rig) -> Playback:
-    """A track is in the arm's own frame, and is followed as it is. It knows nothing of the task's table."""
-    track, rig = read_wrist_track(path), rig.changed("scene.task=none", "mapping.mode=relative", "mapping.mirror=false")
+def _open_track(path: Path, rig: Rig, real: bool) -> Playback:
+    """A track is in the arm's own frame, and knows nothing of the task's table.
+
+    A simulation can drop the table and start on the track. A real arm is where it is, and so is its table.
+    """
+    track, scene = read_wrist_track(path), [] if real else ["scene.task=none"]
+    rig = rig.changed(*scene, "mapping.mode=relative", "mapping.mirror=false")
     side = rig.config.input.side or ("left" if "right" not in rig.tips and "left" in rig.tips else "right")
     if side not in rig.tips:
         raise InputError(rig.place, f"it has no {side} wrist for the track to drive", f"Add a [{side}.wrist] table.")
     tip, model = rig.tips[side], rig.assembly.model
     T_world_base = model.pose(rig.home, f"{tip.robot}/world")
+    source = PlaybackSource(track_streams(track, side), rig.config.safety.blend_s + 0.2, path)
+    if real:
+        note = f"The track drives {tip.link} relative to where the arm is now, and keeps clear of the rig's scene."
+        return Playback(rig, source, T_world_base.wxyz, rig.home, [note])
     start, first = _best_start(rig, side, T_world_base, track)
     notes = [f"The track drives {tip.link} in that arm's base frame, with no table."]
     if math.dist(model.pose(start, tip.link).xyz, first.xyz) > ON_TARGET_M:
         notes.append("Its first pose is out of reach, so the arm follows relative to the nearest one.")
-    source = PlaybackSource(track_streams(track, side), rig.config.safety.blend_s + 0.2, path)
     return Playback(rig, source, T_world_base.wxyz, start, notes)
 
 

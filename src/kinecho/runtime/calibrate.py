@@ -8,6 +8,7 @@ from kinecho.human.samples import Action, Event, Flag
 from kinecho.human.wizard import Outcome, Wizard
 
 SILENCE_NS = 10_000_000_000
+AGAIN = "Press a glove's button, or Enter, to try again."
 
 
 def run_wizard(
@@ -16,31 +17,44 @@ def run_wizard(
     ticks: Iterable[int],
     say: Callable[[str], None],
     keys: Callable[[], list[Event]] = list,
+    patient: Callable[[], bool] = bool,
 ) -> Outcome:
-    """Say each prompt and each warning once. Give up after ten seconds with no usable sample."""
+    """Say each prompt and each warning once. Ten seconds with no usable sample are a failure.
+
+    After a failure, it waits for another try for as long as `patient` is true.
+    """
     prompt, warned, heard_ns, trouble = "", set[str](), None, ""
     for now_ns in ticks:
         samples, events = source.poll(now_ns)
-        heard_ns = now_ns if heard_ns is None else heard_ns
-        for sample in samples:
-            if wizard.feed(sample):
-                heard_ns = now_ns
+        used = [wizard.feed(sample) for sample in samples]
+        if heard_ns is None or wizard.outcome or any(used):
+            heard_ns = now_ns
         warnings = [f"{s.side}: {Reason(flag).text}" for s in samples for flag in s.flags if flag is not Flag.FROZEN]
-        for trouble in filter(None, (*warnings, source.status)):
+        troubles = list(filter(None, (*warnings, source.status)))
+        if samples or troubles:
+            wizard.trouble = " ".join(dict.fromkeys(troubles))
+        for trouble in troubles:
             if trouble not in warned:
                 warned.add(trouble)
                 say(trouble)
         for event in (*events, *keys()):
             if event.action in (Action.QUIT, Action.STOP):
-                return Outcome(problems=["The calibration was cancelled."])
-            if event.action in (Action.CLUTCH, Action.TAKE) and event.side != "head":
+                wizard.outcome = wizard.outcome or Outcome(problems=["The calibration was cancelled."])
+                return wizard.outcome
+            if event.action is Action.RESET:
+                wizard.restart()
+            elif event.action in (Action.CLUTCH, Action.TAKE, Action.START) and event.side != "head":
                 wizard.press(event.side)
-        if wizard.outcome is not None:
-            return wizard.outcome
         if now_ns - heard_ns > SILENCE_NS:
-            break
-        if wizard.prompt != prompt:
-            say(prompt := wizard.prompt)
+            wizard.outcome = _silence(trouble)
+        if (outcome := wizard.outcome) and (outcome.calibration or not patient()):
+            return outcome
+        if (text := " ".join([*outcome.problems, AGAIN]) if outcome else wizard.prompt) != prompt:
+            say(prompt := text)
+    return _silence(trouble)
+
+
+def _silence(trouble: str) -> Outcome:
     return Outcome(
         problems=[f"No usable sample came from the glove for {SILENCE_NS // 10**9} seconds. {trouble}".strip()]
     )

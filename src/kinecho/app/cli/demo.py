@@ -1,12 +1,12 @@
 """`kinecho demo`."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from kinecho.app.cli.options import PAGE_PORT, Overrides, Port, Seed
+from kinecho.app.cli.options import PAGE_HOST, PAGE_PORT, Host, Overrides, Port, Seed
 
 
 def demo(
@@ -15,6 +15,7 @@ def demo(
     out: Path = Path("demo-episodes"),
     seed: Seed = 0,
     fast: bool = False,
+    host: Host = PAGE_HOST,
     port: Port = PAGE_PORT,
     overrides: Overrides = (),
 ) -> int:
@@ -33,39 +34,37 @@ def demo(
     fast
         Run on a simulated clock, without sockets or a page.
     port
-        The page's port, on loopback.
+        The page's port.
     """
     from kinecho.app.tables import print_report
     from kinecho.app.terminal import messages, quit_on_signals
     from kinecho.episodes.recorder import check_folder
     from kinecho.episodes.report import report_files
+    from kinecho.human.wizard import Wizard
     from kinecho.rig.setup import Setup
+    from kinecho.runtime.calibrate import run_wizard
     from kinecho.runtime.demo import Demo
 
     check_folder(out)
     with ExitStack() as stack:
         say = stack.enter_context(messages())
-        show, page = Demo(episodes, seed, fast=fast, overrides=overrides), None
+        show, wizard, page = Demo(episodes, seed, fast=fast, overrides=overrides), Wizard("scripted"), None
         if not fast:
             from kinecho.app.page import Page
 
-            stack.callback((page := Page(show.rig, show.world, port, "nero-revo2, with a scripted operator")).close)
+            title = "nero-revo2, with a scripted operator"
+            page = stack.enter_context(closing(Page(show.rig, show.world, port, title, host=host, goal=episodes)))
+            page.guide(wizard, None)
             say(f"Watch at {page.address}")
-
-        def prompt(text: str) -> None:
-            if page is not None:
-                say(f"  {text}")
-                page.say(f"Calibrating. {text}")
-
         say("The scripted operator calibrates.")
         source = stack.enter_context(show.gloves())
-        outcome = show.calibrate(source, prompt)
+        outcome = run_wizard(wizard, source, show.ticks, lambda text: None if fast else say(f"  {text}"))
         if outcome.calibration is None:
             say(f"The calibration failed. {' '.join(outcome.problems)}")
             return 1
         session = show.session(Setup(show.rig, source.traits, outcome.calibration), source, out, say)
         if page is not None:
-            page.watch(session.loop)
+            page.watch(session.loop, session.recorder)
         stack.enter_context(quit_on_signals(session.loop.post))
         session.run(show.ticks)
     assert session.recorder is not None

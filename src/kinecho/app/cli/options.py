@@ -16,9 +16,15 @@ def _printable(_: object, name: str) -> None:
 
 
 Operator = Annotated[str, Parameter(help="Whose calibration it is.", validator=_printable)]
+Host = Annotated[str, Parameter(help="The address that the page listens on. Any but 127.0.0.1 makes it need a token.")]
+Pedals = Annotated[
+    tuple[str, ...],
+    Parameter(name="--pedal", help="Bind a key, as KEY=ACTION, such as b=clutch. May be repeated.", show_default=False),
+]
+Goal = Annotated[int | None, Parameter(help="How many takes to keep.", validator=validators.Number(gte=1))]
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
 Real = Annotated[bool, Parameter(help="Command the real robots that the rig names, in place of the simulation.")]
 Yes = Annotated[bool, Parameter(help="With --real, do not ask for confirmation.")]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 DEFAULT_OPERATOR = "default"
-PAGE_PORT = 8080
+PAGE_HOST, PAGE_PORT = "127.0.0.1", 8080

@@ -1,0 +1,112 @@
+"""Drawing in viser with few messages: each costs the loop's process more than a whole batch of shapes does.
+
+A picture lists every solid in a frame, by mesh. A solid is a row: xyz, wxyz, scale along three axes, and colour.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import trimesh
+import viser
+
+from kinecho.app.shapes import Colour, sharp
+from kinecho.base.arrays import Array
+from kinecho.spatial.rotations import Vec3
+
+XYZ, WXYZ, SCALE, RGB = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13)
+SHAPES = {
+    "ball": trimesh.creation.icosphere(2),
+    "rod": sharp(trimesh.creation.cylinder(1.0, 2.0, sections=24)),
+    "box": sharp(trimesh.creation.box((2.0, 2.0, 2.0))),
+    "cone": sharp(trimesh.creation.cone(1.0, 2.0, sections=24).apply_translation((0.0, 0.0, -1.0))),
+}
+"""Each reaches from -1 to 1, along every axis."""
+_PROPERTIES = {"batched_positions": XYZ, "batched_wxyzs": WXYZ, "batched_scales": SCALE, "batched_colors": RGB}
+_VISIBLE = 3e-4
+_FAINT = 0.35
+
+
+class View(NamedTuple):
+    eye: Vec3
+    look_at: Vec3
+    floor: bool
+
+
+@dataclass(slots=True)
+class Picture:
+    view: View
+    solids: dict[tuple[str, bool], list[Array]] = field(default_factory=lambda: defaultdict(list))
+    """By mesh, and whether they are faint."""
+    labels: dict[str, Vec3] = field(default_factory=dict)
+
+    def balls(self, centres: Array, radius_m: float, colour: Colour, *, faint: bool = False) -> None:
+        rows = np.empty((len(centres), RGB.stop))
+        rows[:, XYZ], rows[:, XYZ.stop :] = centres, (1.0, 0.0, 0.0, 0.0, radius_m, radius_m, radius_m, *colour)
+        self.solids["ball", faint].append(rows)
+
+    def rods(self, starts: Array, ends: Array, radius_m: float, colour: Colour, shape: str = "rod") -> None:
+        rows, along = np.zeros((len(starts), RGB.stop)), ends - starts
+        lengths = np.linalg.norm(along, axis=1)
+        # The shortest turn of z onto each, or for one that points straight down, a half turn about x.
+        rows[:, 3], rows[:, 4], rows[:, 5] = lengths + along[:, 2], 1e-9 - along[:, 1], along[:, 0]
+        rows[:, WXYZ] /= np.linalg.norm(rows[:, WXYZ], axis=1, keepdims=True)
+        rows[:, XYZ], rows[:, 7:9], rows[:, 9], rows[:, RGB] = (starts + ends) / 2, radius_m, lengths / 2 + 1e-6, colour
+        self.solids[shape, False].append(rows)
+
+
+class Canvas:
+    """One browser's scene. It is sent only what has visibly changed, and a slow one only the newest of that.
+
+    Viser's shared scene will not do: a browser that joins it late costs a pass over every message ever sent.
+    """
+
+    def __init__(self, client: viser.ClientHandle, meshes: Mapping[str, trimesh.Trimesh]) -> None:
+        self._client, self._meshes = client, meshes
+        self._floor = client.scene.add_grid("/floor", width=4.0, height=4.0, cell_size=0.25, section_size=1.0)
+        self._view: View | None = None
+        self._batches: dict[tuple[str, bool], tuple[viser.BatchedMeshHandle, Array]] = {}
+        self._labels: dict[str, viser.LabelHandle] = {}
+
+    def show(self, picture: Picture) -> None:
+        client = self._client
+        with client.atomic():
+            if picture.view != self._view:
+                self._view = client.camera.position, client.camera.look_at, self._floor.visible = picture.view
+            for key, parts in picture.solids.items():
+                self._show_batch(key, np.concatenate(parts))
+            for key, (handle, _) in self._batches.items():
+                handle.visible = key in picture.solids
+            for text in picture.labels.keys() - self._labels.keys():
+                self._labels[text] = client.scene.add_label(
+                    f"/{text}", text, position=picture.labels[text], anchor="center-center", font_screen_scale=2.2
+                )
+            for text, label in self._labels.items():
+                label.visible = text in picture.labels
+        client.flush()
+
+    def _show_batch(self, key: tuple[str, bool], rows: Array) -> None:
+        handle, shown = self._batches.get(key, (None, rows[:0]))
+        if handle is None or len(shown) != len(rows):
+            mesh, faint = self._meshes[key[0]], key[1]
+            handle = self._client.scene.add_batched_meshes_simple(
+                f"/{key[0]}{'_faint' * faint}",
+                mesh.vertices,
+                mesh.faces,
+                rows[:, WXYZ],
+                rows[:, XYZ],
+                batched_scales=rows[:, SCALE],
+                batched_colors=rows[:, RGB].astype(np.uint8),
+                lod="off",
+                opacity=_FAINT if faint else None,
+                cast_shadow=not faint,
+            )
+            self._batches[key] = handle, rows
+            return
+        changes = np.abs(rows - shown).max(axis=0).tolist()
+        for name, columns in _PROPERTIES.items():
+            if max(changes[columns]) > _VISIBLE:
+                shown[:, columns] = rows[:, columns]
+                setattr(handle, name, rows[:, columns].astype(np.uint8 if columns is RGB else np.float32))

@@ -1,0 +1,142 @@
+"""A run in words and numbers, as the browser shows them. It is all plain text: nothing here is markup."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kinecho.app.page.log import Device, Log
+from kinecho.control.clock import NEVER
+from kinecho.control.interfaces import Authority
+from kinecho.control.modes import Mode
+from kinecho.control.reasons import Reason
+from kinecho.control.records import TickRecord
+from kinecho.devices.rokoko.gloves import FAR_M, NEAR_M
+from kinecho.episodes.recorder import Recorder, Saved
+from kinecho.human.samples import SIDES, Flag, Side
+from kinecho.rig.rig import Rig
+
+Json = dict[str, Any]
+_NEAR_LIMIT = 0.05
+"""Of a joint's range."""
+_COIL_MARGIN_M, _OLD_S, _OLD_CAMERA_S = 0.05, 0.1, 0.5
+_COUNTED = ("success", "unlabelled")
+_DRIVERS = {
+    Authority.TELEOPERATION: "You are in control",
+    Authority.SUPERVISED: "The policy is in control, stage by stage",
+    Authority.PARTIAL: "You and the policy share control",
+    Authority.AUTONOMOUS: "The policy is in control",
+    Authority.REPLAY: "A recording is in control",
+}
+
+
+def run_status(rig: Rig, log: Log, record: TickRecord, recorder: Recorder | None, goal: int | None) -> Json:
+    loop, pilot = log.loop, record.pilot
+    limbs = sorted(record.limbs, key=lambda limb: ("left", "head", "right").index(limb.side))
+    cards = [_card(log, limb.side, limb.mode, limb.explain(limb.cause)) for limb in limbs]
+    following = any(limb.mode is Mode.FOLLOWING for limb in limbs)
+    driver = ""
+    if pilot is not None:
+        why = {Reason.PAUSED: "Press go to let it drive.", Reason.STOPPED: "Reset, then press go."}.get(pilot.cause)
+        cards.insert(len(cards) // 2, _card(log, "policy", pilot.mode, why or pilot.cause.text))
+        driver = _DRIVERS[record.authority] if following or pilot.mode is Mode.FOLLOWING else "Nobody is in control"
+    return {
+        "phase": "running",
+        "real": bool(record.measured.devices),
+        "pace": [record.pace, loop.controller.pace.wanted],
+        "cards": cards,
+        "following": following,
+        "driver": driver,
+        "refusals": log.refusals,
+        "trouble": loop.source.status,
+        "takes": _takes(log, record, recorder, goal),
+        "sides": [_gauges(rig, log, record, side) for side in SIDES if log.driven(side) in rig.config.sides],
+        "devices": _devices(log, record),
+        "cameras": list(loop.frames),
+    }
+
+
+def _card(log: Log, who: str, mode: Mode, why: str) -> Json:
+    notes = [note for note in log.notes(who) if note != why]
+    return {"who": who, "mode": mode, "why": why.removeprefix("Stopped. "), "note": notes[0] if notes else ""}
+
+
+def _takes(log: Log, record: TickRecord, recorder: Recorder | None, goal: int | None) -> Json:
+    takes, saved = log.loop.takes, list(recorder.saved) if recorder else []
+    kept = [take.outcome in _COUNTED and take.verdict.keep for take in saved]
+    return {
+        "number": takes.count,
+        "seconds": (record.now_ns - log.take_started_ns) // 10**9 if takes.running else None,
+        "recorded": recorder is not None,
+        "failures": recorder.failures if recorder else 0,
+        "saved": len(saved),
+        "kept": sum(kept),
+        "goal": goal,
+        "last": {"kept": kept[-1], "text": _last_take(saved[-1])} if saved else None,
+    }
+
+
+def _last_take(take: Saved) -> str:
+    outcome = "discarded" if take.outcome == "aborted" else take.outcome
+    uncounted = take.verdict.keep and take.outcome not in _COUNTED
+    return f"Last take: {outcome}. {'It does not count.' if uncounted else take.verdict.text}"
+
+
+def _gauges(rig: Rig, log: Log, record: TickRecord, side: Side) -> Json:
+    driven, coil = log.driven(side), None
+    if (sample := log.fresh_sample(side)) and sample.wrist and sample.down:
+        distance_m, flagged = math.hypot(*sample.wrist.xyz), {Flag.TOO_NEAR, Flag.TOO_FAR}.intersection(sample.flags)
+        near = not NEAR_M + _COIL_MARGIN_M < distance_m < FAR_M - _COIL_MARGIN_M
+        coil = _gauge(f"{distance_m:.2f} m", (distance_m - NEAR_M) / (FAR_M - NEAR_M), near or bool(flagged))
+    fingers = next((drives.fingers for name, drives in rig.config.sides.items() if name == driven), None)
+    forces = record.measured.forces_n.get(fingers.robot) if fingers else None
+    return {
+        "side": side,
+        "joint": _nearest_limit(rig, rig.tips[driven].joints, record) if driven in rig.tips else None,
+        "coil": coil,
+        "forces": None if forces is None else np.nan_to_num(forces).round(1).tolist(),
+    }
+
+
+def _nearest_limit(rig: Rig, names: list[str], record: TickRecord) -> Json | None:
+    at = rig.indices(names)
+    ends = zip(
+        names, *(values[at].tolist() for values in (record.measured.q, rig.limits.lower, rig.limits.upper)), strict=True
+    )
+    shares = [
+        ((q - low) / (high - low), high - low, name)
+        for name, q, low, high in ends
+        if math.isfinite(q + high - low) and high > low
+    ]
+    if not shares:
+        return None
+    share, span, name = max(shares, key=lambda found: abs(found[0] - 0.5))
+    room = max(min(share, 1.0 - share), 0.0)
+    slides = rig.assembly.model.joint(name).kind == "slide"
+    left = f"{1000 * room * span:.0f} mm" if slides else f"{math.degrees(room * span):.0f}°"
+    return _gauge(f"{left} · {name.partition('/')[2].removesuffix('_joint')}", share, room < _NEAR_LIMIT)
+
+
+def _gauge(text: str, share: float, near: bool) -> Json:
+    return {"text": text, "share": round(min(max(share, 0.0), 1.0), 3), "near": near}
+
+
+def _devices(log: Log, record: TickRecord) -> list[Json]:
+    def row(device: Device, name: str, age_s: float | None, old_s: float, fault: bool = False) -> Json:
+        rate = f"{log.rates_hz[device]:.0f} Hz" if device in log.rates_hz else ""
+        age = "silent" if age_s is None else f"{1000 * max(age_s, 0.0):.0f} ms" if age_s < 1.0 else f"{age_s:.0f} s"
+        return {"name": name, "rate": rate, "age": age, "bad": fault or age_s is None or age_s > old_s}
+
+    def since(then_ns: int) -> float | None:
+        return None if then_ns == NEVER else (record.now_ns - then_ns) / 1e9
+
+    traits = log.loop.source.traits
+    kind = "recording" if traits.recorded else "glove"
+    return [
+        *(row(("input", x.side), f"{x.side} {kind}", x.age_s, traits.max_age_s) for x in record.limbs),
+        *(
+            row(("robot", x.robot), x.robot, since(x.measured_ns), _OLD_S, bool(x.fault))
+            for x in record.measured.devices
+        ),
+        *(row(("camera", name), name, since(x.captured_ns), _OLD_CAMERA_S) for name, x in log.loop.frames.items()),
+    ]
