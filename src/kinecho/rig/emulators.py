@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import count
 
 from kinecho.base.errors import InputError
 from kinecho.base.extras import needing
@@ -14,15 +15,17 @@ from kinecho.rig.rig import Rig
 
 
 @contextmanager
-def emulators_of(rig: Rig, conditions: Conditions) -> Iterator[dict[str, Emulator]]:
-    """Yield them by the robots' names, each at its home. They run once a `Server` has them."""
+def emulators_of(rig: Rig, conditions: Conditions, domain: int = 77) -> Iterator[dict[str, Emulator]]:
+    """Yield them by the robots' names, each at its home. They run once a `Server` has them. G1s take a domain each."""
+    found, domains = {}, count(domain)
     with ExitStack() as stack:
         with needing("hardware", rig.place):
-            found = {name: stack.enter_context(closing(_emulator(rig, name, conditions))) for name in rig.robot_joints}
+            for name in rig.robot_joints:
+                found[name] = stack.enter_context(closing(_emulator(rig, name, conditions, domains)))
         yield found
 
 
-def _emulator(rig: Rig, name: str, conditions: Conditions) -> Emulator:
+def _emulator(rig: Rig, name: str, conditions: Conditions, domains: Iterator[int]) -> Emulator:
     from kinecho.devices.revo2.emulator import Hand, Revo2Emulator
 
     home = dict(zip(rig.assembly.parts[name].model.joints, rig.home[rig.assembly.spans[name]].tolist(), strict=True))
@@ -31,5 +34,10 @@ def _emulator(rig: Rig, name: str, conditions: Conditions) -> Emulator:
     for side in SIDES:
         if home.keys() == set(joints := revo2.joint_names(side)):
             return Revo2Emulator([Hand(side, conditions.lag_s, q=[home[joint] for joint in joints])], conditions)
+    from kinecho.devices.g1 import codec as g1
+    from kinecho.devices.g1.emulator import G1Emulator
+
+    if home.keys() <= set(g1.JOINTS):
+        return G1Emulator(home, conditions, next(domains))
     cause = f"there is no emulator for {rig.config.robots[name].model}"
     raise InputError(f"{rig.place}, at robots.{name}", cause, "Run the rig without --real, in simulation.")

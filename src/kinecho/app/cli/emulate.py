@@ -11,7 +11,7 @@ from kinecho.app.cli import emulate_robots
 from kinecho.app.cli.options import Port, Seed
 
 app = App(name="emulate", help="Stand in for a device, speaking its real protocol on loopback.")
-for _command in (emulate_robots.nero, emulate_robots.revo2, emulate_robots.rig):
+for _command in (emulate_robots.nero, emulate_robots.revo2, emulate_robots.g1, emulate_robots.rig):
     app.command(_command)
 
 

@@ -24,6 +24,10 @@ STATUS_VERSION, _STATUS_S = 1, 0.2
 _BUILTIN = Path(__file__).parents[2] / "rig" / "builtin"
 
 Link = Annotated[Path | None, Parameter(help="Give the pseudo-terminal this name too, which a restart keeps.")]
+Domain = Annotated[
+    int, Parameter(help="A G1's DDS domain. Real ones use 0.", validator=validators.Number(gte=1, lte=200))
+]
+DOMAIN = 77
 _Motor = Literal["thumb", "thumb_opposition", "index", "middle", "ring", "little"]
 
 
@@ -128,7 +132,29 @@ def revo2(
     return _serve_one(f"a {' and a '.join(sides)} Revo2", emulator, common)
 
 
-def rig(rig: str, /, *, overrides: Overrides = (), common: Common = _USUAL) -> int:
+def g1(
+    *,
+    domain: Domain = DOMAIN,
+    fault: Literal["debug-mode", "motor-error", "fallen", "jam", "frozen", "silent"] | None = None,
+    after_s: After = 0.0,
+    for_s: For = None,
+    common: Common = _USUAL,
+) -> int:
+    """Serve a standing Unitree G1 over DDS on loopback, at the home of g1-upper, until Ctrl-C.
+
+    Parameters
+    ----------
+    fault
+        What goes wrong. In `debug-mode`, its controller is off from the start. `frozen` stops its clock.
+    """
+    with needing("hardware", "kinecho emulate g1"):
+        from kinecho.devices.g1.emulator import G1Emulator
+
+    conditions = common.conditions(fault, after_s, for_s)
+    return _serve_one("a G1", G1Emulator(_home("g1-upper", "g1"), conditions, domain), common)
+
+
+def rig(rig: str, /, *, overrides: Overrides = (), domain: Domain = DOMAIN, common: Common = _USUAL) -> int:
     """Serve every robot of a rig, at its home, and print the command that runs the rig on them.
 
     Parameters
@@ -140,7 +166,7 @@ def rig(rig: str, /, *, overrides: Overrides = (), common: Common = _USUAL) -> i
     from kinecho.rig.emulators import emulators_of
     from kinecho.rig.rig import Rig
 
-    with emulators_of(Rig.load(rig, overrides), common.conditions()) as emulators:
+    with emulators_of(Rig.load(rig, overrides), common.conditions(), domain) as emulators:
         lines = [f"Serving {name} at {emulator.address}" for name, emulator in emulators.items()]
         settings = [*overrides, *(f"robots.{name}.device={emulator.address}" for name, emulator in emulators.items())]
         command = ["kinecho", "run", rig, "--real", *(word for setting in settings for word in ("--set", setting))]

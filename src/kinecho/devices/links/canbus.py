@@ -89,16 +89,16 @@ def open_bus(place: str, interface: str, channel: str, wanted: Sequence[tuple[in
     settings: dict[str, Any] = {"bitrate": BITRATE}
     if interface == "socketcan":
         _check_interface(place, channel, fd=fd)
-        settings = {"fd": fd}
+        # Elsewhere python-can would filter, and a frame that it dropped would look like the end of the queue.
+        settings = {"fd": fd, "can_filters": [{"can_id": at, "can_mask": mask, "extended": fd} for at, mask in wanted]}
     elif interface == "slcan":
         settings["sleep_after_open"] = 0.0
         if fd:  # Of this, only the two rates are used.
             settings["timing"] = can.BitTimingFd.from_sample_point(80_000_000, BITRATE, 75, DATA_BITRATE, 75)
     elif fd:
         settings |= {"fd": True, "data_bitrate": DATA_BITRATE}
-    filters = [{"can_id": can_id, "can_mask": mask, "extended": fd} for can_id, mask in wanted]
     try:
-        bus = can.Bus(channel, interface, can_filters=filters, **settings)
+        bus = can.Bus(channel, interface, **settings)
     except Exception as error:  # Each vendor's backend raises its own.
         if interface == "slcan":
             raise port_error(place, channel, error) from None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kinecho.base.errors import InputError
 
+UNPLUGGED = "the adapter was unplugged"
 _CHUNK = 4000
 """A terminal hands over about this much at a time, so a read this long may have left more behind."""
 
@@ -21,8 +22,8 @@ class Stream:
         """Return all that has come. Raise `ConnectionError` once the other end has gone."""
         data = b""
         while len(data) < 32 * _CHUNK and select.select([self.fd], [], [], 0.0 if data else wait_s)[0]:
-            if not (chunk := os.read(self.fd, _CHUNK)):
-                raise ConnectionError("the adapter was unplugged")
+            if not (chunk := self._read()):
+                raise ConnectionError(UNPLUGGED)
             data += chunk
             if len(chunk) < _CHUNK:
                 break
@@ -37,13 +38,19 @@ class Stream:
         self._unsent = data[count:]
         return True
 
+    def _read(self) -> bytes:
+        try:
+            return os.read(self.fd, _CHUNK)
+        except OSError:
+            return b""
+
     def _write(self, data: bytes) -> int:
         try:
             return os.write(self.fd, data)
         except BlockingIOError:
             return 0
         except OSError as error:
-            raise ConnectionError("the adapter was unplugged") from error
+            raise ConnectionError(UNPLUGGED) from error
 
 
 class Pty(Stream):
@@ -55,7 +62,8 @@ class Pty(Stream):
         master, self._slave = os.openpty()  # The slave stays open, so that drivers may come and go.
         super().__init__(master)
         tty.setraw(self._slave)
-        self.path, self._link = os.ttyname(self._slave), None
+        self.path = os.ttyname(self._slave)
+        self._link: Path | None = None
         if link is not None:
             try:
                 self._name(link.absolute())

@@ -11,7 +11,7 @@ from kinecho.human.samples import Side
 Motor = Literal["thumb", "thumb_opposition", "index", "middle", "ring", "little"]
 MOTORS: tuple[Motor, ...] = get_args(Motor)
 """In the wire's order. The maker's model has the first two the other way round."""
-RANGE_RAD = np.array([1.03, 1.57, 1.41, 1.41, 1.41, 1.41])
+RANGE_RAD: Array = np.array([1.03, 1.57, 1.41, 1.41, 1.41, 1.41])
 FULL = 1000
 UNITS: dict[Side, int] = {"left": 126, "right": 127}
 SIDE_OF_MODEL: dict[int, Side] = {1: "right", 2: "left", 3: "right", 4: "left"}
@@ -34,7 +34,7 @@ def to_counts(q: Array) -> list[int]:
 
 
 def to_angles(counts: Sequence[int]) -> Array:
-    return np.array(counts) * RANGE_RAD / FULL
+    return np.array(counts, np.float64) * RANGE_RAD / FULL
 
 
 def targets(counts: Sequence[int], speed: int) -> list[int]:

@@ -1,13 +1,12 @@
 """Revo2 Touch hands on a serial port, or behind an slcan adapter. Their currents and forces are invented."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from kinecho.devices.emulation import Conditions, Emulator, Motors
-from kinecho.devices.links.slcan import Adapter
+from kinecho.devices.links.slcan import FD_SIZES, Adapter
 from kinecho.devices.links.stream import Pty
 from kinecho.devices.revo2 import codec, modbus
 from kinecho.devices.revo2.modbus import Request
@@ -117,7 +116,7 @@ class Revo2Emulator(Emulator):
             return
         for master, frame in (modbus.from_can(*frame) for frame in self._adapter.receive()):
             for reply in self._answers(modbus.split_requests(frame)[0]):
-                with suppress(StopIteration):  # How a hand sends a reply that is too long for one frame is not known.
+                if len(reply) <= FD_SIZES[-1]:  # How a hand would send a longer one is not known.
                     self._adapter.send([modbus.to_can(reply, master)])
 
     def status(self) -> dict[str, object]:

@@ -11,7 +11,7 @@ import serial
 
 from kinecho.devices.links.canbus import open_bus
 from kinecho.devices.links.sharing import shared
-from kinecho.devices.links.stream import port_error
+from kinecho.devices.links.stream import UNPLUGGED, port_error
 from kinecho.devices.revo2 import modbus
 from kinecho.devices.revo2.modbus import Request, UnansweredError
 
@@ -80,13 +80,13 @@ class SerialLink(Link):
         except serial.SerialTimeoutException:
             self._port.reset_output_buffer()
         except OSError as error:
-            raise ConnectionError("the adapter was unplugged") from error
+            raise ConnectionError(UNPLUGGED) from error
 
     def _receive(self, size: int) -> bytes:
         try:
             return bytes(self._port.read(size or self._port.in_waiting))
         except OSError as error:
-            raise ConnectionError("the adapter was unplugged") from error
+            raise ConnectionError(UNPLUGGED) from error
 
 
 class CanLink(Link):

@@ -85,7 +85,7 @@ def split_requests(data: bytes) -> tuple[list[Request], bytes]:
 
 
 def to_can(frame: bytes, master: int) -> Frame:
-    size = next(size for size in FD_SIZES if size >= len(frame))
+    size = min(size for size in FD_SIZES if size >= len(frame))
     return frame[0] << 16 | master << 8 | len(frame), frame.ljust(size, b"\0")
 
 
