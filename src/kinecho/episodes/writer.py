@@ -1,25 +1,31 @@
 """One episode's MCAP file, written so that whatever reached the disk can be read."""
 
+import copy
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
+import numpy as np
+from foxglove_schemas_protobuf.CameraCalibration_pb2 import CameraCalibration
 from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
 from foxglove_schemas_protobuf.FrameTransforms_pb2 import FrameTransforms
 from mcap.writer import Writer
 from mcap_protobuf.schema import register_schema
 
-from kinecho.control.cameras import Frame
+from kinecho.control.cameras import Frame, Optics
 from kinecho.control.records import TickRecord
 from kinecho.episodes import schema
+from kinecho.episodes.shapes import SCENERY_FILE, WORLD, drawings
 from kinecho.robots.assembly import Assembly
+from kinecho.spatial.poses import Pose
 
 Outcome = Literal["success", "failure", "aborted", "interrupted", "unlabelled"]
 FLUSH_NS = 100_000_000
 """A chunk is closed this often. MCAP's default of 1 MiB would lose many seconds to a kill."""
+SCENE_TOPIC, DOT_TOPICS = "/scene", "/dots/"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,13 +80,13 @@ class EpisodeWriter:
         )
         for name, text in header.files.items():
             self._mcap.add_attachment(started_ns, started_ns, name, "application/json", text.encode())
-        self._ticks = self._mcap.register_channel(
-            schema.TICK_TOPIC, "protobuf", register_schema(self._mcap, schema.TickMessage)
-        )
-        self._frames = self._mcap.register_channel(
-            schema.TRANSFORM_TOPIC, "protobuf", register_schema(self._mcap, FrameTransforms)
-        )
+        self._schemas: dict[type, int] = {}
+        self._ticks = self._channel(schema.TICK_TOPIC, schema.TickMessage)
+        self._frames = self._channel(schema.TRANSFORM_TOPIC, FrameTransforms)
         self._cameras: dict[str, int] = {}
+        self._mounts: list[tuple[str, str, Pose]] = []
+        """Each placed camera's parent frame, its own, and its pose."""
+        self._write_shapes(header.files.get(SCENERY_FILE, "[]"), started_ns)
 
     def write(self, record: TickRecord) -> None:
         time_ns = record.now_ns + self._offset_ns
@@ -93,11 +99,10 @@ class EpisodeWriter:
 
     def write_frame(self, frame: Frame) -> None:
         """Its log time is its capture, so that viewers show it beside the robot of that moment."""
-        if frame.camera not in self._cameras:
-            topic, described = schema.CAMERA_TOPICS + frame.camera, register_schema(self._mcap, CompressedImage)
-            self._cameras[frame.camera] = self._mcap.register_channel(topic, "protobuf", described)
         captured_ns, ready_ns = frame.captured_ns + self._offset_ns, frame.ready_ns + self._offset_ns
-        image = CompressedImage(frame_id=frame.camera, format="jpeg", data=frame.jpeg)
+        if frame.camera not in self._cameras:
+            self._add_camera(frame.camera, frame.optics, captured_ns)
+        image = CompressedImage(frame_id=f"camera/{frame.camera}", format="jpeg", data=frame.jpeg)
         image.timestamp.FromNanoseconds(captured_ns)
         data, number = image.SerializeToString(), frame.number % 2**32
         self._mcap.add_message(self._cameras[frame.camera], captured_ns, data, ready_ns, number)
@@ -109,16 +114,43 @@ class EpisodeWriter:
         self._mcap.add_metadata(schema.END_RECORD, ending)
         self._mcap.finish()  # type: ignore[no-untyped-call]
 
+    def _channel(self, topic: str, kind: type[Any], about: dict[str, str] | None = None) -> int:
+        if kind not in self._schemas:
+            self._schemas[kind] = register_schema(self._mcap, kind)
+        return self._mcap.register_channel(topic, "protobuf", self._schemas[kind], about or {})
+
+    def _write_shapes(self, scenery: str, time_ns: int) -> None:
+        scene, clouds = copy.deepcopy(drawings(self._assembly, scenery))
+        for drawn in (*scene.entities, *clouds):
+            drawn.timestamp.FromNanoseconds(time_ns)
+        self._write_once(SCENE_TOPIC, scene, time_ns)
+        for cloud in clouds:
+            self._write_once(DOT_TOPICS + cloud.frame_id, cloud, time_ns)
+
+    def _write_once(self, topic: str, message: Any, time_ns: int) -> None:
+        self._mcap.add_message(self._channel(topic, type(message)), time_ns, message.SerializeToString(), time_ns)
+
+    def _add_camera(self, name: str, optics: Optics | None, time_ns: int) -> None:
+        """Keep what made its pictures, and its place and lens where they are known."""
+        topic, frame = schema.CAMERA_TOPICS + name, f"camera/{name}"
+        self._cameras[name] = self._channel(topic, CompressedImage, {"source": optics.source} if optics else None)
+        if optics and optics.T_link_camera:
+            self._mounts.append((optics.link or WORLD, frame, optics.T_link_camera))
+        if optics and (focal := optics.focal_px):
+            K = np.array([[focal, 0, (optics.width - 1) / 2], [0, focal, (optics.height - 1) / 2], [0, 0, 1]])
+            matrices = {"K": K.flat, "R": np.eye(3).flat, "P": (K @ np.eye(3, 4)).flat, "D": [0.0] * 5}
+            size = {"width": optics.width, "height": optics.height}
+            lens = CameraCalibration(frame_id=frame, distortion_model="plumb_bob", **size, **matrices)
+            lens.timestamp.FromNanoseconds(time_ns)
+            self._write_once(f"{topic}/calibration", lens, time_ns)
+
     def _transforms(self, record: TickRecord, time_ns: int) -> bytes:
-        """Every link at its measured pose, the loose objects and the targets, for viewers."""
+        """Every link at its measured pose, the loose objects, the targets and the cameras, for viewers."""
         targets = [(f"{limb.side}_target", limb.target) for limb in record.limbs if limb.target]
+        placed = *self._assembly.link_poses(record.measured.q), *record.measured.objects.items(), *targets
         message, (seconds, nanos) = FrameTransforms(), divmod(time_ns, 10**9)
-        for name, (xyz, wxyz) in (
-            *self._assembly.link_poses(record.measured.q),
-            *record.measured.objects.items(),
-            *targets,
-        ):
-            frame = message.transforms.add(parent_frame_id="world", child_frame_id=name)
+        for parent, name, (xyz, wxyz) in (*((WORLD, name, pose) for name, pose in placed), *self._mounts):
+            frame = message.transforms.add(parent_frame_id=parent, child_frame_id=name)
             stamp, shift, turn = frame.timestamp, frame.translation, frame.rotation
             stamp.seconds, stamp.nanos = seconds, nanos
             shift.x, shift.y, shift.z = xyz

@@ -1,0 +1,115 @@
+"""What viewers draw on an episode's frames: solid shapes for Foxglove, and dots on the same shapes for Rerun.
+
+Rerun's loader draws no scene. It would draw a URDF, but only from a ROS message, which would stop every program that
+reads an episode with a protobuf decoder alone. Meshes are left out, so that the file stays small.
+"""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from foxglove_schemas_protobuf.PointCloud_pb2 import PointCloud
+from foxglove_schemas_protobuf.SceneUpdate_pb2 import SceneUpdate
+
+from kinecho.base.arrays import Array
+from kinecho.robots.assembly import Assembly
+from kinecho.robots.bones import HIDDEN_GROUP, add_bones
+from kinecho.spatial.poses import Pose
+
+SCENERY_FILE = "scenery.json"
+"""Among an episode's files: the shapes of what stands around the robots, and of the loose objects."""
+WORLD = "world"
+_LISTS = {"box": "cubes", "cylinder": "cylinders", "sphere": "spheres"}
+_DOT = np.dtype([*((axis, "<f4") for axis in "xyz"), *((part, "u1") for part in ("red", "green", "blue", "alpha"))])
+_DOTS_A_SHAPE, _LEAST_GAP_M = 300, 0.009
+
+
+class Shape(NamedTuple):
+    frame: str
+    kind: str
+    """`box`, `sphere`, or `cylinder` along z."""
+    size: Sequence[float]
+    """From side to side, along each axis."""
+    xyz_wxyz: Sequence[float]
+    rgba: Sequence[float]
+
+
+def model_shapes(model: mujoco.MjModel, prefix: str = "") -> Iterator[Shape]:
+    """Yield each body's shapes in its own frame. A capsule is a cylinder and two spheres."""
+    for geom in map(model.geom, range(model.ngeom)):
+        if geom.group[0] >= HIDDEN_GROUP:
+            continue
+        frame, pose = (
+            prefix + model.body(geom.bodyid[0]).name,
+            Pose.from_flat([*geom.pos.tolist(), *geom.quat.tolist()]),
+        )
+        rgba = (model.mat_rgba[geom.matid[0]] if geom.matid[0] >= 0 else geom.rgba).tolist()
+        kind, (x, y, z) = mujoco.mjtGeom(geom.type[0]).name.removeprefix("mjGEOM_").lower(), (2 * geom.size).tolist()
+        if kind in ("box", "ellipsoid"):
+            yield Shape(frame, kind.replace("ellipsoid", "sphere"), (x, y, z), pose.flat(), rgba)
+        if kind in ("cylinder", "capsule"):
+            yield Shape(frame, "cylinder", (x, x, y), pose.flat(), rgba)
+        for end in {"sphere": [0.0], "capsule": [-0.5 * y, 0.5 * y]}.get(kind, []):
+            yield Shape(frame, "sphere", (x, x, x), Pose((pose @ Pose((0.0, 0.0, end))).xyz).flat(), rgba)
+
+
+@lru_cache(maxsize=1)
+def drawings(assembly: Assembly, scenery: str) -> tuple[SceneUpdate, list[PointCloud]]:
+    """Return a scene, and a cloud for each frame. They have no times yet, and are shared: change only copies."""
+    frames = rig_shapes(assembly, scenery)
+    return _scene(frames), [_cloud(frame, shapes) for frame, shapes in frames.items()]
+
+
+def rig_shapes(assembly: Assembly, scenery: str) -> dict[str, list[Shape]]:
+    """Return the shapes on each frame. `scenery` is the text of `SCENERY_FILE`."""
+    shapes, frames = [Shape(*row) for row in json.loads(scenery)], defaultdict(list)
+    for name, part in assembly.parts.items():
+        add_bones(spec := part.model.description.spec(meshes=False))
+        shapes += model_shapes(spec.compile(), f"{name}/")
+    for shape in shapes:
+        frames[shape.frame].append(shape)
+    return frames
+
+
+def _scene(frames: dict[str, list[Shape]]) -> SceneUpdate:
+    scene = SceneUpdate()
+    for frame, shapes in frames.items():
+        entity = scene.entities.add(id=frame, frame_id=frame, frame_locked=True)
+        for _, kind, size, flat, rgba in shapes:
+            pose = {"position": _named("xyz", flat[:3]), "orientation": _named("wxyz", flat[3:])}
+            added = getattr(entity, _LISTS[kind]).add(pose=pose, size=_named("xyz", size), color=_named("rgba", rgba))
+            if kind == "cylinder":
+                added.top_scale = added.bottom_scale = 1.0
+    return scene
+
+
+def _cloud(frame: str, shapes: list[Shape]) -> PointCloud:
+    dots = []
+    for shape in shapes:
+        T = Pose.from_flat(shape.xyz_wxyz).matrix()
+        points = np.round((_surface(shape) @ T[:3, :3].T + T[:3, 3]) * 1024) / 1024  # Such floats compress well.
+        dots += [(*point, *(min(max(round(255 * c), 0), 255) for c in shape.rgba)) for point in points.tolist()]
+    fields = [{"name": name, "offset": at, "type": kind.name.upper()} for name, (kind, at) in _DOT.fields.items()]
+    data, origin = np.array(dots, _DOT).tobytes(), {"orientation": {"w": 1.0}}
+    return PointCloud(frame_id=frame, pose=origin, point_stride=_DOT.itemsize, fields=fields, data=data)
+
+
+def _surface(shape: Shape) -> Array:
+    """Return the outer points of a lattice that fills the shape's box, drawn in to the shape if it is round."""
+    size = np.array(shape.size)
+    gap_m = max(math.sqrt(2.0 * size @ np.roll(size, 1) / _DOTS_A_SHAPE), size.max() / 60, _LEAST_GAP_M)
+    axes = [np.linspace(-1.0, 1.0, max(round(length / gap_m), 1) + 1) for length in size]
+    points = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)
+    curved = {"box": 0, "cylinder": 2, "sphere": 3}[shape.kind]
+    points = points[np.abs(points[:, : curved or 3]).max(axis=1) == 1.0]
+    points[:, :curved] /= np.linalg.norm(points[:, :curved], axis=1, keepdims=True)
+    return np.asarray(0.5 * size * points)
+
+
+def _named(letters: str, values: Sequence[float]) -> dict[str, float]:
+    return {letter: round(value, 5) for letter, value in zip(letters, values, strict=True)}
