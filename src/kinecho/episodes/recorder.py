@@ -49,10 +49,17 @@ class Recorder:
     """`begin`, `write` and `end` never block and never raise. A take that cannot be written whole is left interrupted.
 
     On a simulated clock there is no loop to protect, so `background=False` writes at once.
+    `create` opens a new file, and fails if it exists. A drill passes one whose disk misbehaves.
     """
 
     def __init__(
-        self, folder: Path, assembly: Assembly, say: Callable[[str], None], *, background: bool = True
+        self,
+        folder: Path,
+        assembly: Assembly,
+        say: Callable[[str], None],
+        *,
+        background: bool = True,
+        create: Callable[[Path], IO[bytes]] = lambda path: path.open("xb"),
     ) -> None:
         check_folder(folder)
         self.paths: list[Path] = []
@@ -61,6 +68,7 @@ class Recorder:
         """The takes that have ended, those cut short too. It grows from the recorder's thread."""
         self.failures = 0
         self._folder, self._assembly, self._say, self._background = folder, assembly, say, background
+        self._create = create
         self._file: IO[bytes] | None = None
         self._writer: EpisodeWriter | None = None
         self._judge: Judge | None = None
@@ -137,7 +145,7 @@ class Recorder:
         while self._file is None:
             number += 1
             with suppress(FileExistsError):
-                self._file = (path := self._folder / f"episode_{number:05d}.mcap").open("xb")
+                self._file = self._create(path := self._folder / f"episode_{number:05d}.mcap")
         self.paths.append(path)
         header = replace(header, files={**header.files, RANGES_FILE: self._ranges})
         self._judge = Judge(self._assembly.joint_names, header.info.period_s, header.files)
