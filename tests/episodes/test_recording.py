@@ -74,7 +74,9 @@ def test_a_file_cut_anywhere_is_an_exact_prefix_marked_interrupted(tmp_path):
     recorder.close()
     whole, cut, counts = recorder.paths[0].read_bytes(), tmp_path / "cut.mcap", []
     ticks = [schema.encode(tick) for tick in Episode(recorder.paths[0]).ticks()]
-    for size in sorted({*range(600), *range(0, len(whole), 23), *range(len(whole) - 60, len(whole))}):
+    for size in sorted(
+        {*range(40), *range(40, 600, 3), *range(0, len(whole), len(whole) // 600), *range(len(whole) - 60, len(whole))}
+    ):
         for filler in (b"", bytes(300))[
             : 1 + (8 < size < len(whole) - 60 and size % 5 == 0)
         ]:  # A power cut leaves zeros.

@@ -15,11 +15,14 @@ from kinecho.episodes.findings import Finding
 from kinecho.episodes.verdict import Verdict
 
 _FIGURES = ("Duration", "Clean", "IK error")
+_MAX_NAME = 18
+"""A longer one is folded, so that the figures fit in 80 columns."""
 
 
 def print_report(report: dict[str, Any]) -> None:
     console = Console(highlight=False)
     episodes, names = _table("Episode", "Outcome", "Verdict", *_FIGURES, "Notes"), short_names(report["episodes"])
+    episodes.columns[0].no_wrap = all(len(name) <= _MAX_NAME for name in names)
     for name, row in zip(names, report["episodes"], strict=True):
         notes = [row["kind"]] * (row["kind"] != "teleoperated") + ["scripted"] * row["scripted"]
         notes += ["corrected"] * bool(row["corrected"]) + [f"{n} {why}" for why, n in row["unclean_ticks"].items()][:2]

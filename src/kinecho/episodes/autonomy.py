@@ -12,11 +12,14 @@ from kinecho.control.records import TickRecord
 from kinecho.human.samples import Action
 
 KINDS = ("teleoperated", "replayed", "supervised", "partial", "assisted", "autonomous")
+_HALTED = (Mode.HOLDING, Mode.STOPPED)
 
 
 class _Control(NamedTuple):
     policy_drives: bool
     taken_over: bool
+    halted: bool
+    """By a fault or a stop, which only a person can end."""
     sides: frozenset[str]
     """Those that follow a person."""
 
@@ -30,25 +33,26 @@ class Autonomy:
         if tick.events and self._changes:  # A reset on the first tick comes before anything was done.
             self.resets += any(event.action is Action.SCENE_RESET for event in tick.events)
         self.ticks[tick.authority.value] += 1
-        drives = tick.pilot is not None and tick.pilot.mode is Mode.FOLLOWING
-        taken_over = tick.pilot is not None and tick.pilot.cause is Reason.TAKEN_OVER
-        control = _Control(drives, taken_over, frozenset(x.side for x in tick.limbs if x.mode is Mode.FOLLOWING))
+        mode, cause = (tick.pilot.mode, tick.pilot.cause) if tick.pilot else (Mode.PAUSED, Reason.NONE)
+        sides = frozenset([limb.side for limb in tick.limbs if limb.mode is Mode.FOLLOWING])
+        control = _Control(mode is Mode.FOLLOWING, cause is Reason.TAKEN_OVER, mode in _HALTED, sides)
         if not self._changes or control != self._changes[-1]:
             self._changes.append(control)
 
     @property
     def interventions(self) -> int:
-        """Count the policy's breaks in which a person took its joints, whether from it or while it waited.
+        """Count the policy's breaks in which a person took its joints, or from which they had to restart it.
 
         A side that a person has driven beside the policy is their own, so using that is no intervention.
         """
+        stretches = [list(group) for _, group in groupby(self._changes, lambda control: control.policy_drives)]
         driving = [control.sides for control in self._changes if control.policy_drives]
-        if not driving:
-            return 0
-        own, count = frozenset[str]().union(*driving), 0
-        for index, (drives, stretch) in enumerate(groupby(self._changes, lambda control: control.policy_drives)):
-            count += not drives and any(bool(x.sides - own) or (x.taken_over and index > 0) for x in stretch)
-        return count
+        own, last = frozenset[str]().union(*driving), len(stretches) - 1
+        return sum(
+            any(bool(x.sides - own) or (x.taken_over and i > 0) or (x.halted and 0 < i < last) for x in stretch)
+            for i, stretch in enumerate(stretches)
+            if driving and not stretch[0].policy_drives
+        )
 
     def kind(self, info: Mapping[str, str]) -> str:
         """Return one of `KINDS`."""

@@ -11,8 +11,8 @@ FORGIVEN_SHARE = 0.05
 class Cadence:
     """Lost time builds up as a debt, which an early arrival repays, so jitter is no loss."""
 
-    def __init__(self, subject: str, name: str, period_s: float, spans: Spans) -> None:
-        self.period_s, self._subject, self._name, self._spans = period_s, subject, name, spans
+    def __init__(self, name: str, period_s: float, spans: Spans) -> None:
+        self.period_s, self._name, self._spans = period_s, name, spans
         self._limit_s = max(MAX_LOST_S, 1.5 * period_s)
         self._last_s = self._since_s = self._debt_s = self._lost_s = 0.0
         self._span: Span | None = None
@@ -22,10 +22,10 @@ class Cadence:
         gap_s = max(at_s - self._last_s, (skipped + 1) * self.period_s if skipped > 0 else 0.0)
         if self._debt_s == 0.0:
             self._since_s, self._lost_s, self._span = self._last_s, 0.0, None
-        owed_s = gap_s - self.period_s * (1.0 + FORGIVEN_SHARE)
+        self._debt_s = max(self._debt_s + gap_s - self.period_s * (1.0 + FORGIVEN_SHARE), 0.0)
         self._lost_s += gap_s - self.period_s
-        if self._debt_s + owed_s > self._limit_s:
-            span = self._span or self._spans.add(Span(Cause.DROPPED_FRAMES, self._subject, "", self._since_s, at_s))
+        if self._debt_s > self._limit_s:
+            span = self._span or self._spans.add(Span(Cause.DROPPED_FRAMES, self._name, "", self._since_s, at_s))
             span.until_s, span.detail = at_s, f"{self._name} missed {round(self._lost_s / self.period_s)}"
-            self._span = span
-        self._debt_s, self._last_s = min(max(self._debt_s + owed_s, 0.0), self._limit_s), max(at_s, self._last_s)
+            self._span, self._debt_s = span, 0.5 * self._limit_s  # Further losses soon after are the same trouble.
+        self._last_s = max(at_s, self._last_s)

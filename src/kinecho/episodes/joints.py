@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kinecho.control.records import TickRecord
-from kinecho.episodes.findings import Cause, Span
+from kinecho.episodes.findings import MAX_SPANS, Cause, Span
 
 if TYPE_CHECKING:
     from kinecho.robots.assembly import Assembly
@@ -63,7 +63,7 @@ class Joints:
         step_s, self._last_s, self._due_s = min(at_s - self._last_s, 2 * STEP_S), at_s, at_s + 0.99 * STEP_S
         self._low, self._high = np.fmin(self._low, sent), np.fmax(self._high, sent)
         if excused or np.abs(sent - self._rest).max() > STILL:
-            self._idles += self._idle(at_s)
+            self._idles += self._idle(at_s)[: MAX_SPANS - len(self._idles)]
             self._rest, self._still_s, self._moved = sent, at_s, True
 
         moved = ~(np.abs(measured - self._frozen) <= FROZEN)

@@ -52,7 +52,7 @@ class Survey:
         self.ages_ms = {name: np.zeros(MAX_AGE_MS + 1, np.int64) for name in AGES}
         """How many there were of each whole millisecond. The last count has all that are older."""
         self.coverage: dict[str, tuple[Plan, Plan]] = defaultdict(lambda: (Plan(), Plan()))
-        """By rig, how many takes passed through each cell, seen from above (x, y) and from the side (x, z)."""
+        """By rig, how many usable takes passed through each cell, from above (x, y) and from the side (x, z)."""
         self._takes, self._unreadable, self._warnings = list[_Kept](), list[Row](), list[Row]()
         for path in paths:
             try:
@@ -99,7 +99,7 @@ class Survey:
         self._takes.append(_Kept(row := take.row(labels), take.clean_ticks, np.array(take.errors_mm, np.float32)))
         for name, ages_ms in take.ages_ms.items():
             self.ages_ms[name] += np.bincount(np.clip(ages_ms, 0, MAX_AGE_MS).astype(int), minlength=MAX_AGE_MS + 1)
-        if take.cells:
+        if take.cells and not loss(row):
             above, beside = self.coverage[row["rig"]]
             above.update({(x, y) for x, y, _ in take.cells})
             beside.update({(x, z) for x, _, z in take.cells})

@@ -68,10 +68,12 @@ class Judge:
             drives["left"], drives["right"] = drives["right"], drives["left"]
         self._robots = {side: {part["robot"] for part in parts.values() if part} for side, parts in drives.items()}
         hands = {parts["fingers"]["robot"] for parts in drives.values() if parts.get("fingers")}
+        self._masked = {name for name, robot in rig.get("robots", {}).items() if "mask=" in (robot.get("device") or "")}
+        """Their drivers keep some motors still on purpose, and report any other that dies."""
         self._joints, self._holds = Joints(joint_names, hands, files), Holds(self._spans)
-        self._ticks = Cadence(LOOP, LOOP, period_s, self._spans)
+        self._ticks = Cadence(LOOP, period_s, self._spans)
         self._cameras = {
-            name: Cadence(name, f"camera {name}", 1.0 / settings.get("fps", CameraSettings().fps), self._spans)
+            name: Cadence(f"camera {name}", 1.0 / settings.get("fps", CameraSettings().fps), self._spans)
             for name, settings in rig.get("cameras", {}).items()
         }
         self._newest: dict[str, tuple[int, float]] = {}
@@ -104,7 +106,7 @@ class Judge:
         spans = [span for span in self._spans.all if span.side not in unused] + self._silent_cameras()
         faults = [span for span in spans if span.cause is Cause.ROBOT_FAULT]  # Frozen feedback looks like dead motors.
         for dead in self._joints.dead(end_s):
-            if not any(_begins_in(dead, fault) for fault in faults):
+            if dead.subject not in self._masked and not any(_begins_in(dead, fault) for fault in faults):
                 spans = [x for x in spans if not (dead.halts and x.cause is Cause.STUCK_ARM and _begins_in(x, dead))]
                 spans.append(dead)
         counted = [span for span in spans if span.counts]

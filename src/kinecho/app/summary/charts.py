@@ -10,7 +10,7 @@ from kinecho.app.summary.markup import tag
 from kinecho.base.arrays import Array
 
 Range = tuple[float, float]
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 340, 210, 38, 14, 8, 38
+_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 300, 200, 38, 14, 8, 38
 _MAX_POINTS = 100
 
 
@@ -56,7 +56,7 @@ class Plot:
 
 def histogram(edges: Array, counts: Array, title: str, unit: str, *, log: bool = False) -> Element:
     """Bars are percentages. With `log`, the edges are powers of ten."""
-    shares, text = 100.0 * counts / counts.sum(), (lambda x: f"{10.0**x:.3g}") if log else "{:g}".format
+    shares, text = 100.0 * counts / counts.sum(), (lambda x: f"{float(f'{10.0**x:.3g}'):g}") if log else "{:g}".format
     x, y = (float(edges[0]), float(edges[-1])), (0.0, 1.05 * float(shares.max()))
     plot = Plot(x, y, (unit, title), x_step=1.0, x_text=text)
     for low, high, share in zip(edges[:-1].tolist(), edges[1:].tolist(), shares.tolist(), strict=True):

@@ -46,7 +46,7 @@ def errors_and_ages(survey: Survey) -> list[Content]:
         edges = np.linspace(-3.0, 3.0, 31)
         counts = np.histogram(np.log10(errors_mm.clip(1.001e-3, 999.0)), edges)[0].astype(float)
         median, p99 = np.percentile(errors_mm, [50, 99])
-        note = f"From the target to the worse arm's tip. Median {median:.3f} mm, p99 {p99:.3f} mm"
+        note = f"From the target to the worse arm's tip. Median {median:.3g} mm, p99 {p99:.3g} mm"
         figures.append(figure("IK error", note, histogram(edges, counts, "IK error", "mm", log=True)))
     for name, (title, meaning) in _AGES.items():
         if (ages := survey.ages_ms[name]).any():
@@ -61,15 +61,15 @@ def errors_and_ages(survey: Survey) -> list[Content]:
 
 def coverage(survey: Survey) -> list[Content]:
     if not survey.coverage:
-        return [tag("p", "No arm followed a person in these takes, so they have no targets to map.")]
+        return [tag("p", "No arm followed a person in a usable take, so there are no targets to map.")]
     figures = []
     for rig, (above, beside) in survey.coverage.items():
         across = {(-y - 1, x): count for (x, y), count in above.items()}  # As the operator sees it.
         views = [("from above", "forward", "right", across), ("from the right", "up", "forward", beside)]
         for view, up, right, counts in views:
-            title, note = f"{rig}, {view}", f"Metres {up}, against {right}. {len(counts) * CELL_M**2:.2f} m² visited"
-            figures.append(figure(title, note, heat_map(counts, CELL_M, (f"m {right}", title))))
-    note = f"Where the wrists' targets went, in {100 * CELL_M:g} cm cells. A stronger colour means more takes."
+            title, note = f"{rig}, {view}", f"Vertically, metres {up}. {len(counts) * CELL_M**2:.3f} m² visited"
+            figures.append(figure(title, note, heat_map(counts, CELL_M, (f"metres {right}", title))))
+    note = f"The wrists' targets in usable takes, in {100 * CELL_M:g} cm cells. A stronger colour means more takes."
     return [tag("p", note), tag("div", *figures, kind="pair")]
 
 
