@@ -224,14 +224,16 @@ def test_damping_that_is_not_confirmed_by_the_robot_is_not_claimed(cli, monkeypa
 
 
 def test_between_processes_it_is_driven_and_a_kill_is_noticed(tmp_path, monkeypatch):
-    with emulating(tmp_path, "g1", "--domain", DOMAIN) as (process, address, status):
-        with connected(f"{address}&ramp_s=0.1", JOINTS, ARMS) as driver:
-            driver.start(q := feedback(driver).q)
-            assert q[JOINTS.index("left_elbow_joint")] == pytest.approx(0.3)
-            reach(driver, q + GOAL - Q)
-            wait_for(lambda: status()["weight"] == 1)
-            assert (status()["powered"], status()["rejected"]) == (True, 0)
-            process.kill()
-            monkeypatch.setattr(g1, "SILENT_S", 0.2)
-            with pytest.raises(ConnectionError, match="stopped reporting"):
-                feedback(driver, lambda _: False)
+    with (
+        emulating(tmp_path, "g1", "--domain", DOMAIN) as (process, address, status),
+        connected(f"{address}&ramp_s=0.1", JOINTS, ARMS) as driver,
+    ):
+        driver.start(q := feedback(driver).q)
+        assert q[JOINTS.index("left_elbow_joint")] == pytest.approx(0.3)
+        reach(driver, q + GOAL - Q)
+        wait_for(lambda: status()["weight"] == 1)
+        assert (status()["powered"], status()["rejected"]) == (True, 0)
+        process.kill()
+        monkeypatch.setattr(g1, "SILENT_S", 0.2)
+        with pytest.raises(ConnectionError, match="stopped reporting"):
+            feedback(driver, lambda _: False)

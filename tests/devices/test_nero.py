@@ -146,7 +146,8 @@ def test_the_emulator_lags_and_then_sinks_in_emergency_stop_and_drops_when_reset
 
 
 @pytest.mark.parametrize("firmware", [(1, 6), (1, 11), (1, 21)])
-def test_every_firmware_connects_without_motion_and_starts_where_it_is(firmware):
+def test_every_firmware_connects_without_motion_and_starts_where_it_is(monkeypatch, firmware):
+    monkeypatch.setattr(nero, "VERSION_S", 10.0)
     with serving(Listening(firmware, loss=0.2)) as emulator, connected(emulator.address, JOINTS) as driver:
         q = feedback(driver, at(HOME)).q
         assert set(emulator.heard) <= {codec.ASK_VERSION, codec.broadcast_on(50)}

@@ -15,7 +15,7 @@ from kinecho.rig.rig import Rig
 
 
 @contextmanager
-def emulators_of(rig: Rig, conditions: Conditions, domain: int = 77) -> Iterator[dict[str, Emulator]]:
+def emulators_of(rig: Rig, conditions: Conditions, domain: int) -> Iterator[dict[str, Emulator]]:
     """Yield them by the robots' names, each at its home. They run once a `Server` has them. G1s take a domain each."""
     found, domains = {}, count(domain)
     with ExitStack() as stack:

@@ -14,7 +14,7 @@ from kinecho.devices.links.slcan import FD_SIZES, Frame
 SETTINGS, MEASUREMENTS, WRITE_ONE, WRITE = 3, 4, 6, 16
 BAD_ADDRESS, BAD_VALUE = 2, 3
 MAX_READ, MAX_FD_READ = 125, 29
-"""Registers in one reply."""
+"""Registers in one reply. The maker's SDK splits a read on CAN FD at the same size."""
 _REFUSED = 0x80
 
 
