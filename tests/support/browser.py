@@ -20,7 +20,7 @@ def browser_page():
         page = browser.new_page(viewport={"width": 800, "height": 500})
         page.set_default_timeout(90_000)
         page.route(
-            lambda url: urlsplit(url).hostname not in (None, "127.0.0.1"),
+            lambda url: urlsplit(url).hostname not in (None, "127.0.0.1", "127.0.0.2"),
             lambda route: (outside.append(route.request.url), route.abort()),
         )
         yield page

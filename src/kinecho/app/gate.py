@@ -2,11 +2,13 @@
 
 import errno
 import hmac
+import ipaddress
 import logging
+import os
 import re
 import secrets
 import socket
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from http import HTTPStatus
@@ -65,7 +67,7 @@ class Gate:
             raise InputError("viser", "this version cannot be kept from other web pages", "Install viser 1.1.1.")
 
     def _serve(self, viser_socket: Handler, *_: object, **options: Any) -> serve:
-        viser_page = options.get("process_request") or (lambda *_: None)
+        viser_page: Any = options.get("process_request") or (lambda *_: None)
 
         def answer(connection: ServerConnection, request: Request) -> Response | None:
             if refusal := self._refusal(request):
@@ -94,7 +96,7 @@ class Gate:
             finally:
                 self._open -= 1
 
-        def protocol(connection: ServerConnection, offered: list[Any]) -> Any:
+        def protocol(connection: ServerConnection, offered: Sequence[Any]) -> Any:
             return offered[0] if offered else None
 
         limits: dict[str, Any] = {"max_size": MAX_MESSAGE_BYTES, "close_timeout": 0.5, "compression": None}
@@ -121,13 +123,17 @@ class Gate:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    cure = "Give --host one of this machine's own addresses, and --port a free one."
+    cure = "Give --host one of this machine's own addresses, or 0.0.0.0 for all, and --port a free one."
+    try:
+        address = ipaddress.ip_address(LOOPBACK if host == "localhost" else host)
+    except ValueError:
+        raise InputError("--host", f"{host!r} is no IP address", cure) from None
+    family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
     for attempt in range(port, min(port + 100, 65536)):
         try:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            return socket.create_server((host, attempt), family=family)
-        except (OSError, TypeError) as error:
-            if getattr(error, "errno", None) != errno.EADDRINUSE:
-                cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-                raise InputError(f"{host}, port {port}", f"the page cannot be served ({cause})", cure) from None
+            return socket.create_server((str(address), attempt), family=family)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                cause = f"the page cannot be served ({os.strerror(error.errno or 0)})"
+                raise InputError(f"{host}, port {port}", cause, cure) from None
     raise InputError(f"{host}, port {port}", "it is taken, and so are the next ones", cure)

@@ -35,9 +35,8 @@ NAMED = {
     **{f"f{number}": f"\x1b[{code}~" for number, code in enumerate((15, 17, 18, 19, 20, 21, 23, 24), 5)},
 }
 """The keys that go by a name and may be bound, with what a terminal sends for each."""
-_BINDABLE = {str(action): action for action in (*KEYS.values(), Action.FREEZE, Action.START)} | {
-    "discard": Action.ABORT
-}
+BINDABLE = {str(action): action for action in (*KEYS.values(), Action.FREEZE, Action.START)}
+BINDABLE["discard"] = Action.ABORT
 
 
 def bind(pedals: Sequence[str]) -> Keys:
@@ -48,7 +47,7 @@ def bind(pedals: Sequence[str]) -> Keys:
         if key not in NAMED and not (len(key) == 1 and "!" <= key <= "~"):
             cure = f"Write KEY=ACTION, such as b=clutch. A key is one character, or one of: {', '.join(NAMED)}."
             raise InputError(place, "Esc always stops" if key == "esc" else f"there is no key {key!r}", cure)
-        if action not in _BINDABLE:
-            raise InputError(place, f"there is no action {action!r}", suggest(action, _BINDABLE))
-        keys[key] = _BINDABLE[action]
+        if action not in BINDABLE:
+            raise InputError(place, f"there is no action {action!r}", suggest(action, BINDABLE))
+        keys[key] = BINDABLE[action]
     return keys

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from kinecho.app.gate import LOOPBACK, Gate
 from kinecho.app.keys import KEYS, REPEAT_S, REPEATED, Keys
-from kinecho.app.page.canvas import Canvas, Picture
+from kinecho.app.page.canvas import Canvas, Picture, light
 from kinecho.app.page.desk import Desk
 from kinecho.app.page.guide import guide_picture, guide_status
 from kinecho.app.page.log import Log
@@ -53,7 +53,7 @@ class Page:
     ) -> None:
         self.notice = ""
         """Shown under whatever else is, such as how a calibration went."""
-        self._rig, self._goal, self._scene, self._desk = rig, goal, Scene(rig, world.model), Desk()
+        self._rig, self._goal, self._scene, self._desk = rig, goal, Scene(rig, world.model), Desk(keys)
         self._fixed = {"title": title, "operator": operator, "keys": keys, "repeated": REPEATED, "repeat_s": REPEAT_S}
         self._start = world.read()
         self._showing: str | Wizard | Log = "Starting."
@@ -66,7 +66,7 @@ class Page:
         gate = Gate(port, host)
         gate.scene_path, gate.file, gate.sockets = "scene", self._file, {"desk": self._desk.serve}
         self._server, self.address = open_server(gate), gate.address
-        self._server.scene.world_axes.visible = False
+        light(self._server)
         self._canvases: dict[int, Canvas] = {}
         self._closing, self._ticked = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="page", daemon=True)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import trimesh
 import viser
+from numpy.typing import NDArray
 
 from kinecho.app.shapes import Colour, sharp
 from kinecho.base.arrays import Array
@@ -19,14 +20,15 @@ from kinecho.spatial.rotations import Vec3
 XYZ, WXYZ, SCALE, RGB = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13)
 SHAPES = {
     "ball": trimesh.creation.icosphere(2),
-    "rod": sharp(trimesh.creation.cylinder(1.0, 2.0, sections=24)),
+    "rod": sharp(trimesh.creation.cylinder(1.0, 2.0, sections=16)),
     "box": sharp(trimesh.creation.box((2.0, 2.0, 2.0))),
     "cone": sharp(trimesh.creation.cone(1.0, 2.0, sections=24).apply_translation((0.0, 0.0, -1.0))),
 }
 """Each reaches from -1 to 1, along every axis."""
 _PROPERTIES = {"batched_positions": XYZ, "batched_wxyzs": WXYZ, "batched_scales": SCALE, "batched_colors": RGB}
 _VISIBLE = 3e-4
-_FAINT = 0.35
+_FAINT = 0.4
+_FOV_RAD = 0.7
 
 
 class View(NamedTuple):
@@ -47,14 +49,16 @@ class Picture:
         rows[:, XYZ], rows[:, XYZ.stop :] = centres, (1.0, 0.0, 0.0, 0.0, radius_m, radius_m, radius_m, *colour)
         self.solids["ball", faint].append(rows)
 
-    def rods(self, starts: Array, ends: Array, radius_m: float, colour: Colour, shape: str = "rod") -> None:
+    def rods(
+        self, starts: Array, ends: Array, radius_m: float, colour: Colour, shape: str = "rod", *, faint: bool = False
+    ) -> None:
         rows, along = np.zeros((len(starts), RGB.stop)), ends - starts
         lengths = np.linalg.norm(along, axis=1)
         # The shortest turn of z onto each, or for one that points straight down, a half turn about x.
         rows[:, 3], rows[:, 4], rows[:, 5] = lengths + along[:, 2], 1e-9 - along[:, 1], along[:, 0]
         rows[:, WXYZ] /= np.linalg.norm(rows[:, WXYZ], axis=1, keepdims=True)
         rows[:, XYZ], rows[:, 7:9], rows[:, 9], rows[:, RGB] = (starts + ends) / 2, radius_m, lengths / 2 + 1e-6, colour
-        self.solids[shape, False].append(rows)
+        self.solids[shape, faint].append(rows)
 
 
 class Canvas:
@@ -65,7 +69,7 @@ class Canvas:
 
     def __init__(self, client: viser.ClientHandle, meshes: Mapping[str, trimesh.Trimesh]) -> None:
         self._client, self._meshes = client, meshes
-        self._floor = client.scene.add_grid("/floor", width=4.0, height=4.0, cell_size=0.25, section_size=1.0)
+        self._floor = client.scene.add_grid("/floor", width=4.0, height=4.0, cell_size=0.25, shadow_opacity=0.0)
         self._view: View | None = None
         self._batches: dict[tuple[str, bool], tuple[viser.BatchedMeshHandle, Array]] = {}
         self._labels: dict[str, viser.LabelHandle] = {}
@@ -98,10 +102,11 @@ class Canvas:
                 rows[:, WXYZ],
                 rows[:, XYZ],
                 batched_scales=rows[:, SCALE],
-                batched_colors=rows[:, RGB].astype(np.uint8),
+                batched_colors=_linear(rows[:, RGB]),
                 lod="off",
                 opacity=_FAINT if faint else None,
-                cast_shadow=not faint,
+                cast_shadow=False,
+                receive_shadow=False,
             )
             self._batches[key] = handle, rows
             return
@@ -109,4 +114,18 @@ class Canvas:
         for name, columns in _PROPERTIES.items():
             if max(changes[columns]) > _VISIBLE:
                 shown[:, columns] = rows[:, columns]
-                setattr(handle, name, rows[:, columns].astype(np.uint8 if columns is RGB else np.float32))
+                setattr(handle, name, _linear(rows[:, RGB]) if columns is RGB else rows[:, columns].astype(np.float32))
+
+
+def light(server: viser.ViserServer) -> None:
+    """Plain lights and no shadows, so that a browser with no GPU keeps up."""
+    server.scene.configure_environment_map(None)
+    server.scene.configure_default_lights(enabled=False)
+    server.scene.add_light_ambient("/ambient", intensity=1.0)
+    server.scene.add_light_directional("/sun", intensity=2.2, position=(-0.4, 0.5, 1.0))
+    server.initial_camera.fov = _FOV_RAD
+
+
+def _linear(colours: Array) -> NDArray[np.uint8]:
+    """A batch takes its colours without their gamma."""
+    return (255 * (colours / 255) ** 2.2).astype(np.uint8)

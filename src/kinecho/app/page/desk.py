@@ -10,12 +10,11 @@ from contextlib import suppress
 from websockets.asyncio.server import ServerConnection, broadcast
 from websockets.exceptions import ConnectionClosed
 
-from kinecho.app.keys import KEYS, REPEATED
-from kinecho.human.samples import Action, Event
+from kinecho.app.keys import BINDABLE, REPEATED, Keys
+from kinecho.human.samples import Event
 
 MAX_DELAY_S = 1.0
 """From the status that a person saw to their press reaching us. A later one may still freeze or stop."""
-_PRESSES = {str(action): action for action in (*KEYS.values(), Action.FREEZE, Action.START)}
 _MESSAGE_GAP_S = 0.005
 _AWAY_S = 5.0
 """A page that is being reloaded still counts as open."""
@@ -24,7 +23,8 @@ _AWAY_S = 5.0
 class Desk:
     """A browser is sent a status only once it has shown the last, so a slow one has no backlog."""
 
-    def __init__(self) -> None:
+    def __init__(self, keys: Keys) -> None:
+        self._actions = {str(action): action for action in (*BINDABLE.values(), *keys.values())}
         self._post: tuple[Callable[[Event], None], float] | None = None
         self._ready: dict[ServerConnection, bool] = {}
         self._left_s = -math.inf
@@ -59,7 +59,7 @@ class Desk:
 
     def _press(self, press: dict[str, str], opened_s: float) -> bool:
         """Return whether it was in time. `waited_s` is how long the browser itself sat on it."""
-        action, stamp_s, waited_s = _PRESSES[press["action"]], float(press["stamp"]), float(press["waited_s"])
+        action, stamp_s, waited_s = self._actions[press["action"]], float(press["stamp"]), float(press["waited_s"])
         if (handed := self._post) is None:
             return True
         post, since_s = handed

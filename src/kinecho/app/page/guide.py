@@ -12,10 +12,12 @@ from kinecho.human.axes import MOVE_M, MOVES
 from kinecho.human.wizard import STEPS, Outcome, Wizard
 from kinecho.spatial import rotations as rot
 
-_VIEW = View((-0.31, -0.13, 0.17), (0.0, 0.0, 0.0), floor=False)
+_VIEW = View((-0.45, -0.26, 0.26), (0.0, 0.0, 0.01), floor=False)
 _AXIS, _NEXT, _GOOD, _BAD = (150, 160, 175), (20, 90, 235), (20, 150, 70), (215, 30, 30)
 _CENTRE, _GOALS = np.zeros((1, 3)), MOVE_M * np.array(list(MOVES.values()))
-_LABELS = {name: rot.scale(direction, MOVE_M + 0.05) for name, direction in MOVES.items()}
+_LABELS = {
+    name: rot.scale(direction, MOVE_M + (0.09 if name == "forward" else 0.04)) for name, direction in MOVES.items()
+}
 _HEAD_M = 0.045
 
 
@@ -34,15 +36,15 @@ def guide_status(wizard: Wizard) -> Json:
     done = len(STEPS) if passed else STEPS.index(step) + wizard.returning if step else 0
     moving = step in MOVES and outcome is None
     lengths = {name: f"{100 * math.hypot(*move):.0f} cm" for name, move in reached.items()}
+    findings = list(filter(None, (*outcome.problems, fit_summary(outcome), *outcome.notes))) if outcome else []
     return {
         "phase": "calibrating" if outcome is None else "calibrated" if passed else "failed",
-        "prompt": wizard.prompt,
+        "prompt": wizard.prompt if outcome is None else findings[0],
         "begun": bool(step),
         "steps": [{"name": name, "text": lengths.get(name, "")} for name in STEPS],
         "done": done,
         "distance": [round(100 * wizard.moved_m), 0 if wizard.returning else round(100 * MOVE_M)] if moving else None,
-        "fit": fit_summary(outcome) if outcome else "",
-        "findings": [*outcome.problems, *outcome.notes] if outcome else [],
+        "findings": findings[1:],
         "trouble": wizard.trouble,
     }
 

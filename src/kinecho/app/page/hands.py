@@ -19,8 +19,7 @@ _KNUCKLES_M = np.array([(0.008, 0.02, 0.025), *((0.0, y, 0.09) for y in (0.026, 
 _FLAT = np.array([(0.0, 0.7, 0.7), *[(0.0, 0.0, 1.0)] * 4])
 _FROM_SENSOR_M = np.array([-0.013, 0.013, 0.034])[:, None]
 _R_PALM_HUB, _P_PALM_HUB = np.array([(0.0, 0.0, 1.0), (-1.0, 0.0, 0.0), (0.0, -1.0, 0.0)]), (-0.012, 0.0, 0.05)
-HUB_FROM_PALM = Pose(wxyz=rot.from_matrix(_R_PALM_HUB.T))
-"""For a glove's wrist."""
+_HUB_FROM_PALM = Pose(_P_PALM_HUB, rot.from_matrix(_R_PALM_HUB)).inverse()
 _HANDED = {"left": np.array([1.0, -1.0, 1.0]), "right": np.ones(3)}
 
 
@@ -38,15 +37,17 @@ class Shaper:
         return _skeleton(side, sample.finger_sensors)
 
 
-def draw_hand(picture: Picture, T_world_palm: Pose, points: Array) -> None:
+def draw_hand(picture: Picture, T_world_palm: Pose, points: Array, *, faint: bool = False) -> None:
     placed = points @ rot.to_matrix(T_world_palm.wxyz).T + T_world_palm.xyz
     if np.isfinite(placed).all():
-        picture.balls(placed, 0.0085, SKIN)
-        picture.rods(placed[_BONES[0]], placed[_BONES[1]], 0.007, SKIN)
+        picture.balls(placed, 0.0085, SKIN, faint=faint)
+        picture.rods(placed[_BONES[0]], placed[_BONES[1]], 0.007, SKIN, faint=faint)
 
 
 def draw_glove(picture: Picture, side: Side, T_world_hub: Pose, sensors: Array) -> None:
-    draw_hand(picture, T_world_hub @ HUB_FROM_PALM, _skeleton(side, sensors))
+    """Faint, so that it hides nothing, with a solid ball at the point that is tracked."""
+    draw_hand(picture, T_world_hub @ _HUB_FROM_PALM, _skeleton(side, sensors), faint=True)
+    picture.balls(np.array([T_world_hub.xyz]), 0.014, SKIN)
 
 
 def _skeleton(side: Side, sensors: Array | None) -> Array:

@@ -4,6 +4,7 @@ import { $, show, write } from "./show.js";
 import { announce, muted, play, unmute } from "./sounds.js";
 
 const STALE_MS = 1500, RETRY_MS = 1000, CAMERA_MS = 400, LATE_MS = 4000, NOTICE_MS = 15000;
+const SLOW_FRAME_MS = 80, MAX_REST_MS = 1000;
 const KEY_NAMES = { " ": "space", escape: "esc" };
 const scene = $("iframe");
 let socket, status, heard = performance.now(), lost = "", lateAt = -Infinity, noticeAt = 0;
@@ -82,6 +83,24 @@ function listen(view) {
   }, true);
 }
 
+// The 3D view shares this thread. Where frames are slow to draw, it rests between them, so words and keys never wait.
+function ration(view) {
+  const frame = view.requestAnimationFrame.bind(view);
+  let last = performance.now(), drawn = { at: 0, time: 0 }, slow = 0;
+  frame(function measure() {
+    const now = performance.now();
+    if (now - last > SLOW_FRAME_MS) slow += now - last;
+    last = now;
+    frame(measure);
+  });
+  view.requestAnimationFrame = (draw) =>
+    frame(function attempt(time) {
+      if (time !== drawn.time && last - drawn.at < Math.min(3 * slow, MAX_REST_MS)) return frame(attempt);
+      [drawn, slow] = [{ at: last, time }, 0];
+      draw(time);
+    });
+}
+
 async function refreshCameras() {
   for (const figure of lost ? [] : [...$("#cameras").children]) {
     const picture = await fetch(`camera/${encodeURIComponent($("figcaption", figure).textContent)}`)
@@ -104,9 +123,11 @@ for (const button of document.querySelectorAll("button")) {
 }
 scene.onload = () => {
   const style = scene.contentDocument.createElement("style");
-  style.textContent = "body * { visibility: hidden !important } body canvas { visibility: visible !important }";
+  style.textContent = // Of viser's own page, only the picture is wanted.
+    "body * { visibility: hidden !important } body canvas { visibility: visible !important; opacity: 1 !important }";
   scene.contentDocument.documentElement.append(style);
   listen(scene.contentWindow);
+  ration(scene.contentWindow);
 };
 listen(window);
 connect();

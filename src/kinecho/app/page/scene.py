@@ -25,7 +25,8 @@ from kinecho.spatial.rotations import Vec3
 _GHOST, _GHOST_SKIN_M = (0, 170, 255), 0.003
 _BESIDE_M, _LEASH_M = 0.24, 0.12
 """A person's hand is drawn this far outboard of the robot's, and may stray this far before its place follows."""
-_UNITS = np.eye(4).tolist()
+_PLUMB = (60, 70, 90)
+_UNITS = [(w, x, y, z) for w, x, y, z in np.eye(4).tolist()]
 _PALM_DOWN = rot.from_rotvec((0.0, math.pi / 2, 0.0))
 
 
@@ -43,7 +44,7 @@ class _Solids:
         table = np.array([row for rows in found.values() for row in rows]).reshape(-1, RGB.stop + 1)
         self._rows, self._bodies, self._ghost = table[:, :-1], table[:, -1].astype(np.intp), ghost
         self._rows[:, SCALE] += _GHOST_SKIN_M * ghost
-        self._turns = np.array([[rot.multiply(unit, row[WXYZ]) for unit in _UNITS] for row in self._rows.tolist()])
+        self._turns = np.array([[rot.multiply(unit, tuple(row[WXYZ])) for unit in _UNITS] for row in self._rows])
         ends = np.cumsum([len(rows) for rows in found.values()]).tolist()
         self._spans = {mesh: slice(end - len(found[mesh]), end) for mesh, end in zip(found, ends, strict=True)}
 
@@ -93,6 +94,7 @@ class Scene:
         self._place(rig.home)
         self._ghosts = {side: self._ghost(rig, side) for side in SIDES if side in rig.tips}
         self._homes = {side: self._beside(rig, side) for side in rig.config.sides}
+        self._plumbed = [self._hand_body(rig, side) for side in rig.config.sides]
         self._anchors, self._shaper = dict[Side, Vec3](), Shaper()
         self._view = self._choose_view(rig)
 
@@ -107,6 +109,8 @@ class Scene:
 
     def running(self, log: Log, record: TickRecord) -> Picture:
         picture = self.still(record.measured)
+        palms = self._data.xipos[self._plumbed]
+        picture.rods(palms, palms * (1.0, 1.0, 0.0), 0.0015, _PLUMB)  # What a shadow would say about depth.
         self._place(record.requested)
         piloted = record.pilot is not None and record.pilot.mode is Mode.FOLLOWING
         targets = {log.driven(limb.side): limb.target for limb in record.limbs}
@@ -151,13 +155,18 @@ class Scene:
         return _Solids(model, bodies, ghost=True), last, T_body_tip
 
     def _beside(self, rig: Rig, side: Side) -> Vec3:
-        last = self._model.joint(rig.assembly.joint_names[rig.joints[side][-1]]).id
-        return rot.add(rot.vec3(self._data.xanchor[last]), (0.0, _BESIDE_M if side == "left" else -_BESIDE_M, 0.08))
+        outboard_m = _BESIDE_M if side == "left" else -_BESIDE_M
+        return rot.add(self._pose(self._hand_body(rig, side)).xyz, (0.0, outboard_m, 0.08))
+
+    def _hand_body(self, rig: Rig, side: Side) -> int:
+        """A knuckle, or for an arm with no fingers, its wrist."""
+        return int(self._model.joint(rig.assembly.joint_names[rig.joints[side][-1]]).bodyid[0])
 
     def _choose_view(self, rig: Rig) -> View:
         """Look over the robot's shoulders, so that the operator's left is on the left. A mirror is faced."""
         driven = [rig.assembly.joint_names[joint] for joints in rig.joints.values() for joint in joints]
         moving = np.array([*self._data.xanchor[[self._model.joint(name).id for name in driven]], *self._homes.values()])
         centre, size_m = (moving.min(axis=0) + moving.max(axis=0)) / 2, float(np.linalg.norm(np.ptp(moving, axis=0)))
-        eye = centre + max(size_m, 0.5) * np.array([0.6, 0.0, 0.2] if self._mirror else [-0.2, 0.0, 0.5])
+        behind = [-1.0, 0.0, 0.85] if "head" in rig.tips else [-0.35, 0.0, 0.9]
+        eye = centre + max(size_m, 0.5) * np.array([1.0, 0.0, 0.4] if self._mirror else behind)
         return View(rot.vec3(eye), rot.vec3(centre + size_m * np.array([0.05, 0.0, -0.05])), rig.config.scene.floor)

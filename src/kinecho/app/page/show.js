@@ -36,11 +36,11 @@ export function show(status) {
   if (status.steps) showCalibration(status);
 }
 
-function showPrompt({ phase, prompt, fit }) {
+function showPrompt({ phase, prompt }) {
   const [first, ...rest] = prompt.split(/(?<=\.) /);
   const heading = { calibrated: "Calibrated", failed: "The calibration failed" }[phase];
   write($("#prompt h1"), heading ?? first, 45);
-  write($("#prompt p"), heading ? fit : rest.join(" "));
+  write($("#prompt p"), heading ? prompt : rest.join(" "), 140);
 }
 
 function showCalibration({ phase, steps, done, begun, distance, findings }) {
@@ -77,6 +77,7 @@ function showRun(status) {
     row.classList.toggle("bad", bad);
   });
   list($("#cameras"), "#camera", status.cameras, (figure, name) => write($("figcaption", figure), name));
+  $("#help").hidden = !status.gloves || Boolean(status.takes.number);
   showButtons(status);
 }
 
@@ -98,7 +99,7 @@ function showSide(element, { side, joint, coil, forces }) {
   for (const [part, gauge] of [[$(".joint", element), joint], [$(".coil", element), coil]]) {
     part.hidden = !gauge;
     if (!gauge) continue;
-    write($("span", part), gauge.text);
+    cells(part, gauge.name, gauge.text);
     part.style.setProperty("--share", gauge.share);
     part.classList.toggle("near", gauge.near);
   }

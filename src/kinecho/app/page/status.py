@@ -1,11 +1,13 @@
 """A run in words and numbers, as the browser shows them. It is all plain text: nothing here is markup."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
 
 from kinecho.app.page.log import Device, Log
+from kinecho.base.arrays import Array
 from kinecho.control.clock import NEVER
 from kinecho.control.interfaces import Authority
 from kinecho.control.modes import Mode
@@ -46,6 +48,7 @@ def run_status(rig: Rig, log: Log, record: TickRecord, recorder: Recorder | None
         "pace": [record.pace, loop.controller.pace.wanted],
         "cards": cards,
         "following": following,
+        "gloves": bool(limbs) and not loop.source.traits.recorded,
         "driver": driver,
         "refusals": log.refusals,
         "trouble": loop.source.status,
@@ -87,38 +90,36 @@ def _gauges(rig: Rig, log: Log, record: TickRecord, side: Side) -> Json:
     if (sample := log.fresh_sample(side)) and sample.wrist and sample.down:
         distance_m, flagged = math.hypot(*sample.wrist.xyz), {Flag.TOO_NEAR, Flag.TOO_FAR}.intersection(sample.flags)
         near = not NEAR_M + _COIL_MARGIN_M < distance_m < FAR_M - _COIL_MARGIN_M
-        coil = _gauge(f"{distance_m:.2f} m", (distance_m - NEAR_M) / (FAR_M - NEAR_M), near or bool(flagged))
+        coil = _gauge(
+            "Coil", f"{distance_m:.2f} m away", (distance_m - NEAR_M) / (FAR_M - NEAR_M), near or bool(flagged)
+        )
     fingers = next((drives.fingers for name, drives in rig.config.sides.items() if name == driven), None)
     forces = record.measured.forces_n.get(fingers.robot) if fingers else None
     return {
         "side": side,
-        "joint": _nearest_limit(rig, rig.tips[driven].joints, record) if driven in rig.tips else None,
+        "joint": _nearest_limit(rig, rig.tips[driven].joints, record.measured.q) if driven in rig.tips else None,
         "coil": coil,
         "forces": None if forces is None else np.nan_to_num(forces).round(1).tolist(),
     }
 
 
-def _nearest_limit(rig: Rig, names: list[str], record: TickRecord) -> Json | None:
+def _nearest_limit(rig: Rig, names: list[str], q: Array) -> Json | None:
+    """The joint that has the least of its range left."""
     at = rig.indices(names)
-    ends = zip(
-        names, *(values[at].tolist() for values in (record.measured.q, rig.limits.lower, rig.limits.upper)), strict=True
-    )
-    shares = [
-        ((q - low) / (high - low), high - low, name)
-        for name, q, low, high in ends
-        if math.isfinite(q + high - low) and high > low
-    ]
-    if not shares:
+    spans = (rig.limits.upper - rig.limits.lower)[at]
+    if not len(bounded := np.flatnonzero(np.isfinite(spans + q[at]) & (spans > 0.0))):
         return None
-    share, span, name = max(shares, key=lambda found: abs(found[0] - 0.5))
+    shares = (q - rig.limits.lower)[at[bounded]] / spans[bounded]
+    worst = np.abs(shares - 0.5).argmax()
+    name, share, span = names[bounded[worst]], float(shares[worst]), spans[bounded[worst]]
     room = max(min(share, 1.0 - share), 0.0)
     slides = rig.assembly.model.joint(name).kind == "slide"
     left = f"{1000 * room * span:.0f} mm" if slides else f"{math.degrees(room * span):.0f}°"
-    return _gauge(f"{left} · {name.partition('/')[2].removesuffix('_joint')}", share, room < _NEAR_LIMIT)
+    return _gauge(re.sub(r".*/(left_|right_)?|_joint$", "", name), f"{left} to limit", share, room < _NEAR_LIMIT)
 
 
-def _gauge(text: str, share: float, near: bool) -> Json:
-    return {"text": text, "share": round(min(max(share, 0.0), 1.0), 3), "near": near}
+def _gauge(name: str, text: str, share: float, near: bool) -> Json:
+    return {"name": name, "text": text, "share": round(min(max(share, 0.0), 1.0), 3), "near": near}
 
 
 def _devices(log: Log, record: TickRecord) -> list[Json]:

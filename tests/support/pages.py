@@ -1,0 +1,80 @@
+"""The operator's page over a loop in this process. The loop's clock is simulated, so no load can hold the robot."""
+
+import json
+import threading
+from contextlib import ExitStack, closing, contextmanager
+from urllib.parse import urlsplit
+
+from websockets.sync.client import connect
+
+from kinecho.app.page import Page
+from kinecho.devices.rokoko.link import TRAITS
+from kinecho.human.samples import SIDES
+from kinecho.rig.simulation import build_world
+from kinecho.runtime.session import RunOptions, Session
+from support.bench import MS, Bench
+
+
+class Served:
+    """Two still hands are its source."""
+
+    traits, status, emulated = TRAITS, "", True
+
+    def __init__(self, record=None, overrides=(), **options):
+        self.bench, self.actions, self.ticking = Bench(*overrides), [], threading.Event()
+        self.world = build_world(self.bench.rig, self.bench.rig.home)
+        self.page = Page(self.bench.rig, self.world, 0, "a test", **options)
+        options = RunOptions(source_name="test", record=record, say=lambda _: None)
+        self.session = Session(self.bench.setup, self, self.world, options)
+        self.loop = self.session.loop
+        self.loop.watchers.append(lambda record: self.actions.extend(event.action for event in record.events))
+        self.page.watch(self.loop, self.session.recorder)
+
+    def poll(self, now_ns):
+        return [self.bench.sample(side) for side in SIDES], []
+
+    def step(self):
+        self.bench.now_ns += 20 * MS
+        return self.loop.step(self.bench.now_ns)
+
+    def socket(self, path="desk", **options):
+        """Connect as the page itself does, unless told otherwise."""
+        url = urlsplit(self.page.address)
+        options = {"origin": f"http://{url.netloc}", "proxy": None, "open_timeout": 60, **options}
+        return connect(f"ws://{url.netloc}{'' if path.startswith('/') else url.path or '/'}{path}", **options)
+
+
+@contextmanager
+def serving(**options):
+    served, closed = Served(**options), threading.Event()
+
+    def tick():
+        while not closed.wait(0.02):
+            if served.ticking.is_set():
+                served.step()
+
+    with ExitStack() as stack:
+        stack.enter_context(closing(served.page))
+        if served.session.recorder:
+            stack.callback(served.session.recorder.close)
+        served.step()
+        served.ticking.set()
+        (thread := threading.Thread(target=tick)).start()
+        stack.callback(thread.join)
+        stack.callback(closed.set)
+        yield served
+
+
+def status_where(desk, condition=bool):
+    """Return the first status that meets a condition."""
+    for _ in range(1000):
+        status = json.loads(desk.recv(60))
+        if "phase" in status:
+            desk.send("shown")
+            if condition(status):
+                return status
+    raise AssertionError(f"It never happened: {status}")
+
+
+def press(desk, action, status, waited_s=0.0):
+    desk.send(json.dumps({"action": action, "stamp": status["stamp"], "waited_s": waited_s}))
