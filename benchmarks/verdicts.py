@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from _common import print_machine, use_one_core
@@ -32,8 +34,10 @@ print(time.process_time(), int(open("/proc/self/status").read().split("VmHWM:")[
 def verdicts(folder, first_seed):
     right, offs_s, alarms = 0, [], 0
     faults = [*itertools.islice(itertools.cycle(FAULTS), TAKES), *[None] * TAKES]
-    for seed, fault in enumerate(faults, first_seed):
-        take = record_take(folder, seed, fault)
+    seeds = range(first_seed, first_seed + len(faults))
+    with ProcessPoolExecutor() as pool:
+        takes = list(pool.map(partial(record_take, folder), seeds, faults))
+    for seed, fault, take in zip(seeds, faults, takes, strict=True):
         verdict = take.verdict
         assert verdict == judge(Episode(take.path))
         if fault and not verdict.keep and verdict.findings[0].cause == take.cause:
@@ -67,10 +71,10 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the first take's")
     parser.add_argument("--out", type=Path, help="an empty folder in which to keep the takes")
     options = parser.parse_args()
-    use_one_core()
-    print_machine()
     with tempfile.TemporaryDirectory() as scratch:
         passed = verdicts(folder := options.out or Path(scratch), options.seed)
+        use_one_core()
+        print_machine()
         scaling(sorted(folder.glob("*.mcap"))[-20:])
     return 0 if passed else 1
 

@@ -1,4 +1,4 @@
-"""The page that plays a motion."""
+"""The page that plays a motion or an episode."""
 
 import time
 from dataclasses import replace
@@ -11,9 +11,13 @@ import viser
 
 from kinecho.app.scenes.arms import ArmScene
 from kinecho.app.scenes.bodies import BodyScene
+from kinecho.app.scenes.episode import EpisodeScene
 from kinecho.app.scenes.hands import HandScene
 from kinecho.app.scenes.robot import carried_robot
 from kinecho.app.stage import address, close_server, open_server
+from kinecho.base.arrays import Array
+from kinecho.episodes.labels import labels_of
+from kinecho.episodes.reader import Episode
 from kinecho.retarget.motion import Motion
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.humanoid import is_humanoid
@@ -39,22 +43,30 @@ def choose_scene(motion: Motion, robot: str | None, path: Path) -> Scene:
     return HandScene(motion, model, path)
 
 
+def _load(path: Path, robot: str | None) -> tuple[Scene, Array, str]:
+    """Return a file's scene, the times of its rows, and a title."""
+    if path.suffix.lower() == ".mcap":
+        scene = EpisodeScene(episode := Episode(path))
+        labels = labels_of(episode)
+        return scene, scene.t, ": ".join(filter(None, (f"{path.name} ({labels.outcome})", labels.task)))
+    motion = Motion.load(path)
+    title = f"{path.name}, by the {motion.texts['method']} method" if "method" in motion.texts else path.name
+    return choose_scene(motion, robot, path), motion.t - motion.t[0], title
+
+
 class Viewer:
     def __init__(self, path: Path, robot: str | None, port: int) -> None:
-        self._motion = motion = Motion.load(path)
-        self._scene = choose_scene(motion, robot, path)
+        self._scene, self._t, title = _load(path, robot)
         self._server = server = open_server(port, "fixed")
         self.address = address(server)
-        self._scene.draw(server)
-
-        title = f"{path.name}, by the {motion.texts['method']} method" if "method" in motion.texts else path.name
         server.gui.add_html(
             f'<div style="padding:4px 12px 8px;font-weight:600;overflow-wrap:anywhere">{escape(title)}</div>'
         )
-        end_s = max(float(motion.t[-1] - motion.t[0]), 0.01)
+        end_s = max(float(self._t[-1]), 0.01)
         self._time = server.gui.add_slider("Time (s)", min=0.0, max=round(end_s, 2), step=0.01, initial_value=0.0)
         self._playing = server.gui.add_checkbox("Play", True)
         self._speed = server.gui.add_slider("Speed", min=0.1, max=2.0, step=0.1, initial_value=1.0)
+        self._scene.draw(server)
 
         @self._time.on_update
         def _(event: object) -> None:
@@ -62,7 +74,7 @@ class Viewer:
                 self._playing.value = False  # type: ignore[misc]
 
     def play(self) -> None:
-        t, shown, now_s, last_s = self._motion.t - self._motion.t[0], None, 0.0, time.monotonic()
+        t, shown, now_s, last_s = self._t, None, 0.0, time.monotonic()
         while True:
             time.sleep(FRAME_S)
             elapsed_s, last_s = time.monotonic() - last_s, time.monotonic()

@@ -87,7 +87,7 @@ class _Log:
         for item in episode.stream():
             if not isinstance(item, Frame):
                 self._tick(item)
-            elif self._ticks_ns:
+            elif len(self._ticks_ns) > 1:  # The first tick may find frames that piled up before the run.
                 waited_ns = max(self._ticks_ns[-1] - item.ready_ns, 0)
                 self.frames[item.camera].extend([(item.ready_ns - item.captured_ns) / 1e9, waited_ns / 1e9])
                 self.dropped[item.camera] += max(item.number - numbers.get(item.camera, item.number) - 1, 0)

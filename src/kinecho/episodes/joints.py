@@ -4,11 +4,13 @@ Distances are in radians, or shares of the travel where that is less than one, a
 """
 
 import json
+from collections import deque
 from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinecho.base.arrays import Array
 from kinecho.control.records import TickRecord
 from kinecho.episodes.findings import MAX_SPANS, Cause, Span
 
@@ -18,8 +20,8 @@ if TYPE_CHECKING:
 RANGES_FILE = "ranges.json"
 STEP_S = 0.1
 """Joints are looked at this often. Nothing here is quicker."""
-STILL = 0.04
-"""About 1.5 cm at an arm's length: more than a held hand's tremor and drift, and less than any purposeful move."""
+STILL = 0.05
+"""About 2 cm at an arm's length: more than a held hand's tremor and drift, and less than any purposeful move."""
 IDLE_S = 2.5
 """People hesitate for a second or two, to look or to let a grasp settle. A longer wait is one that a policy learns."""
 USED = 0.1
@@ -45,8 +47,8 @@ class Joints:
         self._ranges = np.array(ranges, float).reshape(len(names), 2).T
         self._unit = np.clip(self._ranges[1] - self._ranges[0], 1e-3, 1.0)
         self._finger = np.array([robot in hands for robot in self._robots], bool)
-        self._due_s, self._still_s, self._moved, self._idles = 0.0, 0.0, False, list[Span]()
-        self._low = self._high = self._rest = self._frozen = np.zeros(len(names))
+        self._due_s, self._idles, self._recent = 0.0, list[Span](), deque[tuple[float, Array]]()
+        self._low = self._high = self._frozen = np.zeros(len(names))
         self._answered = np.zeros(len(names), bool)
         self._ignored = np.zeros((3, len(names)))
         """Seconds since each last moved with its command above it, below it, and either while its hand felt nothing."""
@@ -59,12 +61,12 @@ class Joints:
             return
         sent, measured = tick.sent / self._unit, tick.measured.q / self._unit
         if self._last_s is None:
-            self._low, self._high, self._rest, self._frozen, self._last_s = sent, sent, sent, measured, at_s
+            self._low, self._high, self._frozen, self._last_s = sent, sent, measured, at_s
         step_s, self._last_s, self._due_s = min(at_s - self._last_s, 2 * STEP_S), at_s, at_s + 0.99 * STEP_S
         self._low, self._high = np.fmin(self._low, sent), np.fmax(self._high, sent)
-        if excused or np.abs(sent - self._rest).max() > STILL:
-            self._idles += self._idle(at_s)[: MAX_SPANS - len(self._idles)]
-            self._rest, self._still_s, self._moved = sent, at_s, True
+        if excused:
+            self._recent.clear()
+        self._see_stillness(at_s, sent)
 
         moved = ~(np.abs(measured - self._frozen) <= FROZEN)
         self._answered |= moved
@@ -81,9 +83,9 @@ class Joints:
         return set(self._robots[self._high - self._low > USED].tolist())
 
     def idles(self, end_s: float) -> list[Span]:
-        if self._names and not self._moved:
+        if self._names and (self._high - self._low <= STILL).all():
             return [Span(Cause.IDLING, "", "nothing moved in the whole take", 0.0, end_s)]
-        return self._idles + self._idle(end_s) if self._names else []
+        return self._idles
 
     def dead(self, end_s: float) -> list[Span]:
         """An arm's joint that has moved in this take is blocked, not dead. A finger may be holding something, unless it
@@ -101,6 +103,16 @@ class Joints:
             spans.append(Span(Cause.DEAD_MOTOR, robot, detail, at_s, end_s, halts=halts))
         return spans
 
-    def _idle(self, until_s: float) -> list[Span]:
-        long = until_s - self._still_s >= IDLE_S
-        return [Span(Cause.IDLING, "", "nothing moved", self._still_s, until_s)] if long else []
+    def _see_stillness(self, at_s: float, sent: Array) -> None:
+        recent = self._recent
+        recent.append((at_s, sent))
+        while len(recent) > 1 and at_s - recent[1][0] >= IDLE_S - 1e-6:
+            recent.popleft()
+        from_s, oldest = recent[0]
+        if at_s - from_s < IDLE_S - 1e-6 or np.abs(sent - oldest).max() > STILL:
+            return
+        if np.ptp([q for _, q in recent], axis=0).max() <= STILL:
+            if self._idles and self._idles[-1].until_s >= from_s:
+                self._idles[-1].until_s = at_s
+            elif len(self._idles) < MAX_SPANS:
+                self._idles.append(Span(Cause.IDLING, "", "nothing moved", from_s, at_s))

@@ -123,7 +123,7 @@ def _at(times: Array, t: Array, rows: Array) -> Array:
 
 
 def _joint_costs(t: Array, sent: Array, measured: Array) -> Array:
-    """Return squared errors by joint and shift. Sag is taken out, and so is any block in which a joint was held back."""
+    """Return squared errors by joint and shift. Sag is taken out, and any block in which a joint was held back."""
     costs = np.zeros((sent.shape[1], len(SHIFTS_S)))
     for block in np.array_split(np.arange(len(t)), int(np.clip((t[-1] - t[0]) / _BLOCK_S, 1, len(t) // 2))):
         errors = (_at(t[block] - SHIFTS_S[:, None], t, sent) - measured[block]).var(axis=1)

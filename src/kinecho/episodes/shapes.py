@@ -94,9 +94,11 @@ def _cloud(frame: str, shapes: list[Shape]) -> PointCloud:
         T = Pose.from_flat(shape.xyz_wxyz).matrix()
         points = np.round((_surface(shape) @ T[:3, :3].T + T[:3, 3]) * 1024) / 1024  # Such floats compress well.
         dots += [(*point, *(min(max(round(255 * c), 0), 255) for c in shape.rgba)) for point in points.tolist()]
-    fields = [{"name": name, "offset": at, "type": kind.name.upper()} for name, (kind, at) in _DOT.fields.items()]
-    data, origin = np.array(dots, _DOT).tobytes(), {"orientation": {"w": 1.0}}
-    return PointCloud(frame_id=frame, pose=origin, point_stride=_DOT.itemsize, fields=fields, data=data)
+    cloud = PointCloud(frame_id=frame, point_stride=_DOT.itemsize, data=np.array(dots, _DOT).tobytes())
+    cloud.pose.orientation.w = 1.0
+    for name, (kind, offset, *_) in (_DOT.fields or {}).items():
+        cloud.fields.add(name=name, offset=offset, type=kind.name.upper())
+    return cloud
 
 
 def _surface(shape: Shape) -> Array:

@@ -139,8 +139,8 @@ class EpisodeWriter:
         if optics and (focal := optics.focal_px):
             K = np.array([[focal, 0, (optics.width - 1) / 2], [0, focal, (optics.height - 1) / 2], [0, 0, 1]])
             matrices = {"K": K.flat, "R": np.eye(3).flat, "P": (K @ np.eye(3, 4)).flat, "D": [0.0] * 5}
-            size = {"width": optics.width, "height": optics.height}
-            lens = CameraCalibration(frame_id=frame, distortion_model="plumb_bob", **size, **matrices)
+            size: dict[str, Any] = {"width": optics.width, "height": optics.height}
+            lens = CameraCalibration(frame_id=frame, distortion_model="plumb_bob", **(size | matrices))
             lens.timestamp.FromNanoseconds(time_ns)
             self._write_once(f"{topic}/calibration", lens, time_ns)
 

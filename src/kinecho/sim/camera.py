@@ -4,15 +4,14 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from typing import Protocol
 
 from PIL import Image
 
 from kinecho.control.cameras import CameraSettings, Frame, Optics
 
-MAX_WAITING = 3
-"""Pictures that may be in the making. A frame that is due beyond that is dropped."""
+MAX_WAITING, MAX_LATE_NS = 2, 150_000_000
+"""A frame is dropped if earlier ticks' pictures are still in the making, or the loop has stalled past its time."""
 
 
 class Subject(Protocol):
@@ -45,10 +44,11 @@ class PacedCamera:
     def poll(self, now_ns: int) -> list[Frame]:
         first_ns = self._first_ns = now_ns if self._first_ns is None else self._first_ns
         self._subject.watch(now_ns - first_ns)
+        keeping_up = sum(not shot.done() for shot in self._waiting) < MAX_WAITING
         while first_ns + (due_ns := round(1e9 * self._number / self._settings.fps)) <= now_ns:
-            if self._fast or len(self._waiting) < MAX_WAITING:
-                shot = partial(self._shoot, self._number, first_ns + due_ns, self._subject.expose(due_ns))
-                self._waiting.append(self._worker.submit(shot))
+            if self._fast or (keeping_up and now_ns - first_ns - due_ns <= MAX_LATE_NS):
+                draw = self._subject.expose(due_ns)
+                self._waiting.append(self._worker.submit(self._shoot, self._number, first_ns + due_ns, draw))
             self._number += 1
         frames = []
         while self._waiting and (self._fast or self._waiting[0].done()):

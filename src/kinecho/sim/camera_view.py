@@ -15,6 +15,9 @@ from kinecho.control.cameras import CameraSettings, Optics
 from kinecho.sim.camera_renderers import open_renderer
 from kinecho.sim.world import World
 
+_MAX_TICKS = 4096
+"""More than the longest delay and the longest wait between frames, at the highest rate."""
+
 
 class WorldView:
     """A `Subject`. An instant between two ticks is drawn between their poses, so its stamp is exact."""
@@ -24,7 +27,7 @@ class WorldView:
         self._world, self._delay_ns = world, round(1e9 * settings.sim_delay_s)
         self._model = model = copy.copy(world.model)
         self._data, self._T_link_camera = mujoco.MjData(model), optics.T_link_camera.matrix()
-        self._history: deque[tuple[int, Array]] = deque()
+        self._history: deque[tuple[int, Array]] = deque(maxlen=_MAX_TICKS)
         self._renderer = open_renderer(model, optics, settings.renderer, place)
         self.optics = replace(optics, source=self._renderer.name)
         self._draw(world.data.qpos.copy())  # The first picture compiles shaders.

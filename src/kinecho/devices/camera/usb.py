@@ -49,7 +49,8 @@ class UsbCamera:
         self._started, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"camera {name}", daemon=True)
         self._thread.start()
-        if not self._started.wait(START_S) or self._error:
+        self._started.wait(START_S)
+        if self._number < 0:
             refusal = self._refusal()
             self.close()
             raise refusal

@@ -1,0 +1,101 @@
+"""An episode: the robots as measured, the objects, the targets, the cameras' pictures and the modes."""
+
+import io
+from html import escape
+from typing import Any
+
+import numpy as np
+import viser
+from numpy.typing import NDArray
+from PIL import Image
+
+from kinecho.app.stage import Puppet
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
+from kinecho.control.records import TickRecord
+from kinecho.episodes.reader import Episode
+from kinecho.episodes.spool import Spool
+from kinecho.rig.rig import Rig
+from kinecho.rig.setup import Setup
+from kinecho.rig.simulation import build_world
+
+_PICTURE, _LATE_NS = (480, 480), 250_000_000
+_OUT_OF_SIGHT = (0.0, 0.0, -1e4, 1.0, 0.0, 0.0, 0.0)
+"""Where an object goes if the episode does not know its place, as with a real robot."""
+
+
+def recorded_rig(episode: Episode) -> Rig:
+    if next(episode.ticks(), None) is None:
+        raise InputError(episode.path, "it ends before its first tick", "There is nothing to show.")
+    try:
+        return Setup.from_files(episode.files, str(episode.path)).rig
+    except InputError:
+        raise
+    except (KeyError, ValueError, TypeError) as error:
+        raise InputError(episode.path, f"its rig cannot be rebuilt ({error!r:.80})", "Use a copy.") from None
+
+
+class EpisodeScene:
+    def __init__(self, episode: Episode) -> None:
+        self._rig = rig = recorded_rig(episode)
+        self._spool, self._model = Spool(episode), build_world(rig, rig.home).model
+        self.t = self._spool.t
+
+    def draw(self, server: viser.ViserServer) -> None:
+        self._puppet = Puppet(server, self._model)
+        self._targets = {
+            limb.side: server.scene.add_frame(f"/target/{limb.side}", axes_length=0.1, axes_radius=0.004, visible=False)
+            for limb in self._spool.tick(0).limbs
+        }
+        self._modes, blank = server.gui.add_html(""), np.zeros((2, 2, 3), np.uint8)
+        self._pictures = {name: server.gui.add_image(blank, label=name, format="jpeg") for name in self._spool.cameras}
+        self._stamps: dict[str, int] = {}
+        points = np.array([pose.xyz for _, pose in self._rig.assembly.link_poses(self._rig.home)])
+        middle, size_m = 0.5 * (points.min(axis=0) + points.max(axis=0)), max(np.ptp(points, axis=0).max(), 0.2)
+        server.initial_camera.look_at = middle
+        server.initial_camera.position = middle + size_m * np.array([1.1, 0.35, 0.45])
+
+    def show(self, row: int) -> None:
+        record = self._spool.tick(row)
+        self._puppet.show(self._qpos(record))
+        for limb in record.limbs:
+            target = self._targets[limb.side]
+            target.visible = limb.target is not None
+            if limb.target is not None:
+                target.position, target.wxyz = limb.target
+        lines = mode_lines(record)
+        for name, picture in self._pictures.items():
+            stamp_ns, jpeg = self._spool.picture(name, record.now_ns)
+            if self._stamps.get(name) != stamp_ns:
+                self._stamps[name], picture.image = stamp_ns, _pixels(jpeg)
+            if abs(record.now_ns - stamp_ns) > _LATE_NS:
+                lines.append(f"{name}: this picture is {abs(record.now_ns - stamp_ns) / 1e9:.1f} s away.")
+        text = "<br>".join(map(escape, lines))
+        self._modes.content = f'<div style="padding:4px 12px 8px;font-size:0.85em;min-height:6em">{text}</div>'
+
+    def _qpos(self, record: TickRecord) -> Array:
+        model, assembly = self._model, self._rig.assembly
+        values: dict[str, Any] = dict(zip(assembly.joint_names, record.measured.q, strict=True))
+        for name, part in assembly.parts.items():
+            for follower, rule in part.model.mimics.items():
+                values[f"{name}/{follower}"] = rule.gain * values[f"{name}/{rule.source}"] + rule.offset
+        values |= {name: pose.flat() for name, pose in record.measured.objects.items()}
+        return np.hstack([values.get(model.joint(joint).name, _OUT_OF_SIGHT) for joint in range(model.njnt)])
+
+
+def mode_lines(record: TickRecord) -> list[str]:
+    """Who chose the action, and what each limb and any policy was doing."""
+    lines = [f"Control: {record.authority}"]
+    for limb in record.limbs:
+        reasons = [limb.explain(reason) for reason in (limb.cause, *limb.notes) if reason]
+        lines.append(" ".join([f"{limb.side}: {limb.mode}.", *reasons]))
+    return lines + ([f"policy: {record.pilot.mode}."] if record.pilot else [])
+
+
+def _pixels(jpeg: bytes) -> NDArray[np.uint8]:
+    """A frame that cannot be decoded is black."""
+    try:
+        (image := Image.open(io.BytesIO(jpeg), formats=["JPEG"])).thumbnail(_PICTURE)
+        return np.asarray(image.convert("RGB"))
+    except (OSError, Image.DecompressionBombError):
+        return np.zeros((2, 2, 3), np.uint8)
