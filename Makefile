@@ -2,13 +2,15 @@
 VENV := .venv
 BIN := $(VENV)/bin
 PLACO := .venv-placo
+LEROBOT := .venv-lerobot
 UV := $(shell command -v uv)
+CONDA := $(or $(shell command -v micromamba || command -v mamba || command -v conda),$(MAMBA_EXE),$(CONDA_EXE))
 NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
 PYTHON ?= $(shell for p in python3 python3.11 python3.12 python3.13 python3.14; do \
 	$$p -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$p && break; done)
 INSTALL = $(if $(UV),$(UV) pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 
-.PHONY: demo test lint bench constraints
+.PHONY: demo test lint bench constraints lerobot rerun
 
 demo: $(VENV)/.base
 	$(BIN)/kinecho demo $(ARGS)
@@ -22,9 +24,13 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev $(PLACO)/.done
+bench: $(VENV)/.dev $(PLACO)/.done $(LEROBOT)/.done
 	$(PLACO)/bin/python benchmarks/arms.py
 	for script in $(filter-out benchmarks/arms.py,$(wildcard benchmarks/[a-z]*.py)); do $(BIN)/python $$script || exit; done
+
+lerobot: $(LEROBOT)/.done
+
+rerun: $(VENV)/.rerun
 
 constraints: $(VENV)/.dev
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --upgrade \
@@ -48,6 +54,25 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing kinecho and its test tools in $(VENV), which takes a minute or two."
 	$(INSTALL) -e '.[dev]'
 	@touch $@ $(VENV)/.base
+
+$(VENV)/.rerun: $(VENV)/.dev
+	$(INSTALL) -e '.[rerun]'
+	@touch $@
+
+# LeRobot needs Python 3.12 and older libraries. conda-forge's torch is for the CPU: pip's would bring gigabytes of CUDA.
+$(LEROBOT)/bin/python:
+ifneq ($(CONDA),)
+	@echo "Building LeRobot's environment in $(LEROBOT), which takes a few minutes and 3 GB."
+	'$(CONDA)' create --yes --quiet --prefix '$(abspath $(LEROBOT))' --override-channels --channel conda-forge \
+		python=3.12 pip 'pytorch=2.13=cpu*' 'torchvision=0.28=cpu*' >/dev/null
+else
+	$(error LeRobot's environment needs micromamba, mamba or conda on the PATH. Install one, such as Miniforge, and run this again)
+endif
+
+$(LEROBOT)/.done: pyproject.toml $(wildcard plugins/*/pyproject.toml) | $(LEROBOT)/bin/python
+	$(LEROBOT)/bin/python -m pip install --quiet 'lerobot[dataset,accelerate-dep]==0.7.1' torch==2.13.0 torchvision==0.28.0 \
+		onnx onnxscript -e '.[datasets,policies,hardware]' $(addprefix -e ,$(wildcard plugins/lerobot_*))
+	@touch $@
 
 # placo needs an older numpy than constraints.txt has.
 $(PLACO)/.done: pyproject.toml | $(BIN)/python

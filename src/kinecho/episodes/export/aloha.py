@@ -1,5 +1,6 @@
 """ALOHA's format: one HDF5 file an episode."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,9 +66,32 @@ class AlohaWriter:
 
     @contextmanager
     def _file(self, number: int, mode: str) -> Iterator[Any]:
-        """Python does the writing, so that a full disk is an `OSError` like any other."""
-        with (
-            (self._folder / f"episode_{number}.hdf5").open(f"{mode[0]}+b") as raw,
-            h5py.File(raw, mode) as file,
-        ):
-            yield file
+        with _Forgiving(self._folder / f"episode_{number}.hdf5", f"{mode[0]}+") as raw:
+            try:
+                with h5py.File(raw, mode) as file:
+                    yield file
+            finally:
+                if raw.error is not None:
+                    raise raw.error
+
+
+class _Forgiving(io.FileIO):
+    """HDF5 crashes the process if a write fails, as on a full disk. So it is not told, and the error is kept."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest and self.error is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None, /) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = error
+            return self.tell()

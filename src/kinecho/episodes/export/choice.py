@@ -23,6 +23,8 @@ class Take:
     operator: str
     keep: bool
     verdict: str
+    only_idles: bool
+    """Whether trimming would cure all that the verdict found."""
     setup: int
     """The same for takes whose rig had the same settings, and was as real. They share their delays."""
     unfit: str = ""
@@ -44,12 +46,13 @@ def survey(path: Path, options: ExportOptions) -> Take:
         unfit = "it was cut short before its first tick"
     elif not episode.joint_names:
         unfit = "it holds a person's motion, and no robot's"
-    only_idles = bool(verdict.findings) and all(finding.cause == Cause.IDLING for finding in verdict.findings)
+    only_idles = labels.keep is None and {finding.cause for finding in verdict.findings} == {Cause.IDLING}
     keep, text = verdict.keep or (options.trim_idle and only_idles), verdict.text
     if labels.keep is not None:
         keep, text = labels.keep, f"{'Keep' if labels.keep else 'Redo'}, as its label says."
     setup = hash((episode.info.get("robot"), episode.files.get("rig.json")))
-    return Take(path, labels.outcome, labels.task or options.task, labels.operator, keep, text, setup, unfit)
+    task = labels.task or options.task
+    return Take(path, labels.outcome, task, labels.operator, keep, text, only_idles, setup, unfit)
 
 
 def choose(takes: list[Take], options: ExportOptions) -> tuple[list[Take], list[LeftOut]]:
@@ -64,7 +67,7 @@ def choose(takes: list[Take], options: ExportOptions) -> tuple[list[Take], list[
             flags += [f"--outcome {take.outcome}"]
         if options.verdict == ("redo" if take.keep else "keep"):
             causes += [f"its verdict is {take.verdict[0].lower()}{take.verdict[1:].rstrip('.')}"]
-            flags += ["--verdict any"]
+            flags += ["--trim-idle" if take.only_idles and not take.keep else "--verdict any"]
         if take.unfit:
             left_out.append(LeftOut(take.path, take.unfit, "Export takes in which a robot moves."))
         elif causes:

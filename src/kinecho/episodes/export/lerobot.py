@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kinecho.episodes.export.choice import Take
 from kinecho.episodes.export.clips import Clip
 from kinecho.episodes.export.options import ExportOptions
-from kinecho.episodes.export.shape import Shape
+from kinecho.episodes.export.shape import Shape, lerobot_names
 from kinecho.episodes.export.stats import Stats
 from kinecho.episodes.export.video import ENCODERS, Footage, write_video
 from kinecho.episodes.reader import Episode
@@ -115,7 +115,7 @@ class LeRobotWriter:
         return path
 
     def _describe(self, columns: dict[str, NDArray[Any]]) -> dict[str, Any]:
-        joints = [f"{joint.replace('/', '.')}.pos" for joint in self._shape.joint_names]
+        joints = lerobot_names(self._shape.joint_names)
         poses = [f"{name}.{axis}" for name in self._shape.objects for axis in ("x", "y", "z", "qw", "qx", "qy", "qz")]
         names = {"action": joints, "observation.state": joints, "observation.environment_state": poses}
         features: dict[str, Any] = {

@@ -1,6 +1,7 @@
 """What all of a dataset's episodes must have in common."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kinecho.base.errors import InputError, suggest
@@ -18,6 +19,11 @@ class Shape:
     objects: list[str]
     cameras: dict[str, tuple[int, int]]
     """Height and width."""
+
+
+def lerobot_names(joint_names: Sequence[str]) -> list[str]:
+    """LeRobot's names end in what they measure, and may hold no slash."""
+    return [f"{joint.replace('/', '.')}.pos" for joint in joint_names]
 
 
 def shape_of(episode: Episode, options: ExportOptions) -> Shape:

@@ -1,0 +1,60 @@
+"""`--robot.type=kinecho`. Every LeRobot command imports this, so kinecho itself is loaded only when it is chosen."""
+
+from dataclasses import dataclass, field
+
+from lerobot.robots import Robot, RobotConfig
+
+
+@RobotConfig.register_subclass("kinecho")
+@dataclass(kw_only=True)
+class KinechoRobotConfig(RobotConfig):
+    # A built-in rig, or a rig file.
+    rig: str = "nero-revo2"
+    # Keys of the rig file to override, as '["KEY=VALUE", ...]'.
+    set: list[str] = field(default_factory=list)
+    # Command the real robots that the rig names, in place of the simulation.
+    real: bool = False
+    # With real, do not ask for confirmation.
+    yes: bool = False
+
+
+class KinechoRobot(Robot):
+    name, config_class = "kinecho", KinechoRobotConfig
+    record_sent_action = supports_position_hold = is_calibrated = True
+
+    def __init__(self, config: KinechoRobotConfig):
+        from kinecho.app.plugins import RigRobot
+
+        super().__init__(config)
+        self.config, self._robot = config, RigRobot(config.rig, config.set, real=config.real, yes=config.yes)
+        self.robot_type, self.cameras = self._robot.rig.config.name, self._robot.cameras
+
+    @property
+    def observation_features(self):
+        return self._robot.observation_features
+
+    @property
+    def action_features(self):
+        return self._robot.action_features
+
+    @property
+    def is_connected(self):
+        return self._robot.is_connected
+
+    def connect(self, calibrate=True):
+        self._robot.connect()
+
+    def calibrate(self):
+        """A robot is calibrated by its maker's means."""
+
+    def configure(self):
+        """The rig file has done that."""
+
+    def get_observation(self):
+        return self._robot.get_observation()
+
+    def send_action(self, action):
+        return self._robot.send_action(action)
+
+    def disconnect(self):
+        self._robot.disconnect()
