@@ -13,7 +13,7 @@ _HELP = ("interventions", "resets", "approvals")
 
 def print_scores(summary: dict[str, Any]) -> None:
     console, table = Console(highlight=False), Table("", box=box.SIMPLE_HEAD, pad_edge=False)
-    columns = ["autonomous", *["with_any_help"] * any(summary[key] for key in _HELP)]
+    columns = ["autonomous", *["with_any_help"] * any(trial["kind"] != "autonomous" for trial in summary["trials"])]
     for title in (title for key in columns for title in (key.replace("_", " ").capitalize(), "95% interval")):
         table.add_column(title, justify="right")
     before = ""

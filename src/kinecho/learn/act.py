@@ -13,10 +13,11 @@ from kinecho.base.errors import InputError
 from kinecho.learn.dataset import Demonstrations
 from kinecho.learn.recipe import Recipe
 from kinecho.runtime.rollout.card import ACTION, IMAGES, OBJECTS, STATE
-from kinecho.runtime.rollout.inputs import OBJECT_FEATURES
+from kinecho.runtime.rollout.inputs import OBJECT_FEATURES, POSITION_FEATURES
 
 _KINDS = {STATE: FeatureType.STATE, OBJECTS: FeatureType.ENV, ACTION: FeatureType.ACTION}
 _RATE, _BACKBONE_RATE, _DECAY, _WARM_UP_STEPS = 2e-3, 1e-4, 0.05, 100
+_OTHERS = 64
 _NOISE = {STATE: 0.3, OBJECTS: 0.04}
 """At most, in deviations. It teaches the way back to the path, and to go by the scene more than by the last pose."""
 _LEAST_JOINT_STD, _LEAST_OBJECT_STD = 0.1, 0.01
@@ -35,7 +36,9 @@ class Scales:
                 some = values[:: 1 + len(values) // 200] / 255.0
                 mean, std = some.mean((0, 2, 3))[:, None, None], np.maximum(some.std((0, 2, 3)), 0.01)[:, None, None]
             elif key == OBJECTS:
-                weights = np.where(np.arange(values.shape[1]) % OBJECT_FEATURES < 3, 1.0, _ORIENTATION_WEIGHT)
+                weights = np.where(
+                    np.arange(values.shape[1]) % OBJECT_FEATURES < POSITION_FEATURES, 1.0, _ORIENTATION_WEIGHT
+                )
                 mean, std = values.mean(0), np.maximum(values.std(0), _LEAST_OBJECT_STD) / weights
             else:
                 mean, std = values.mean(0), np.maximum(values.std(0), _LEAST_JOINT_STD)
@@ -66,6 +69,13 @@ def train(data: Demonstrations, scales: Scales, recipe: Recipe, report: Callable
     for _ in range(recipe.steps):
         rows = torch.randint(len(chunks), (recipe.batch,))
         batch = scales.normalise({key: x[chunks[rows] if key == ACTION else rows] for key, x in columns.items()})
+        batch[STATE] = (
+            _stray(
+                batch[STATE], scales.normalise({STATE: columns[STATE][torch.randint(len(chunks), (_OTHERS,))]})[STATE]
+            )
+            if _OTHERS
+            else batch[STATE]
+        )
         for key in (key for key in _NOISE if key in batch):
             batch[key] += _NOISE[key] * torch.rand(recipe.batch, 1) * torch.randn_like(batch[key])
         batch["action_is_pad"] = torch.zeros(recipe.batch, data.card.chunk, dtype=torch.bool)
@@ -76,6 +86,10 @@ def train(data: Demonstrations, scales: Scales, recipe: Recipe, report: Callable
         schedule.step()
         report(loss.item())
     return policy.cpu().eval()
+
+
+def _stray(states: Any, others: Any) -> Any:
+    return torch.lerp(states, others[torch.cdist(states, others).argmin(1)], torch.rand(len(states), 1))
 
 
 def _config(data: Demonstrations, recipe: Recipe) -> Any:

@@ -63,6 +63,11 @@ class CubeInBox:
         joint.qpos[:] = *rot.add(self.p_world_box, offset), *rot.from_rpy((0.0, 0.0, rng.uniform(-np.pi, np.pi)))
         joint.qvel[:] = 0.0
 
+    def clear(self, data: mujoco.MjData) -> None:
+        """Put the cube on the floor, out of every robot's way."""
+        joint = data.joint("cube")
+        joint.qpos[:], joint.qvel[:] = (self.p_world_box[0] + 2.0, self.p_world_box[1], 0.5 * CUBE_M, *rot.NO_TURN), 0.0
+
     def stages(self, model: mujoco.MjModel, data: mujoco.MjData) -> dict[str, bool]:
         """Which stages' ends hold at this instant, in the task's order."""
         return {"picked": self._is_carried(model, data), "placed": self.is_done(model, data)}

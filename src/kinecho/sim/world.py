@@ -34,7 +34,7 @@ class World:
             task.add_to(spec)
         self.model, self.task = spec.compile(), task
         self.data = mujoco.MjData(self.model)
-        self._slots = np.array([self.model.joint(name).qposadr[0] for name in assembly.joint_names])
+        self._slots = np.array([self.model.joint(name).qposadr[0] for name in assembly.joint_names], np.intp)
         steps = round(period_s / self.model.opt.timestep)
         self._ramp = np.arange(1, steps + 1)[:, None] / steps
         self._rng = np.random.default_rng(seed)
@@ -86,6 +86,11 @@ class World:
         """Return `T_world_body`. A robot's links are named `robot/link`."""
         found = self.data.body(body)
         return Pose.from_flat([*found.xpos.tolist(), *found.xquat.tolist()])
+
+    def clear_task(self) -> None:
+        """Take the loose objects away, until `reset_task`."""
+        if self.task is not None:
+            self.task.clear(self.data)
 
     def reseed(self, *seed: int) -> None:
         """Choose the scenes that `reset_task` will lay out, whatever went before."""

@@ -9,8 +9,22 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from kinecho.app.cli.options import DEFAULT_OPERATOR, PAGE_PORT, Operator, Overrides, Port, Real, Seed, Yes
+from kinecho.app.cli.options import (
+    DEFAULT_OPERATOR,
+    PAGE_HOST,
+    PAGE_PORT,
+    Host,
+    Operator,
+    Overrides,
+    Pedals,
+    Port,
+    Real,
+    Seed,
+    Yes,
+)
 from kinecho.base.errors import InputError
+
+_KEY_HELP = "Keys: g go, Space take over, s success, f failure, x the scene was put back, Esc stop, r reset, q quit."
 
 
 def rollout(
@@ -30,6 +44,8 @@ def rollout(
     real: Real = False,
     yes: Yes = False,
     fast: bool = False,
+    pedals: Pedals = (),
+    host: Host = PAGE_HOST,
     port: Port = PAGE_PORT,
     overrides: Overrides = (),
 ) -> int:
@@ -62,15 +78,18 @@ def rollout(
     fast
         Run on a simulated clock, without a page.
     port
-        The page's port, on loopback.
+        The page's port.
     """
     from kinecho.app.cli.run import _stored_calibration
+    from kinecho.app.keys import bind
     from kinecho.app.real import checked_robots, take_control
     from kinecho.app.scores import print_scores
-    from kinecho.app.terminal import KEY_HELP, keyboard, messages, quit_on_signals
+    from kinecho.app.terminal import keyboard, messages
     from kinecho.control.interfaces import Source
     from kinecho.devices.rokoko.driver import RokokoSource
+    from kinecho.episodes.recorder import check_folder
     from kinecho.human.calibration import Calibration
+    from kinecho.human.samples import Action
     from kinecho.rig.inputs import device_address
     from kinecho.rig.rig import Rig
     from kinecho.rig.setup import Setup
@@ -82,6 +101,7 @@ def rollout(
     from kinecho.runtime.rollout.score import summarise
     from kinecho.runtime.rollout.trials import Plan
     from kinecho.runtime.session import RunOptions, Session
+    from kinecho.runtime.signals import quit_on_signals
     from kinecho.spatial.rotations import NO_TURN
 
     given = {"--real": real, "--supervised": supervised, "--input": source_name}
@@ -91,7 +111,7 @@ def rollout(
         raise InputError("--time-limit", f"it is {time_limit}", "Give it in seconds, up to 3600.")
     if not (address := source_name and device_address(source_name)) and source_name:
         raise InputError(source_name, "a recording cannot take over", "Name a device, such as rokoko://127.0.0.1.")
-    loaded, network = Rig.load(rig, overrides), Network(policy)
+    loaded, network, keys = Rig.load(rig, overrides), Network(policy), {"x": Action.SCENE_RESET, **bind(pedals)}
     world = build_world(loaded, loaded.home)
     network.card.check_fit(loaded, () if real else world.read().objects, policy)
     with ExitStack() as stack:
@@ -102,23 +122,31 @@ def rollout(
         if address:
             known = _stored_calibration(loaded, operator, calibration)
             stack.callback((source := RokokoSource(address)).close)
-        setup = Setup(loaded, source.traits, known)
+        setup, label, page = Setup(loaded, source.traits, known), policy.resolve().name, None
+        if record:
+            check_folder(record)
+        if not fast:
+            from kinecho.app.page import Page
+
+            page = Page(loaded, world, port, f"{loaded.config.name}, driven by {label}", host=host, keys=keys)
+            stack.callback(page.close)
         if real:
             setup.warm_up()
             hardware = stack.enter_context(checked_robots(loaded, (source, name) if address else None, record))
             take_control(hardware, loaded, yes=yes)
-        task, label = network.card.task, policy.resolve().name
+        task = network.card.task
         options = RunOptions(source_name=name, record=record, task=task, policy_name=label, fast=fast, say=say)
-        session, attended = Session(setup, source, hardware if real else world, options), False
+        session, typing = Session(setup, source, hardware if real else world, options), False
         stack.enter_context(quit_on_signals(session.loop.post))
-        if not fast:
-            from kinecho.app.page import Page
-
-            stack.callback((page := Page(loaded, world, port, f"{loaded.config.name}, driven by {label}")).close)
-            page.watch(session.loop)
+        if page:
+            page.watch(session.loop, session.recorder)
             say(f"Watch at {page.address}")
-            if attended := stack.enter_context(keyboard(session.loop.post)):
-                say(KEY_HELP)
+            if typing := stack.enter_context(keyboard(session.loop.post, keys)):
+                say(_KEY_HELP)
+
+        def attended() -> bool:
+            return bool(any(given.values()) or typing or (page and page.watched))
+
         source.poll(time.monotonic_ns())  # A press made during start-up must not engage.
         plan = Plan(trials=trials, seed=seed, limit_s=time_limit, supervised=supervised, attended=attended)
         ticks = (simulated_ticks if fast else real_ticks)(loaded.period_s)

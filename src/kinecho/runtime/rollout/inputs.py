@@ -13,18 +13,23 @@ _PROBES = 12
 _HEIGHTS, _TURNS = (np.arange(_PROBES) + 0.5) / _PROBES, np.arange(_PROBES) * np.pi * (3.0 - np.sqrt(5.0))
 _DIRECTIONS = np.c_[np.sqrt(1.0 - _HEIGHTS**2)[:, None] * np.c_[np.cos(_TURNS), np.sin(_TURNS)], _HEIGHTS]
 """Spread evenly over the world's upper hemisphere."""
-OBJECT_FEATURES = 3 + _PROBES
+_WAVE_M = 0.4
+POSITION_FEATURES, OBJECT_FEATURES = 9, 9 + _PROBES
 
 
 def object_features(xyz_wxyz: Array, symmetry: str) -> Array:
-    """Turn poses (n, 7) into positions, and how well the object's axes line up with some fixed directions.
+    """Turn poses (n, 7) into numbers that a small network learns from easily.
 
-    Unlike a quaternion, that is continuous, and the same for orientations that look the same. `symmetry` names the
-    turns that leave the object looking the same, as scipy does: C1 for none, and O for the 24 of a cube.
+    The position comes with its sine and cosine, in which a centimetre shows however wide the table is. The orientation
+    is how well the object's axes line up with some fixed directions. Unlike a quaternion, that is continuous, and the
+    same for orientations that look the same. `symmetry` names the turns that leave the object looking the same, as
+    scipy does: C1 for none, and O for the 24 of a cube.
     """
+    xyz = xyz_wxyz[:, :3]
     R_world_object = Rotation.from_quat(xyz_wxyz[:, [4, 5, 6, 3]]).as_matrix()
-    cosines = np.einsum("pi,nij,gjp->ngp", _DIRECTIONS, R_world_object, _axes_alike(symmetry), optimize=False)
-    return np.hstack([xyz_wxyz[:, :3], np.mean((1.0 + cosines) ** 4, axis=1)])  # A lower power is blind to a cube.
+    cosines = np.einsum("pi,nij,gjp->ngp", _DIRECTIONS, R_world_object, _axes_alike(symmetry))
+    alignments = np.mean((1.0 + cosines) ** 4, axis=1)  # A lower power is blind to a cube.
+    return np.hstack([xyz, np.sin(2 * np.pi * xyz / _WAVE_M), np.cos(2 * np.pi * xyz / _WAVE_M), alignments])
 
 
 def pixels(image: Image.Image, size: tuple[int, int]) -> NDArray[np.uint8]:

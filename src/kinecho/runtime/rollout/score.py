@@ -21,14 +21,15 @@ class Trial:
     """As the physics saw them, in the task's order."""
     unaided: list[str] = field(default_factory=list)
     """The stages that were done before any help."""
+    kind: str = "autonomous"
+    """Who was in control, as `kinecho report` would say."""
     interventions: int = 0
-    """Takeovers, stops, and restarts after a hold."""
     resets: int = 0
     approvals: int = 0
 
     @property
     def helped(self) -> bool:
-        return bool(self.interventions or self.resets or self.approvals)
+        return self.kind != "autonomous"
 
 
 def summarise(trials: Sequence[Trial]) -> dict[str, Any]:

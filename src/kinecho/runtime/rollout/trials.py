@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
 from kinecho.control.records import TickRecord
+from kinecho.episodes.autonomy import Autonomy
 from kinecho.episodes.writer import Outcome
 from kinecho.human.samples import Action, Event
 from kinecho.rig.rig import Rig
@@ -15,7 +16,7 @@ from kinecho.runtime.rollout.grips import Grips
 from kinecho.runtime.rollout.score import Trial
 from kinecho.sim.world import World
 
-_SETTLE_S, _RETURN_SLACK_S = 0.2, 10.0
+_SETTLE_S, _CAMERA_WAIT_S, _RETURN_SLACK_S = 0.2, 5.0, 10.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,7 +26,7 @@ class Plan:
     limit_s: float = 30.0
     """Of the policy's driving, in one trial."""
     supervised: bool = False
-    attended: bool = False
+    attended: Callable[[], bool] = lambda: False
     """Whether there is a person to wait for. If not, a hold fails the trial."""
 
 
@@ -42,8 +43,8 @@ class Trials:
         self._pilot, self._guard = loop.controller.pilot, loop.controller.guard
         self._trial: Trial | None = None
         self._grips = Grips(rig, self._guard.position)
-        self._was, self._following = (Mode.PAUSED, Reason.PAUSED), False
-        self._begun, self._prompted, self._ready_s, self._returning_s = False, False, 0.0, 0.0
+        self._autonomy, self._was = Autonomy(), Reason.PAUSED
+        self._prompted, self._ready_s, self._returning_s = False, 0.0, 0.0
 
     def __call__(self, record: TickRecord) -> None:
         modes, following = self._pilot.modes, any(limb.mode is Mode.FOLLOWING for limb in record.limbs)
@@ -55,37 +56,37 @@ class Trials:
                 self._begin(record)
             if record.pilot is not None and record.pilot.refusal:
                 self._say(f"The policy cannot go. {record.pilot.refusal.text}")
-            if modes.cause is not self._was[1] and (modes.mode is Mode.HOLDING or modes.cause is Reason.TAKEN_OVER):
-                cure = " Press go to go on." * (modes.mode is Mode.HOLDING and self._plan.attended)
+            if modes.cause is not self._was and (modes.mode is Mode.HOLDING or modes.cause is Reason.TAKEN_OVER):
+                cure = " Press go to go on." * (modes.mode is Mode.HOLDING and self._plan.attended())
                 self._say(f"policy: {modes.mode}. {modes.cause.text}{cure}")
             if self._trial is not None:
-                self._note_help(self._trial, record, following)
+                self._note_help(self._trial, record)
                 self._judge(self._trial, record)
             elif self._world is None:
                 self._await_go()
             elif not following and modes.mode is not Mode.STOPPED:
-                self._prepare(self._world)
-        self._was, self._following = (modes.mode, modes.cause), following
+                self._prepare(self._world, record.now_ns)
+        self._was = modes.cause
 
     def _await_go(self) -> None:
         self._prompt(f"Set the scene and the robot for trial {len(self.trials) + 1}, then press go.")
         if self._pilot.driving:
             self._post(Action.START)
 
-    def _prepare(self, world: World) -> None:
+    def _prepare(self, world: World, now_ns: int) -> None:
         """Take a simulated robot back to its start, lay out the next scene, and set off."""
         driver, number = self._driver, len(self.trials) + 1
         driver.returning = True
         if not driver.at_start:
             self._ready_s = 0.0
-            self._returning_s += self._rig.period_s * (self._pilot.driving or not self._plan.attended)
+            self._returning_s += self._rig.period_s * (self._pilot.driving or not self._plan.attended())
             if self._returning_s > self._plan.limit_s + _RETURN_SLACK_S:
                 self._say("The robot cannot get back to its start, so no more trials are run.")
                 self._post(Action.QUIT)
-            elif not self._pilot.driving and self._plan.attended:
+            elif not self._pilot.driving and self._plan.attended():
                 self._prompt("Press go to send the robot back to its start.")
             elif not self._pilot.driving:
-                self._post(Action.GO)
+                self._post(Action.RESET if self._loop.controller.monitor.fault else Action.GO)
         elif self._pilot.driving:
             self._post(Action.CHECKPOINT)
         else:
@@ -93,7 +94,8 @@ class Trials:
                 world.reseed(self._plan.seed, number)
                 world.reset_task()
             self._ready_s += self._rig.period_s
-            if self._ready_s >= _SETTLE_S:
+            seeing = sum(now_ns - frame.captured_ns < 1e9 * self._ready_s for frame in self._loop.frames.values())
+            if self._ready_s >= (_SETTLE_S if seeing == len(self._loop.cameras) else _CAMERA_WAIT_S):
                 self._post(Action.START, *[Action.GO] * (not self._plan.supervised))
 
     def _begin(self, record: TickRecord) -> None:
@@ -103,23 +105,18 @@ class Trials:
             return
         self.trials.append(trial := Trial(len(self.trials) + 1))
         self._trial, self._grips, self._driver.returning = trial, Grips(self._rig, record.sent), False
-        self._begun = self._prompted = self._following = False
-        self._ready_s = self._returning_s = 0.0
+        self._autonomy, self._prompted, self._ready_s, self._returning_s = Autonomy(), False, 0.0, 0.0
+        self._was = Reason.PAUSED  # On a real robot, the go that began this came a tick before its take.
         if not self._pilot.driving:
             self._say(f"Press go to begin trial {trial.number}.")
 
-    def _note_help(self, trial: Trial, record: TickRecord, following: bool) -> None:
-        """The go that begins a trial is no help, unless it is an approval. A takeover and its hand-back are one."""
-        was_mode, was_cause = self._was
-        if self._pilot.driving and not (self._begun and was_mode is Mode.FOLLOWING):
-            if not self._begun or was_cause is Reason.AWAITING_APPROVAL:
-                trial.approvals += self._plan.supervised or self._begun
-            elif was_mode is Mode.HOLDING:
-                trial.interventions += 1
-            self._begun = True
-        stopped = self._pilot.modes.mode is Mode.STOPPED and was_mode is not Mode.STOPPED
-        trial.interventions += stopped or (following and not self._following)
-        trial.resets += any(event.action is Action.SCENE_RESET for event in record.events)
+    def _note_help(self, trial: Trial, record: TickRecord) -> None:
+        """By the same rules as `kinecho report`."""
+        (autonomy := self._autonomy).see(record)
+        trial.kind = autonomy.kind({"policy": "in charge"})
+        trial.interventions, trial.resets = autonomy.interventions, autonomy.resets
+        approvable = self._plan.supervised and self._was in (Reason.PAUSED, Reason.AWAITING_APPROVAL)
+        trial.approvals += approvable and self._pilot.driving
 
     def _judge(self, trial: Trial, record: TickRecord) -> None:
         world, plan, driving = self._world, self._plan, self._pilot.driving
@@ -129,10 +126,10 @@ class Trials:
         trial.driven_s = round(trial.driven_s + self._rig.period_s * driving, 6)
         if done:
             self._end(trial, "success", "")
-        elif self._pilot.modes.mode is Mode.HOLDING and not plan.attended:
+        elif self._pilot.modes.mode is Mode.HOLDING and not plan.attended():
             self._end(trial, "failure", self._pilot.modes.cause)
         elif driving and trial.driven_s >= plan.limit_s:
-            if done is None and plan.attended:
+            if done is None and plan.attended():
                 self._pause("Time is up. Label the trial as a success or a failure.")
             else:
                 self._end(trial, "unlabelled" if done is None else "failure", "out of time")
@@ -145,7 +142,7 @@ class Trials:
         if outcome == "success" and trial.stages and not all(trial.stages.values()):
             outcome, cause = "failure", "labelled a success, but not done"
         trial.outcome, trial.cause, self._trial = outcome, "" if outcome == "success" else str(cause), None
-        notes = ", ".join(filter(None, (f"{trial.driven_s:.1f} s", trial.cause, "with help" * trial.helped)))
+        notes = ", ".join(filter(None, (f"{trial.driven_s:.1f} s", trial.cause, trial.kind * trial.helped)))
         self._say(f"Trial {trial.number} of {self._plan.trials}: {outcome} ({notes}).")
         self.finished = len(self.trials) == self._plan.trials
         if self.finished:
@@ -154,6 +151,7 @@ class Trials:
             self._post(Action.CHECKPOINT)
         else:
             self._driver.returning = True
+            self._world.clear_task()
 
     def _prompt(self, message: str) -> None:
         """Say it once between two trials."""
