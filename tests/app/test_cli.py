@@ -5,15 +5,20 @@ import pty
 import signal
 import time
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import kinecho as api
+from kinecho.app.keys import bind
+from kinecho.app.terminal import keyboard
 from kinecho.episodes.reader import Episode
 from kinecho.human.calibration import calibration_path
+from kinecho.rig.inputs import open_recording
+from support.bench import load_rig
 from support.processes import kinecho, read_until, wait_for
-from support.recordings import save_clip
+from support.recordings import save_clip, save_track, track_rows
 
 
 @contextmanager
@@ -31,8 +36,9 @@ def calibrated(demo_folder):
     return "--seed", 11
 
 
-def teleoperate(address, folder, **options):
-    return kinecho("run", "nero-revo2", "--input", address, "--record", folder, "--port", 0, **options)
+def teleoperate(address, folder, *more, **options):
+    patient = "--set", "safety.max_stall_s=1", "--set", "safety.max_age_s=1"
+    return kinecho("run", "nero-revo2", "--input", address, "--record", folder, "--port", 0, *patient, *more, **options)
 
 
 def outcomes(folder):
@@ -43,7 +49,7 @@ def test_calibrate_stores_what_run_needs_and_a_failure_keeps_it(cli):
     path = calibration_path("nero-revo2", "Ada L")
     with gloves("--flip", "left") as address:
         code, text = cli("run", "nero-revo2", "--input", address, "--operator", "Ada L")
-        assert code == 2 and "kinecho calibrate nero-revo2 --operator 'Ada L'" in text
+        assert code == 2 and "kinecho calibrate nero-revo2 --operator 'Ada L'" in text and "--calibrate" in text
         code, text = cli("calibrate", "nero-revo2", "--input", address, "--operator", "Ada L")
         assert code == 0 and "tilted by 30 degrees" in text
     stored = path.read_bytes()
@@ -97,6 +103,29 @@ def test_the_keyboard_engages_labels_stops_and_quits(tmp_path, calibrated):
     assert all(row["scripted"] for row in api.report(tmp_path)["episodes"])  # The gloves say that they are emulated.
 
 
+def test_a_pedal_engages_once_however_long_it_is_held():
+    keys, terminal = pty.openpty()
+    posted = []
+    with (
+        os.fdopen(terminal) as stdin,
+        patch("sys.stdin", stdin),
+        keyboard(posted.append, bind(["PageDown=clutch", "b=discard"])),
+    ):
+        time.sleep(0.5)
+        os.write(keys, b"\x1b[6~" * 4 + b"BB\x1b[5~")
+        wait_for(lambda: len(posted) >= 6)
+    os.close(keys)
+    assert [event.action for event in posted] == ["clutch", "freeze", "freeze", "freeze", "abort", "stop"]
+
+
+def test_a_wrist_track_keeps_the_table_and_chooses_no_start_for_a_real_robot(tmp_path):
+    track, rig = save_track(tmp_path / "track.csv", track_rows(1.0)), load_rig()
+    simulated, real = open_recording(track, rig), open_recording(track, rig, real=True)
+    assert simulated.rig.config.scene.task == "none" and (simulated.start != rig.home).any()
+    assert real.rig.config.scene == rig.config.scene and (real.start == rig.home).all()
+    assert "relative to where the arm is" in real.notes[0]
+
+
 def test_losing_the_gloves_in_mid_take_holds_and_says_why(tmp_path, calibrated):
     with kinecho("emulate", "rokoko", "--port", 0, "--rcsp-port", 0, "--act", "takes", *calibrated) as emulator:
         address = read_until(emulator, "rokoko://").split()[-1]
@@ -118,6 +147,12 @@ def test_losing_the_gloves_in_mid_take_holds_and_says_why(tmp_path, calibrated):
         (["run", "nero-revo2", "--calibration", "clip.npz"], "clip.npz: this is not a text file"),
         (["run", "nero-revo2", "--input", "clip.npz", "--record", "clip.npz/takes"], "cannot be written here"),
         (["run", "nero-revo2", "--input", "clip.npz", "--set", "input.forward=z"], "along the up axis"),
+        (["run", "nero-revo2", "--input", "clip.npz", "--calibrate"], "only a device needs calibrating"),
+        (["run", "nero-revo2", "--goal", "5"], "Add --record"),
+        (["run", "nero-revo2", "--pedal", "esc=clutch"], "Esc always stops"),
+        (["run", "nero-revo2", "--pedal", "clutch"], "Write KEY=ACTION"),
+        (["run", "nero-revo2", "--pedal", "b=cluch"], "Did you mean 'clutch'"),
+        (["run", "nero-revo2", "--input", "clip.npz", "--host", "127.0.0.1:80"], "is no IP address"),
         (["run", "nero-revo2", "--speed", "9"], "--speed"),
         (["run", "nero-revo2", "--operator", "a\x07"], "printable"),
         (["report", "x" * 300], "too long"),

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from kinecho.control.guard import CLAMPS, Guard
 from kinecho.control.reasons import Reason
+from kinecho.kinematics import limits as limits_module
 from kinecho.kinematics.collisions import Capsule, Collisions, Obstacle, Pair
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.limits import Limits
@@ -19,6 +20,14 @@ BOTH = np.array([True, True])
 TWO_JOINTS = Model(
     Description(
         "", "<mujoco><worldbody><body><geom size='1'/><joint/><joint axis='1 0 0'/></body></worldbody></mujoco>"
+    )
+)
+BOOM = Model(
+    Description(
+        "",
+        """<mujoco><worldbody>
+        <body name='a'><geom size='1'/><joint/><joint axis='0 1 0'/></body>
+        </worldbody></mujoco>""",
     )
 )
 SLIDERS = Model(
@@ -164,6 +173,7 @@ def test_speed_and_braking_use_the_whole_of_their_limits(sign):
 def test_after_a_hold_it_sets_out_from_where_it_is_and_not_from_the_old_request():
     guard = new_guard()
     drive(guard, [1.9, 0.0], 3)
+    assert (step(guard, [1.9, 0.0], ~BOTH) == guard.goal).all() and guard.velocity.any()
     held = drive(guard, [1.9, 0.0], 5, ~BOTH)[-1]
     assert (drive(guard, held, 3) == held).all() and not guard.clamps.any()
 
@@ -206,11 +216,14 @@ def test_slowing_down_scales_both_limits_of_those_joints_alone_and_does_not_comp
     assert path[0] == pytest.approx([30 * DT**2, 2 * DT**2]) and guard.velocity[1] == 0.5 and LIMITS.max_speed[1] == 1
 
 
-def sliders(start, groups=None):
+def sliders_collisions():
     """Two balls of 10 cm on one rail, with a 2 mm sheet at x = 3, and a third that nothing is near."""
     shapes = [*(Capsule(name, (0, 0, 0), (0, 0, 0), 0.1) for name in "ab"), Obstacle("", Pose((3, 0, 0)), (1e-3, 1, 1))]
-    collisions = Collisions(SLIDERS, shapes, [Pair(0, 1, 0.01), Pair(1, 2, 0.01)])
-    return Guard(Limits.of(SLIDERS), np.array(start), DT, collisions, groups and np.array(groups))
+    return Collisions(SLIDERS, shapes, [Pair(0, 1, 0.01), Pair(1, 2, 0.01)])
+
+
+def sliders(start, groups=None):
+    return Guard(Limits.of(SLIDERS), np.array(start), DT, sliders_collisions(), groups and np.array(groups))
 
 
 @pytest.mark.parametrize("start", np.linspace(1.0, 1.1, 6))
@@ -250,3 +263,60 @@ def test_a_nan_near_an_obstacle_is_named_as_that():
     guard = sliders([0.0, 0.1, 0.0])
     guard.request[:] = 0.0, 0.0, np.nan
     assert not guard.advance(DT) and {CLAMPS[code] for code in guard.clamps} == {Reason.NOT_FINITE}
+
+
+@pytest.mark.parametrize(("ahead", "blocked"), [(5, True), (None, False)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_curve_of_the_braking_path_is_checked_and_not_only_its_ends(ahead, blocked, sign):
+    """The tip of a 10 m boom brakes along a bend, as one joint stops before the other. A pin stands in the bend."""
+    limits = Limits(np.full(2, -9.0), np.full(2, 9.0), np.array([0.9, 0.4]), np.full(2, 3.0))
+
+    def flying(shapes, pairs):
+        guard = Guard(limits, np.zeros(2), DT, Collisions(BOOM, shapes, pairs))
+        guard.request[:] = sign * 5.0
+        guard.launch(DT)
+        return guard
+
+    free = flying([], [])
+    path = [free.step(), *drive(free, [0, 0], 20, ~BOTH)]
+    q = path[ahead] if ahead else 0.5 * (path[0] + path[-1])
+    pin = Obstacle("pin", BOOM.pose(q, "a") @ Pose((10.0, 0.0, 0.0)), (0.001, 0.001, 0.001))
+    assert flying([Capsule("a", (10, 0, 0), (10, 0, 0), 0.005), pin], [Pair(0, 1, 0.005)]).advance(DT) == blocked
+
+
+@pytest.mark.parametrize("gap", np.geomspace(1e-4, 0.05, 12))
+def test_the_last_of_the_way_to_a_limit_is_taken_without_a_jolt_or_a_crawl(gap):
+    for start, request, end in ((2.0 - gap, 3.0, 2.0), (gap - 1.0, -3.0, -1.0)):
+        path = drive(new_guard((start, 0.0)), [request, 0.0], 6)
+        assert_within_limits([(start, 0.0)] * 2 + list(path), LIMITS, DT)
+        assert path[-1, 0] == pytest.approx(end, abs=1e-12)
+
+
+def test_a_slow_joint_brakes_for_the_end_that_it_is_heading_for():
+    limits = Limits(np.full(2, -1.0), np.full(2, 1.0), np.full(2, 0.5), np.full(2, 1.0))
+    guard, path = Guard(limits, np.full(2, 0.5), DT, Collisions(TWO_JOINTS, [], [])), [np.full(2, 0.5)] * 2
+    path += [step(guard, [0.5 + 0.4 * DT * tick, 0.5]) for tick in range(120)]
+    assert_within_limits(path, limits, DT)
+    assert path[-1][0] == 1.0
+
+
+@pytest.mark.parametrize("distance", [0.004, 0.006, 0.009, 0.011, 0.5])
+def test_braking_from_the_braking_speed_never_overruns_however_long_the_later_steps(distance):
+    speed = limits_module.braking_speed(distance, 30.0, DT)
+    after = max(speed - 0.5 * 30.0 * DT, 0.0)  # In the limit of very short steps.
+    assert speed * DT + after**2 / (2 * 30.0) == pytest.approx(distance)
+
+
+@pytest.mark.parametrize(("pin_x", "blocked"), [(0.004, True), (-0.004, False)])
+def test_the_step_itself_is_checked_however_short_it_is(pin_x, blocked):
+    shapes = [Capsule("a", (0, 0, 0), (0, 0, 0), 1e-4), Obstacle("pin", Pose((pin_x, 0, 0)), (1e-4, 1e-4, 1e-4))]
+    guard = Guard(Limits.of(SLIDERS, 0.2, 1.0), np.zeros(3), DT, Collisions(SLIDERS, shapes, [Pair(0, 1, 1e-4)]))
+    guard.request[0] = 1.0
+    guard.launch(DT)
+    assert guard.advance(DT) == blocked
+
+
+def test_a_clear_way_is_taken_as_if_nothing_were_checked():
+    start, limits = np.array([-2.0, 1.0, 0.0]), Limits.of(SLIDERS, 1.0)
+    checked, free = (Guard(limits, start, DT, c) for c in (sliders_collisions(), Collisions(SLIDERS, [], [])))
+    assert (drive(checked, [-1.0, 0.0, 1.0], 60, True) == drive(free, [-1.0, 0.0, 1.0], 60, True)).all()

@@ -3,12 +3,11 @@
 import math
 import os
 import select
-import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from queue import Full, Queue
 
 from kinecho.app.keys import KEYS, NAMED, REPEAT_S, REPEATED, Keys
@@ -49,16 +48,6 @@ def messages() -> Iterator[Callable[[str], None]]:
     finally:
         waiting.put(None)
         thread.join()
-
-
-@contextmanager
-def quit_on_signals(post: Callable[[Event], None]) -> Iterator[None]:
-    """Turn Ctrl-C, a closed terminal and a polite kill into a request to quit, so that no tick is cut in half."""
-    with ExitStack() as stack:
-        for number in (getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)):
-            if signal.getsignal(number) is not signal.SIG_IGN:
-                stack.callback(signal.signal, number, signal.signal(number, lambda *_: post(Event(Action.QUIT))))
-        yield
 
 
 @contextmanager

@@ -140,7 +140,8 @@ class RigConfig(Document):
     rate_hz: float = Field(default=50.0, ge=10, le=1000)
     only: Side | None = None
     """Leave out the other side's robots."""
-    robots: dict[_Name, RobotConfig] = Field(min_length=1, max_length=32)
+    robots: dict[_Name, RobotConfig] = Field(max_length=32)
+    """With none, the operator's hands are only recorded."""
     left: SideConfig = SideConfig()
     right: SideConfig = SideConfig()
     head: HeadConfig | None = None
@@ -156,7 +157,8 @@ class RigConfig(Document):
     @property
     def sides(self) -> dict[Side, SideConfig]:
         both = zip(SIDES, (self.left, self.right), strict=True)
-        return {side: drives for side, drives in both if self.only in (None, side) and (drives.wrist or drives.fingers)}
+        used = ((side, drives) for side, drives in both if drives.wrist or drives.fingers or not self.robots)
+        return {side: drives for side, drives in used if self.only in (None, side)}
 
 
 def builtin_rigs() -> list[str]:

@@ -53,13 +53,17 @@ def device_address(text: str) -> Address | None:
     return None
 
 
+def lead_in_s(rig: Rig) -> float:
+    """How long a recording's first pose is held, for the robot to blend in."""
+    return rig.config.safety.blend_s + (0.2 if rig.config.mapping.mode == "relative" else _APPROACH_S)
+
+
 def open_recording(path: Path, rig: Rig, *, real: bool = False) -> Playback:
     config = rig.config
-    lead_in_s = config.safety.blend_s + (0.2 if config.mapping.mode == "relative" else _APPROACH_S)
     if is_body_clip(path):
         streams = body_streams(body := read_body_clip(path), config.safety)
         notes = [f"Spikes that were bridged, in poses: {streams.spikes}."] if streams.spikes else []
-        return Playback(rig, PlaybackSource(streams, lead_in_s, path), rot.NO_TURN, rig.home, body.notes + notes)
+        return Playback(rig, PlaybackSource(streams, lead_in_s(rig), path), rot.NO_TURN, rig.home, body.notes + notes)
     if path.suffix.lower() not in SUFFIXES:
         cure = "Give a hand clip, a wrist track (.csv), motion capture (.bvh) or a device, such as rokoko://127.0.0.1."
         raise InputError(path, "this is no kind of input that kinecho reads", cure)
@@ -67,7 +71,7 @@ def open_recording(path: Path, rig: Rig, *, real: bool = False) -> Playback:
         return _open_track(path, rig, real)
     clip = read_hand_clip(path, config.input.fps, config.input.side)
     notes = [] if clip.wrist_moves else ["The clip's wrist is fixed at the origin, so it drives the fingers only."]
-    source = PlaybackSource(hand_streams(clip), lead_in_s, path)
+    source = PlaybackSource(hand_streams(clip), lead_in_s(rig), path)
     return Playback(rig, source, _clip_axes(rig), rig.home, [*clip.notes, *notes])
 
 
@@ -83,7 +87,7 @@ def _open_track(path: Path, rig: Rig, real: bool) -> Playback:
         raise InputError(rig.place, f"it has no {side} wrist for the track to drive", f"Add a [{side}.wrist] table.")
     tip, model = rig.tips[side], rig.assembly.model
     T_world_base = model.pose(rig.home, f"{tip.robot}/world")
-    source = PlaybackSource(track_streams(track, side), rig.config.safety.blend_s + 0.2, path)
+    source = PlaybackSource(track_streams(track, side), lead_in_s(rig), path)
     if real:
         note = f"The track drives {tip.link} relative to where the arm is now, and keeps clear of the rig's scene."
         return Playback(rig, source, T_world_base.wxyz, rig.home, [note])

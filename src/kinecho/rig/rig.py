@@ -64,14 +64,14 @@ class Rig:
             for part in dict.fromkeys([*self.tips, *self.fingers])
         }
         """The joints that each side, and the head, drives."""
-        driven = np.unique(np.concatenate(list(self.joints.values())))
+        driven = np.unique(np.concatenate([self.indices(()), *self.joints.values()]))
         within = {name: driven[(at.start <= driven) & (driven < at.stop)] for name, at in self.assembly.spans.items()}
         self.robot_joints = {name: joints for name, joints in within.items() if len(joints)}
         """The driven joints of each robot that has any."""
         self.arm_joints = np.unique(self.indices([joint for tip in self.tips.values() for joint in tip.joints]))
         finger_joints = self.indices([joint for joints in self.fingers.values() for joint in joints]).tolist()
         columns = [self._limits(name, part.model, finger_joints) for name, part in self.assembly.parts.items()]
-        self.home, *limits = np.ascontiguousarray(np.concatenate(columns, axis=1))
+        self.home, *limits = np.ascontiguousarray(np.concatenate([np.zeros((5, 0)), *columns], axis=1))
         self.limits = Limits(*limits)
 
     @staticmethod
@@ -79,8 +79,8 @@ class Rig:
         path, place = find_rig(name_or_file), str(name_or_file)
         return Rig(read_config(path, place, overrides), place, cache(lambda model: load_robot(model, path.parent)))
 
-    def changed(self, *overrides: str) -> "Rig":
-        config = parse_config(self.config.model_dump(), self.place, overrides)
+    def changed(self, *overrides: str, **tables: object) -> "Rig":
+        config = parse_config(self.config.model_dump() | tables, self.place, overrides)
         return Rig(config, self.place, self._load, self._known_capsules)
 
     def indices(self, joints: Sequence[str]) -> Indices:

@@ -54,8 +54,15 @@ class Setup:
         rig, traits, mapping = self.rig, self.traits, self.mapping
         solvers = build_solvers(rig) if traits.wrist else {}
         limbs = [self._limb(part, solvers) for part in (TRACKED[-1], *SIDES) if part in traits.sides]
-        limbs = [x for x in limbs if x.wrist or x.fingers or x.unusable or (x.side == "head" == mapping.mode)]
-        if traits.sides and not any(limb.wrist or limb.fingers or limb.unusable for limb in limbs):
+        if not rig.config.robots:
+            limbs = [limb for limb in limbs if limb.side in (*rig.config.sides, "head")]
+        else:
+            limbs = [x for x in limbs if x.wrist or x.fingers or x.unusable or (x.side == "head" == mapping.mode)]
+        if (
+            rig.config.robots
+            and traits.sides
+            and not any(limb.wrist or limb.fingers or limb.unusable for limb in limbs)
+        ):
             given = " and ".join(part for part, has in (("wrist", traits.wrist), ("fingers", traits.fingers)) if has)
             cause = f"the input gives only the {' and '.join(traits.sides)} {given}, which drives nothing in this rig"
             raise InputError(rig.place, cause, "Use another input, or add that table to the rig.")
@@ -147,7 +154,9 @@ class Setup:
             else:
                 unusable = Reason.NOT_CALIBRATED
         used = {"wrist": bool(tip) or side == "head", "fingers": self.traits.fingers if fingers else None}
-        intake = Intake(self.traits.model_copy(update=used), config.safety, self.calibration.down)
+        intake = Intake(
+            self.traits.model_copy(update=used if config.robots else {}), config.safety, self.calibration.down
+        )
         joints = rig.joints.get(driven, np.zeros(0, np.intp))
         own = np.setdiff1d(joints, [j for part, others in rig.joints.items() if part != driven for j in others])
         return Limb(side, intake, Modes(config.safety.debounce_s), tip, fingers, joints, own, unusable)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from kinecho.base.arrays import Array, Indices
+from kinecho.kinematics.description import Description
 from kinecho.kinematics.model import Model
 from kinecho.spatial.poses import Pose
 
@@ -32,6 +33,8 @@ class Assembly:
     @cached_property
     def model(self) -> Model:
         """All the parts as one robot, whose base is the world."""
+        if not self.parts:
+            return Model(Description("no robot", "<mujoco/>"))
         return Model.joined([(p.name, p.model, p.on and "/".join(p.on), p.T_mount_base) for p in self.parts.values()])
 
     def indices(self, part: str, joints: Sequence[str]) -> Indices:

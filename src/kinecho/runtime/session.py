@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from kinecho.control.cameras import Camera
 from kinecho.control.interfaces import Robot, Source
 from kinecho.control.modes import Mode
 from kinecho.control.records import TickRecord
@@ -34,7 +35,10 @@ class RunOptions:
 
 
 class Session:
-    def __init__(self, setup: Setup, source: Source, robot: Robot, options: RunOptions) -> None:
+    def __init__(
+        self, setup: Setup, source: Source, robot: Robot, options: RunOptions, cameras: list[Camera] | None = None
+    ) -> None:
+        """Without `cameras`, it opens the rig's."""
         rig, say = setup.rig, options.say
         setup.warm_up()
         controller = setup.controller(robot.read().q, rig.config.safety.real_speed if robot.kind == "real" else 1.0)
@@ -55,7 +59,8 @@ class Session:
         )
         self.loop = Loop(controller, source, robot, Takes(self.recorder, info, setup, robot, say))
         self.loop.watchers += [Narrator(self.loop, say), self._note_holds]
-        self.loop.cameras += open_cameras(rig, robot if isinstance(robot, World) else None, fast=options.fast)
+        world = robot if isinstance(robot, World) else None
+        self.loop.cameras += cameras or open_cameras(rig, world, fast=options.fast)
 
     def run(self, ticks: Iterable[int]) -> None:
         try:

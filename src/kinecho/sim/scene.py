@@ -57,7 +57,7 @@ def build_scene(assembly: Assembly, period_s: float, fixtures: Sequence[Obstacle
 
 def stand(assembly: Assembly) -> list[Obstacle]:
     """Return a post behind the robots that are mounted off the floor, and a beam to each."""
-    mounts = np.array([part.T_mount_base.xyz for part in assembly.parts.values() if part.on is None])
+    mounts = np.array([part.T_mount_base.xyz for part in assembly.parts.values() if part.on is None]).reshape(-1, 3)
     if not len(mounts := mounts[mounts[:, 2] > 0.05]):
         return []
     top = mounts.mean(axis=0)

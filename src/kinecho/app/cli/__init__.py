@@ -10,7 +10,24 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from kinecho.app.cli import calibrate, demo, emulate, replay, report, retarget, rig, run, train, view
+from kinecho.app.cli import (
+    calibrate,
+    damp,
+    demo,
+    drill,
+    emulate,
+    export,
+    label,
+    latency,
+    replay,
+    report,
+    retarget,
+    rig,
+    rollout,
+    run,
+    train,
+    view,
+)
 from kinecho.base.errors import InputError
 
 app = App(
@@ -26,7 +43,13 @@ app.command(run.run)
 app.command(retarget.retarget)
 app.command(view.view)
 app.command(report.report)
+app.command(label.label)
 app.command(replay.replay)
+app.command(latency.latency)
+app.command(export.export)
+app.command(rollout.rollout)
+app.command(drill.drill)
+app.command(damp.damp)
 app.command(rig.app)
 app.command(emulate.app)
 app.command(train.app)

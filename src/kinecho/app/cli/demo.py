@@ -37,13 +37,14 @@ def demo(
         The page's port.
     """
     from kinecho.app.tables import print_report
-    from kinecho.app.terminal import messages, quit_on_signals
+    from kinecho.app.terminal import messages
     from kinecho.episodes.recorder import check_folder
     from kinecho.episodes.report import report_files
     from kinecho.human.wizard import Wizard
     from kinecho.rig.setup import Setup
     from kinecho.runtime.calibrate import run_wizard
     from kinecho.runtime.demo import Demo
+    from kinecho.runtime.signals import quit_on_signals
 
     check_folder(out)
     with ExitStack() as stack:

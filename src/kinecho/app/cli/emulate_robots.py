@@ -193,8 +193,8 @@ def _serve(
     emulators: Sequence["Emulator"], text: str, status: Callable[[], dict[str, object]], file: Path | None
 ) -> int:
     """The file is written from this thread, so that a slow disk never holds a robot up."""
-    from kinecho.app.terminal import quit_on_signals
     from kinecho.devices.emulation import Server
+    from kinecho.runtime.signals import quit_on_signals
 
     def publish() -> None:
         if file is not None:

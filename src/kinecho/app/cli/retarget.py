@@ -5,12 +5,15 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
+from kinecho.base.errors import InputError
+
 _Rate = Annotated[float, Parameter(validator=validators.Number(gte=2, lte=2000))]
 
 
 def retarget(
     *inputs: Path,
     robot: str | None = None,
+    rig: str | None = None,
     out: Annotated[Path, Parameter(name=["--out", "-o"])],
     method: str | None = None,
     live: bool = False,
@@ -29,12 +32,16 @@ def retarget(
 ) -> int:
     """Turn body clips, hand clips or wrist tracks into a robot's motion, and print how well it went.
 
+    With --rig, turn episodes that were made with another rig, or with none, into episodes for that one.
+
     Parameters
     ----------
     inputs
         Body clips (BVH or AMASS .npz), hand clips (.npz, .npy, CSV or JSON), wrist tracks (CSV), or folders of them.
     robot
         A built-in robot, such as g1, allegro-right or nero, or any robot's URDF or MJCF file.
+    rig
+        A built-in rig or a rig file, for inputs that are episodes. Only -o and --set, for its keys, go with it.
     out
         The motion file. With several clips or a folder, a folder.
     method
@@ -68,6 +75,16 @@ def retarget(
         KEY=VALUE. For hands: scale. For arms: stuck, lever_m, max_speed, max_accel and clearance_m.
         For human, also forward, up and weights.
     """
+    if rig is not None:
+        others = robot, method, live, fps, tip, side, map_file, save_map, body_model, workers, scheduler, redo
+        if any(others) or layout != "kinecho":
+            raise InputError("--rig", "the rig decides how its robots follow", "Give only -o and --set with it.")
+        from kinecho.app.transferring import transfer_all
+        from kinecho.rig.rig import Rig
+
+        return transfer_all(inputs, Rig.load(rig, overrides), out)
+    if episode := next((path for path in inputs if path.suffix.lower() == ".mcap"), None):
+        raise InputError(episode, "an episode is retargeted to a rig, not to one robot", "Use --rig RIG.")
     from kinecho.app.retargeting import retarget_all
     from kinecho.retarget.export.formats import choose_format
     from kinecho.runtime.jobs.options import Options

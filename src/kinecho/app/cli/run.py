@@ -77,7 +77,7 @@ def run(
     """
     from kinecho.app.keys import bind
     from kinecho.app.real import checked_robots, take_control
-    from kinecho.app.terminal import KEY_HELP, keyboard, messages, quit_on_signals
+    from kinecho.app.terminal import KEY_HELP, keyboard, messages
     from kinecho.episodes.recorder import check_folder
     from kinecho.human.calibration import calibration_path
     from kinecho.human.wizard import Wizard
@@ -86,6 +86,7 @@ def run(
     from kinecho.rig.setup import Setup
     from kinecho.runtime.clocks import real_ticks, simulated_ticks
     from kinecho.runtime.session import RunOptions, Session
+    from kinecho.runtime.signals import quit_on_signals
 
     loaded, keys = Rig.load(rig, overrides), bind(pedals)
     name = source_name or loaded.config.input.source
@@ -186,7 +187,7 @@ def _stored_calibration(rig: "Rig", operator: str, file: Path | None) -> "Calibr
     path = file or calibration_path(rig.config.name, operator)
     if file is None and not path.exists():
         command = shlex.join(["kinecho", "calibrate", rig.place, "--operator", operator])
-        cure = f"Add --calibrate, or run: {command}"
+        cure = f"Add --calibrate to `kinecho run`, or first run: {command}"
         raise InputError(path, f"operator {operator!r} has no calibration for this rig", cure)
     calibration = Calibration.load(path)
     if calibration.down is None:

@@ -1,0 +1,104 @@
+"""The person's part of an episode as a `Source`: their samples and their clutch, at the times that they first came."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from kinecho.base.errors import InputError
+from kinecho.control.cameras import Frame
+from kinecho.control.clock import NEVER
+from kinecho.control.interfaces import Traits
+from kinecho.control.modes import Mode
+from kinecho.control.records import TickRecord
+from kinecho.episodes.reader import Episode
+from kinecho.human.samples import Action, Event, Sample, Tracked
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
+
+_LEAD_STEP_NS, _PRESS_EVERY_NS = 10_000_000, 250_000_000
+
+
+class EpisodeSource:
+    """Each side's first usable sample is held for `lead_in_s`, so that the robot has blended in when the take starts.
+
+    The clutch follows the recorded modes, not the presses, since another rig may refuse or hold at other times.
+    """
+
+    status = ""
+
+    def __init__(self, episode: Episode, traits: Traits, lead_in_s: float, ending: Callable[[], Action]) -> None:
+        """`ending` gives the event that ends the take."""
+        firsts, engaged, self.first = dict[Tracked, Sample](), set[Tracked](), next(episode.ticks(), None)
+        for tick in episode.ticks():
+            engaged.update(limb.side for limb in tick.limbs if limb.mode is Mode.FOLLOWING)
+            for sample, dropped in zip(tick.samples, tick.dropped, strict=True):
+                if not dropped:
+                    firsts.setdefault(sample.side, sample)
+            self._end_ns = tick.now_ns + round(1e9 * episode.period_s)
+        if self.first is None or not firsts or episode.info.get("policy"):
+            raise InputError(episode.path, "it holds no take that a person made", "Give a teleoperated one.")
+        self.traits, self.emulated = (
+            traits.model_copy(update={"recorded": True}),
+            episode.info.get("scripted") == "true",
+        )
+        self.start_ns = self.first.now_ns - round(1e9 * lead_in_s)
+        self.following: set[Tracked] = set()
+        """The sides that follow now. Keep it up to date."""
+        self.frames: list[Frame] = []
+        """The episode's own, which came with the last poll."""
+        lead_in = (held for sample in firsts.values() for held in _held(sample, self.start_ns))
+        self._samples = deque(sorted(lead_in, key=lambda sample: sample.arrived_ns))
+        self._always = set() if engaged else set(firsts)  # With no robot to move, a person may never press at all.
+        self._items, self._ending = episode.stream(), ending
+        self._next, self._started = next(self._items, None), False
+        self._engaged = self._engaged_in(self.first)
+        self._to_engage, self._pressed_ns = set(self._engaged), NEVER
+
+    def poll(self, now_ns: int) -> tuple[list[Sample], list[Event]]:
+        assert self.first is not None
+        events, samples, self.frames = list[Event](), list[Sample](), []
+        while self._samples and self._samples[0].arrived_ns <= now_ns:
+            samples.append(self._samples.popleft())
+        while (item := self._next) is not None and (isinstance(item, Frame) or item.now_ns <= now_ns):
+            if isinstance(item, Frame):
+                self.frames.append(item)
+            else:
+                samples += item.samples
+                events += self._cues(item)
+            self._next = next(self._items, None)
+        self._to_engage -= self.following
+        if self._to_engage and now_ns - self._pressed_ns >= _PRESS_EVERY_NS:
+            events += [Event(Action.CLUTCH, side) for side in sorted(self._to_engage)]
+            self._pressed_ns = now_ns
+        if now_ns >= self.first.now_ns and not self._started:
+            self._started, events = True, [*events, Event(Action.START)]
+        if now_ns >= self._end_ns:
+            events += [Event(self._ending()), Event(Action.FINISH)]
+        return samples, events
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _engaged_in(self, tick: TickRecord) -> set[Tracked]:
+        return self._always | {limb.side for limb in tick.limbs if limb.mode is Mode.FOLLOWING}
+
+    def _cues(self, tick: TickRecord) -> list[Event]:
+        """A hold is left out: if the tracker caused it, the same samples will cause it again."""
+        before, self._engaged = self._engaged, self._engaged_in(tick)
+        self._to_engage = (self._to_engage | (self._engaged - before)) & self._engaged
+        let_go = (x.side for x in tick.limbs if x.side in before - self._engaged and x.mode is not Mode.HOLDING)
+        return [*(e for e in tick.events if e.action is Action.LINK_LOST), *(Event(Action.FREEZE, s) for s in let_go)]
+
+
+def _held(sample: Sample, from_ns: int) -> Iterator[Sample]:
+    """Yield it as if it had been coming since then. Each differs by a picometre, or it would pass for frozen."""
+    for steps in range(1, (sample.arrived_ns - from_ns) // _LEAD_STEP_NS + 2):
+        early_ns, dither = steps * _LEAD_STEP_NS, 1e-12 * steps
+        yield replace(
+            sample,
+            device_ns=sample.device_ns - early_ns,
+            arrived_ns=sample.arrived_ns - early_ns,
+            wrist=sample.wrist and Pose(rot.add(sample.wrist.xyz, (0.0, 0.0, dither)), sample.wrist.wxyz),
+            finger_sensors=None if sample.finger_sensors is None else sample.finger_sensors + dither,
+            keypoints=None if sample.keypoints is None else sample.keypoints + dither,
+        )

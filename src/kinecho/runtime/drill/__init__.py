@@ -1,0 +1,1 @@
+"""The twelve faults, thrown at a rig's own controller, with nothing real connected."""
