@@ -10,7 +10,7 @@ PYTHON ?= $(shell for p in python3 python3.11 python3.12 python3.13 python3.14; 
 	$$p -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$p && break; done)
 INSTALL = $(if $(UV),$(UV) pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 
-.PHONY: demo test lint bench constraints lerobot rerun
+.PHONY: demo test lint bench act constraints lerobot rerun
 
 demo: $(VENV)/.base
 	$(BIN)/kinecho demo $(ARGS)
@@ -27,6 +27,9 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev $(PLACO)/.done $(LEROBOT)/.done
 	$(PLACO)/bin/python benchmarks/arms.py
 	for script in $(filter-out benchmarks/arms.py,$(wildcard benchmarks/[a-z]*.py)); do $(BIN)/python $$script || exit; done
+
+act: $(VENV)/.dev $(LEROBOT)/.done
+	$(BIN)/python benchmarks/_act.py $(ARGS)
 
 lerobot: $(LEROBOT)/.done
 
