@@ -166,6 +166,20 @@ def test_a_robot_that_was_silent_for_long_is_not_commanded_when_it_returns(robot
         assert hold_at(box, 0.0, Reason.DISARMED)
 
 
+def test_a_slow_start_says_so_and_an_old_error_is_forgotten(robot):
+    robot.error = OSError("unplugged")
+    with opened(robot) as box:
+        wait_for(lambda: box.error)
+        robot.error = None
+        hold_at(box, 0.0, Reason.DISARMED)
+        assert box.error is None
+        robot.unblocked.clear()
+        box.arm()
+        hold_at(box, 0.0, Reason.ARMING)
+        robot.unblocked.set()
+        assert hold_at(box, 0.0, Reason.NONE)
+
+
 def test_an_unknown_option_is_refused():
     with pytest.raises(InputError, match="no option 'baud'"):
         Driver.__init__(Fake(None), "fake://x?baud=9", [], driven=[], side=None, period_s=0.02)

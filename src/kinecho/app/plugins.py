@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from kinecho.app.cli.run import _stored_calibration
-from kinecho.app.real import checked_robots, take_control
+from kinecho.app.real import real_devices
 from kinecho.app.terminal import messages, plain
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError, suggest
@@ -104,16 +104,14 @@ class RigRobot(_Device):
             say = stack.enter_context(messages())
             robot: Robot
             if self.real:
-                unattended(self.rig).warm_up()
-                robot = stack.enter_context(checked_robots(self.rig, None, None))
                 try:
-                    take_control(robot, self.rig, yes=self._yes)
+                    robot, cameras = stack.enter_context(real_devices(unattended(self.rig), None, None, yes=self._yes))
                 except InputError as error:
                     place = error.place.replace("--real", "--robot.real")
                     raise InputError(place, error.cause, error.cure.replace("--yes", "--robot.yes=true")) from None
             else:
-                robot = build_world(self.rig, self.rig.home)
-            self._follower = stack.enter_context(closing(Follower(self.rig, robot, say)))
+                robot, cameras = build_world(self.rig, self.rig.home), []
+            self._follower = stack.enter_context(closing(Follower(self.rig, robot, say, cameras)))
             self._follower.frames()
 
     def command(self) -> Array:

@@ -70,7 +70,7 @@ class Monitor:
         max_age_s = safety.max_hand_feedback_age_s if is_hand else safety.max_feedback_age_s
         stale = now_ns - device.measured_ns >= 1e9 * max_age_s
         failed = device.fault is Reason.DRIVER_ERROR
-        fault = Reason.NO_FEEDBACK if stale and not failed else device.fault
+        fault = Reason.NO_FEEDBACK if stale and not failed and device.fault is not Reason.ARMING else device.fault
         detail = f"{device.robot}: {device.detail}" if device.detail and fault is device.fault else device.robot
         if is_hand:
             index = self._hands.index(device.robot)

@@ -36,6 +36,7 @@ class Reason(StrEnum):
     DRIVER_ERROR = "driver_error", "The link to it has failed. Check its cable; it is tried again by itself."
     ROBOT_FAULT = "robot_fault", "Clear that on the robot, then reset."
     DISARMED = "disarmed", "It is back, and takes no commands until you reset."
+    ARMING = "arming", "It is being taken over. Wait a few seconds, then press the clutch."
     HAND_LOST = "hand_lost", "The fingers are holding until you engage again. The arm goes on."
     DEAD_MOTOR = "dead_motor", "Its motor does not move. Repair it, or mask it in the device's address."
 

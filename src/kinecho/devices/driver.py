@@ -1,7 +1,7 @@
 """What it takes to drive a real robot. kinecho's own drivers and other packages' are all subclasses of `Driver`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 from urllib.parse import parse_qsl
@@ -33,6 +33,8 @@ class Driver(ABC):
 
     OPTIONS: ClassVar[Mapping[str, str]] = {}
     """What may follow the `?` of an address, with the defaults."""
+    TUNING: ClassVar[Collection[str]] = ()
+    """The options that do not choose the robot. Two robots whose addresses differ only in these are refused."""
     poll_s: ClassVar[float] = 0.005
     """`read` is called after each command, and at least this often."""
 

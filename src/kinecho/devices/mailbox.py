@@ -1,5 +1,6 @@
 """A driver on a thread of its own. The loop leaves the newest command, takes the newest state, and never waits."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -36,10 +37,13 @@ class Mailbox:
     def __init__(self, robot: str, build: Callable[[], Driver]) -> None:
         self._build, driver = build, build()
         self.address, self._period_ns = driver.address, round(1e9 * driver.period_s)
+        wire = os.path.realpath(driver.target) if driver.target.startswith("/") else driver.target
+        self.endpoint = type(driver), wire, [v for k, v in driver.options.items() if k not in driver.TUNING]
+        """The same for any two addresses that reach the same robot."""
         self._driven = np.isin(driver.joint_names, driver.driven)
         self.reading = Reading(np.full(len(self._driven), np.nan), None, DeviceState(robot, fault=Reason.DISARMED))
         self.error: Exception | None = None
-        """The last that the driver raised."""
+        """What the driver raised, until the robot reports again."""
         self._command, self._count, self._steady = self.reading.q, 0, False
         self._armed, self._written = False, 0
         self._asked_ns = self._started_ns = self._written_ns = NEVER
@@ -114,7 +118,7 @@ class Mailbox:
         fault = Reason.ROBOT_FAULT if feedback.fault else Reason.NONE if self._armed else Reason.DISARMED
         measured_ns = now_ns if feedback.measured_ns is None else min(int(feedback.measured_ns), now_ns)
         fresh = state.count + 1, self._written_ns, fault, str(feedback.fault), tuple(feedback.dead_joints)
-        self.reading = Reading(q, forces, DeviceState(state.robot, measured_ns, *fresh))
+        self.reading, self.error = Reading(q, forces, DeviceState(state.robot, measured_ns, *fresh)), None
 
     def _review(self, driver: Driver, feedback: Feedback) -> None:
         """A robot in trouble still gets the commands that brake it."""
@@ -126,5 +130,6 @@ class Mailbox:
         elif self._armed:
             self._asked_ns = NEVER
         elif now_ns - self._asked_ns < _ARMING_NS and (np.abs(self._command - q)[self._driven] <= NEAR_RAD).all():
+            self.reading = self.reading._replace(state=replace(state, fault=Reason.ARMING))  # It may take seconds.
             driver.start(q)
             self._armed, self._written, self._started_ns = True, self._count, time.monotonic_ns()

@@ -14,7 +14,8 @@ _CAUSES = {
     Reason.STOPPED: Cause.STOPPED,
     Reason.LOOP_STALL: Cause.DROPPED_FRAMES,
     Reason.LAGGING: Cause.STUCK_ARM,
-    **dict.fromkeys((Reason.NO_FEEDBACK, Reason.DRIVER_ERROR, Reason.ROBOT_FAULT, Reason.DISARMED), Cause.ROBOT_FAULT),
+    **dict.fromkeys((Reason.NO_FEEDBACK, Reason.DRIVER_ERROR, Reason.ROBOT_FAULT), Cause.ROBOT_FAULT),
+    **dict.fromkeys((Reason.DISARMED, Reason.ARMING), Cause.ROBOT_FAULT),
 }
 
 
@@ -26,14 +27,18 @@ def gist(reason: Reason) -> str:
 class Holds:
     """A hold keeps its first cause until control is back, so the stop, reset and pause after a fault are not named."""
 
-    def __init__(self, spans: Spans) -> None:
+    def __init__(self, spans: Spans, *, needs_clutch: bool) -> None:
+        """Without a robot no clutch is needed: until the first press, a hand is in control whenever it is tracked."""
         self._spans, self._open, self._followed = spans, dict[str, Span](), set[str]()
+        self._needs_clutch = needs_clutch
 
     def see(self, at_s: float, until_s: float, tick: TickRecord) -> None:
         pilot = tick.pilot
         in_charge = pilot is not None and (pilot.mode is Mode.FOLLOWING or pilot.cause is Reason.AWAITING_APPROVAL)
+        if not self._needs_clutch and any(limb.mode is Mode.FOLLOWING for limb in tick.limbs):
+            self._needs_clutch, self._followed = True, set()
         for limb in tick.limbs:
-            if limb.mode is Mode.FOLLOWING:
+            if limb.mode is Mode.FOLLOWING or (not self._needs_clutch and limb.cause is Reason.PAUSED):
                 self._resume(limb.side)
             elif in_charge and limb.mode is Mode.PAUSED:  # It has handed back, and may take over again.
                 self._open.pop(limb.side, None)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import entry_points
+from itertools import combinations
 
 import numpy as np
 
@@ -42,13 +43,9 @@ class Hardware:
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         self.mailboxes = {name: self._mailbox(name, joints.tolist()) for name, joints in rig.robot_joints.items()}
-        addresses = [mailbox.address for mailbox in self.mailboxes.values()]
-        for name, mailbox in self.mailboxes.items():
-            same = [
-                other for other, address in zip(self.mailboxes, addresses, strict=True) if address == mailbox.address
-            ]
-            if any(other != name and self._model(other) == self._model(name) for other in same):
-                raise InputError(rig.place, f"{' and '.join(same)} are both at {mailbox.address}", "Give each its own.")
+        for (one, first), (other, second) in combinations(self.mailboxes.items(), 2):
+            if first.endpoint == second.endpoint and rig.config.robots[one].model == rig.config.robots[other].model:
+                raise InputError(rig.place, f"{one} and {other} are both at {first.address}", "Give each its own.")
 
     def open(self) -> None:
         for mailbox in self.mailboxes.values():
@@ -86,9 +83,6 @@ class Hardware:
             mailbox.close()
         for mailbox in self.mailboxes.values():
             mailbox.join()
-
-    def _model(self, name: str) -> str:
-        return self._rig.config.robots[name].model
 
     def _mailbox(self, name: str, driven: Sequence[int]) -> Mailbox:
         rig = self._rig

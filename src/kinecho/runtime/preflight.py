@@ -2,12 +2,12 @@
 
 import shutil
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from kinecho.base.errors import InputError
+from kinecho.base.waiting import wait_for
 from kinecho.control.checks import defect
 from kinecho.control.interfaces import Source
 from kinecho.control.reasons import Reason
@@ -40,16 +40,16 @@ def check_source(source: Source, name: str) -> str:
         heard.update((sample.side, defect(sample, source.traits)) for sample in source.poll(time.monotonic_ns())[0])
         return bool(heard)
 
-    if not _wait_for(has_answered, ANSWER_S):
+    if not wait_for(has_answered, ANSWER_S):
         raise InputError(name, "nothing has been heard from it", source.status or _SILENT)
-    _wait_for(lambda: has_answered() and len(heard) == len(source.traits.sides), 0.5)
+    wait_for(lambda: has_answered() and len(heard) == len(source.traits.sides), 0.5)
     return f"{name} answers: {', '.join(f'{side} ({why})' if why else side for side, why in sorted(heard.items()))}."
 
 
 def check_robots(hardware: Hardware, rig: Rig) -> list[str]:
     """Wait for every robot to report. Return a line on each."""
     mailboxes = hardware.mailboxes
-    _wait_for(lambda: all(box.error or box.reading.state.count for box in mailboxes.values()), ANSWER_S)
+    wait_for(lambda: all(box.error or box.reading.state.count for box in mailboxes.values()), ANSWER_S)
     for name, mailbox in mailboxes.items():
         _check_health(name, mailbox)
     q, limits, lines = hardware.read().q, rig.limits, []
@@ -73,9 +73,9 @@ def arm(hardware: Hardware, rig: Rig) -> None:
 
     def settled() -> bool:
         hardware.send(q)
-        return all(device.fault is not Reason.DISARMED for device in hardware.read().devices)
+        return all(device.fault not in (Reason.DISARMED, Reason.ARMING) for device in hardware.read().devices)
 
-    _wait_for(settled, ARMING_S)
+    wait_for(settled, ARMING_S)
     for name, mailbox in hardware.mailboxes.items():
         _check_health(name, mailbox)
         if mailbox.reading.state.fault:
@@ -92,12 +92,3 @@ def _check_health(name: str, mailbox: Mailbox) -> None:
         raise InputError(place, "it does not report its joints", _SILENT)
     if state.fault is Reason.ROBOT_FAULT:
         raise InputError(place, state.detail, "Clear that on the robot, and try again.")
-
-
-def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline_s = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline_s:
-            return False
-        time.sleep(0.02)
-    return True

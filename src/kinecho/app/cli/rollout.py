@@ -82,7 +82,7 @@ def rollout(
     """
     from kinecho.app.cli.run import _stored_calibration
     from kinecho.app.keys import bind
-    from kinecho.app.real import checked_robots, take_control
+    from kinecho.app.real import real_devices
     from kinecho.app.scores import print_scores
     from kinecho.app.terminal import keyboard, messages
     from kinecho.control.interfaces import Source
@@ -130,13 +130,11 @@ def rollout(
 
             page = Page(loaded, world, port, f"{loaded.config.name}, driven by {label}", host=host, keys=keys)
             stack.callback(page.close)
-        if real:
-            setup.warm_up()
-            hardware = stack.enter_context(checked_robots(loaded, (source, name) if address else None, record))
-            take_control(hardware, loaded, yes=yes)
+        devices = real_devices(setup, (source, name) if address else None, record, yes=yes)
+        robot, cameras = stack.enter_context(devices) if real else (world, None)
         task = network.card.task
         options = RunOptions(source_name=name, record=record, task=task, policy_name=label, fast=fast, say=say)
-        session, typing = Session(setup, source, hardware if real else world, options), False
+        session, typing = Session(setup, source, robot, options, cameras), False
         stack.enter_context(quit_on_signals(session.loop.post))
         if page:
             page.watch(session.loop, session.recorder)

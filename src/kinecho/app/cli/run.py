@@ -76,7 +76,7 @@ def run(
         The page's port.
     """
     from kinecho.app.keys import bind
-    from kinecho.app.real import checked_robots, take_control
+    from kinecho.app.real import real_devices
     from kinecho.app.terminal import KEY_HELP, keyboard, messages
     from kinecho.episodes.recorder import check_folder
     from kinecho.human.calibration import calibration_path
@@ -125,12 +125,10 @@ def run(
             return 1
 
         setup = Setup(loaded, source.traits, known)
-        if real:
-            setup.warm_up()
-            hardware = stack.enter_context(checked_robots(loaded, (source, name) if live else None, record))
-            take_control(hardware, loaded, yes=yes)
+        devices = real_devices(setup, (source, name) if live else None, record, yes=yes)
+        robot, cameras = stack.enter_context(devices) if real else (world, None)
         options = RunOptions(source_name=name, record=record, task=task, fast=fast, say=say)
-        session = Session(setup, source, hardware if real else world, options)
+        session = Session(setup, source, robot, options, cameras)
         if setup.mapping != loaded.config.mapping:
             say("This input tracks no head, so the hands are followed relative to where they engage.")
         stack.enter_context(quit_on_signals(session.loop.post))

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, ClassVar, Literal
 
@@ -13,6 +13,7 @@ from pydantic import Field
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.base.schema import Document, validate
+from kinecho.base.waiting import wait_for
 from kinecho.devices.driver import Driver, Feedback
 from kinecho.devices.g1 import codec, messages, network
 from kinecho.devices.joints import motor_slots
@@ -31,6 +32,7 @@ class Options(Document):
 
 class G1Driver(Driver):
     OPTIONS: ClassVar[Mapping[str, str]] = {"domain": "0", "ramp_s": "2", "exit": "release"}
+    TUNING = ("ramp_s", "exit")
     poll_s = 0.01
 
     def __init__(self, address: str, joint_names: Sequence[str], **rig: Any) -> None:
@@ -50,7 +52,7 @@ class G1Driver(Driver):
     def connect(self) -> None:
         self._find_robot()
         self._commands = self._network.writer(codec.COMMAND_TOPIC, messages.LowCmd)
-        if not _wait_for(lambda: network.is_heard(self._commands), ANSWER_S / 2):
+        if not wait_for(lambda: network.is_heard(self._commands), ANSWER_S / 2):
             cure = "Restart it to leave debug mode, and stand it up with the remote."
             raise InputError(self.address, f"its controller does not listen on {codec.COMMAND_TOPIC}", cure)
 
@@ -97,7 +99,7 @@ class G1Driver(Driver):
 
         for _ in range(5):  # Asking twice does no harm, and the first may be sent before the robot has found this end.
             requests.write(messages.Request(header, json.dumps({"data": codec.DAMPING}), []))
-            if _wait_for(is_answered, ANSWER_S / 5):
+            if wait_for(is_answered, ANSWER_S / 5):
                 break
         if codes != [0]:
             cause = f"it refuses, with code {codes[0]}" if codes else "it did not confirm, and may or may not be damped"
@@ -111,7 +113,7 @@ class G1Driver(Driver):
         self._network = network.Network(self.address, self.target, self._options.domain)
         self._stack.callback(self._network.close)
         self._states = self._network.reader(codec.STATE_TOPIC, messages.LowState)
-        if not _wait_for(self._receive, ANSWER_S):
+        if not wait_for(self._receive, ANSWER_S):
             cure = "Check its power and cable, and that this interface has an address such as 192.168.123.99/24."
             raise InputError(self.address, f"no G1 reports on {self.target}, in domain {self._options.domain}", cure)
 
@@ -149,12 +151,3 @@ class G1Driver(Driver):
         self._commanded_s = -math.inf  # Should this fail, closing must not go on to move the arms.
         self._commands.write(codec.command(self._target.tolist(), weight, self._state.mode_machine))
         self._weight, self._commanded_s = weight, time.monotonic()
-
-
-def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline_s = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline_s:
-            return False
-        time.sleep(_STEP_S)
-    return True

@@ -33,6 +33,7 @@ class Options(Document):
 
 class NeroDriver(Driver):
     OPTIONS: ClassVar[Mapping[str, str]] = {"bus": "socketcan", "speed": "50"}
+    TUNING = ("speed",)
 
     def __init__(self, address: str, joint_names: Sequence[str], **rig: Any) -> None:
         super().__init__(address, joint_names, **rig)

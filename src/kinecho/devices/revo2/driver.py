@@ -49,6 +49,7 @@ class MotorWatch:
 
 class Revo2Driver(Driver):
     OPTIONS: ClassVar[Mapping[str, str]] = {"bus": "serial", "baud": "460800", "unit": "", "mask": ""}
+    TUNING = ("baud", "mask")
     poll_s = 0.03
 
     def __init__(self, address: str, joint_names: Sequence[str], **rig: Any) -> None:

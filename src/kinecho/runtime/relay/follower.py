@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from kinecho.base.arrays import Array
-from kinecho.control.cameras import Frame
+from kinecho.control.cameras import Camera, Frame
 from kinecho.control.interfaces import Proposal, Robot, RobotState
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
@@ -50,10 +50,10 @@ class _Target:
 
 
 class Follower:
-    def __init__(self, rig: Rig, robot: Robot, say: Callable[[str], None]) -> None:
+    def __init__(self, rig: Rig, robot: Robot, say: Callable[[str], None], cameras: list[Camera] | None = None) -> None:
         self._rig, self._say = rig, say
         self._driven = np.concatenate(list(rig.robot_joints.values()))
-        session = Session(unattended(rig), NoInput(), robot, RunOptions(source_name="lerobot", say=say))
+        session = Session(unattended(rig), NoInput(), robot, RunOptions(source_name="lerobot", say=say), cameras)
         self._loop, self._ticked = session.loop, threading.Condition()
         self._loop.policy = self
         self._loop.watchers.append(self._note)
