@@ -9,7 +9,7 @@ import pytest
 from mcap.reader import make_reader
 from mcap_protobuf.decoder import DecoderFactory
 
-from kinecho.app.scenes.episode import EpisodeScene, recorded_rig
+from kinecho.app.scenes.episode import EpisodeScene, recorded_setup
 from kinecho.app.stage import close_server, open_server
 from kinecho.app.viewer import Viewer
 from kinecho.episodes.reader import Episode
@@ -55,7 +55,7 @@ def test_foxgloves_schemas_give_shapes_and_lenses_on_frames_that_exist(take):
 
 
 def test_the_dots_lie_on_the_shapes_that_mujoco_simulates(take):
-    rig = recorded_rig(Episode(take))
+    rig = recorded_setup(Episode(take)).rig
     world, (_, clouds) = build_world(rig, rig.home), drawings(rig.assembly, describe_scenery(rig))
     assert {"cube", "world", "left_arm/link4"} < {cloud.frame_id for cloud in clouds}
     model, data = world.model, world.data
@@ -106,7 +106,7 @@ def test_rerun_is_started_on_loopback_with_solid_shapes_even_for_a_cut_file(cli,
 def test_scrubbing_shows_the_pose_target_and_picture_of_that_tick(take):
     scene, server = EpisodeScene(episode := Episode(take)), open_server(0)
     scene.draw(server)
-    ticks, frames, rig = list(episode.ticks()), list(episode.frames("top")), recorded_rig(episode)
+    ticks, frames, rig = list(episode.ticks()), list(episode.frames("top")), recorded_setup(episode).rig
     for row in (300, 7, 150):
         scene.show(row)
         record, drawn = ticks[row], np.array([mesh.position for _, mesh in scene._puppet._meshes])

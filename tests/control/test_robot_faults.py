@@ -99,7 +99,7 @@ def test_a_reset_moves_nothing_that_is_healthy_or_whose_place_is_unknown():
     assert bench.run(0.5) and (bench.commands[-1] == held).all()
 
 
-@pytest.mark.parametrize("fault", [Reason.DRIVER_ERROR, Reason.ROBOT_FAULT, Reason.DISARMED])
+@pytest.mark.parametrize("fault", [Reason.DRIVER_ERROR, Reason.ROBOT_FAULT, Reason.DISARMED, Reason.ARMING])
 def test_an_arms_fault_holds_both_says_what_it_is_and_needs_half_a_second_and_a_press(fault):
     bench = Wired().engage()
     bench.trouble["right_arm"] = {"fault": fault, "detail": "joint 2 is hot"}

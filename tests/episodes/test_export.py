@@ -1,5 +1,7 @@
 """What an export holds. The takes are made up, so the truth at any time is known."""
 
+import shlex
+
 import h5py
 import numpy as np
 import pyarrow.parquet as pq
@@ -12,7 +14,9 @@ from kinecho.episodes.export.clips import cut
 from kinecho.episodes.export.options import ExportOptions
 from kinecho.episodes.export.timing import Timing
 from kinecho.episodes.export.track import Stream, Track
+from support.bench import RIGHT_HAND
 from support.exports import COLOUR, TOP, every, read_columns, read_meta, read_video, save_take, time_shown, wave
+from support.recordings import save_clip
 
 LINE_ERROR = 1e-3
 """Of a straight line between two ticks of `wave`, up to 30 ms apart."""
@@ -202,3 +206,17 @@ def test_aloha_episodes_are_padded_only_on_request(export, tmp_path):
         assert file["kinecho/padding"][:].tolist() == [False] * 100 + [True] * 50
         assert (file["action"][100:] == file["action"][99]).all() and not file["observations/qvel"][100:].any()
         assert time_shown(file["observations/images/top"][149]) == 1.96
+
+
+def test_takes_without_a_robot_are_exported_once_they_are_retargeted_as_the_message_says(cli, export, tmp_path):
+    clip, gloves = save_clip(tmp_path / "clip.npz", velocity=(0.0, 0.0, 0.02)), tmp_path / "my gloves"
+    assert cli("run", "no-robot", "--input", clip, "--record", gloves, "--fast", "--task", "Grasp")[0] == 0
+    code, text = cli("export", gloves, "--to", "lerobot", "-o", tmp_path / "out")
+    assert code == 2 and "episode_00001.mcap" in text and not (tmp_path / "out").exists()
+    command = shlex.split(text.split("`")[1])
+    assert command == ["kinecho", "retarget", str(gloves), "--rig", "RIG", "-o", "OUT"]
+    assert cli(*command[1:4], "nero-revo2", "-o", tmp_path / "takes")[0] == 0
+    out, text = export()
+    (take,), action = read_meta(out)["takes"], read_columns(out)["action"]
+    assert take["retargeted_from"].startswith("no-robot: episode_00001.mcap") and take["task"] == "Grasp"
+    assert "Retargeted from other takes: 1 take" in text and np.ptp(action[:, RIGHT_HAND], axis=0).max() > 0.3

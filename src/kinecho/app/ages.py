@@ -14,9 +14,9 @@ _UNKNOWN = "unknown"
 
 def print_latency(report: dict[str, Any]) -> None:
     console, delays = Console(highlight=False, markup=False, emoji=False), report["delays_ms"]
-    console.print(plain(f"{report['rig']}, {report['robot']}. Episodes: {report['episodes']}."))
+    console.print(plain(f"{report['rig']}, {report['robot'] or 'no robot'}. Episodes: {report['episodes']}."))
     for side, age in report["command_age"].items():
-        console.print(_age_table(f"Command age: {side}, to {age['robot']} ({age['count']} ticks)", age))
+        console.print(_age_table(f"Command age: {side}, to {age['robot'] or 'the tick'} ({age['count']} ticks)", age))
     if report["command_age"]:
         console.print("A tracker's own delay, and its link's least, leave no trace in a log. They come on top.")
     else:
@@ -25,6 +25,8 @@ def print_latency(report: dict[str, Any]) -> None:
         console.print(_age_table(f"Video age: {name} ({age['count']} frames, {age['dropped']} dropped)", age))
     if not report["video_age"]:
         console.print("Video age is unknown: there is no camera.")
+    if not delays["robots"]:
+        return
     table = _table("From command to response", "Delay")
     for robot, delay_ms in delays["robots"].items():
         _add(table, robot, _ms(delay_ms), style="bold")

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from kinecho.app.scenes.episode import mode_lines, recorded_rig
+from kinecho.app.scenes.episode import mode_lines, recorded_setup
+from kinecho.app.scenes.operator import Operator
+from kinecho.app.scenes.sticks import SKIN
 from kinecho.base.errors import InputError
 from kinecho.base.extras import needing
 from kinecho.episodes import schema
@@ -38,11 +40,13 @@ def write_rrd(path: Path, rrd: Path) -> None:
         import rerun as rr
         import rerun.blueprint
         import rerun.chunk
-    rig = recorded_rig(episode := Episode(path))
+    rig = (setup := recorded_setup(episode := Episode(path))).rig
     with rr.RecordingStream("kinecho") as out:
         out.save(rrd, default_blueprint=_layout(rr, list(episode.cameras), list(rig.robot_joints)))
         out.send_recording_name(path.stem.encode(errors="replace").decode())
         _send_ticks(rr, out, episode, {robot: rig.assembly.spans[robot] for robot in rig.robot_joints})
+        if not rig.config.robots:
+            _send_hands(rr, out, episode, Operator(setup))
         replaced = [f"^{topic}" for topic in (DOT_TOPICS, SCENE_TOPIC, schema.TICK_TOPIC)]
         out.send_chunks(rr.chunk.McapReader(path, exclude_topic_regex=replaced, recover=True).stream())
         for frame, shapes in rig_shapes(rig.assembly, describe_scenery(rig)).items():
@@ -58,7 +62,8 @@ def _layout(rr: Any, cameras: list[str], robots: list[str]) -> Any:
     side = [bp.Spatial2DView(name=name, origin=schema.CAMERA_TOPICS + name) for name in cameras]
     plots = [bp.TimeSeriesView(name=robot, origin=f"/joints/{robot}") for robot in robots]
     top = bp.Horizontal(bp.Spatial3DView(name="Rig"), *([bp.Vertical(*side)] if side else []))
-    bottom = bp.Horizontal(bp.Tabs(*plots), bp.TextDocumentView(name="Modes", origin="/modes"), column_shares=[3, 1])
+    modes = bp.TextDocumentView(name="Modes", origin="/modes")
+    bottom = bp.Horizontal(bp.Tabs(*plots), modes, column_shares=[3, 1]) if plots else modes
     return bp.Blueprint(
         bp.Vertical(top, bottom, row_shares=[2, 1]), bp.TimePanel(timeline=_TIMELINE), collapse_panels=True
     )
@@ -74,6 +79,17 @@ def _send_ticks(rr: Any, out: Any, episode: Episode, spans: dict[str, slice]) ->
                 out.send_columns(f"/joints/{robot}/{kind}", times, rr.Scalars.columns(scalars=np.array(rows)[:, span]))
                 labels = [f"{name.partition('/')[2]} {kind}" for name in names[span]]
                 out.log(f"/joints/{robot}/{kind}", rr.SeriesLines(names=labels), static=True)
+
+
+def _send_hands(rr: Any, out: Any, episode: Episode, operator: Operator) -> None:
+    offset_ns = int(episode.info.get("unix_offset_ns", 0))
+    for side in operator.sides:
+        out.log(f"/hands/{side}", rr.CoordinateFrame(WORLD), static=True)
+    for tick in episode.ticks():
+        out.set_time(_TIMELINE, timestamp=np.datetime64(tick.now_ns + offset_ns, "ns"))
+        for side in operator.sides:
+            if (points := operator.points(side, [tick])) is not None:
+                out.log(f"/hands/{side}", rr.LineStrips3D(points[operator.bones], radii=0.005, colors=SKIN))
 
 
 def _solid(rr: Any, shape: Shape) -> Any:

@@ -15,12 +15,14 @@ from kinecho.base.errors import InputError
 from kinecho.control.cameras import Frame
 from kinecho.control.clock import NEVER
 from kinecho.control.modes import Mode
+from kinecho.control.reasons import Reason
 from kinecho.control.records import TickRecord
 from kinecho.episodes.latency import measure_delays
 from kinecho.episodes.reader import Episode, find_episodes
 
 VERSION = 1
 COMMAND_STAGES = ("device_to_arrival", "waiting_for_tick", "interpolation_and_filter", "tick_to_bus", "robot_response")
+"""A hand that drives no robot passes only the first two."""
 VIDEO_STAGES = ("before_stamp", "capture_to_encoded", "encoded_to_tick")
 _ACROSS = {"left": "right", "right": "left"}
 
@@ -38,7 +40,8 @@ def latency_report(path: Path) -> dict[str, Any]:
         # A delay runs from the tick to a reading, so it also holds the way to the bus, and the reading's own age.
         response_s = (delays.robots_s.get(robot) or math.nan) - stale_s.get(robot, 0.0)
         response_s -= np.nanmedian(columns[3]) if np.isfinite(columns[3]).any() else 0.0
-        command[side] = {"robot": robot, **_age(dict(zip(COMMAND_STAGES, [*columns, response_s], strict=True)))}
+        passed = list(zip(COMMAND_STAGES, [*columns, response_s], strict=True))
+        command[side] = {"robot": robot or None, **_age(dict(passed if robot else passed[:2]))}
     for name in dict.fromkeys([*(name for episode in episodes for name in episode.cameras), *log.frames]):
         delay_s = delays.cameras_s.get(name)
         hidden_s = math.nan if delay_s is None else delay_s + min(stale_s.values(), default=0.0)
@@ -48,7 +51,7 @@ def latency_report(path: Path) -> dict[str, Any]:
     return {
         "version": VERSION,
         "rig": episodes[0].info.get("rig"),
-        "robot": episodes[0].info.get("robot"),
+        "robot": episodes[0].info.get("robot") if episodes[0].joint_names else None,
         "episodes": len(episodes),
         "command_age": command,
         "video_age": video,
@@ -83,6 +86,7 @@ class _Log:
             json.loads(episode.files.get("rig.json", "{}")),
             episode.info.get("robot") != "real",
         )
+        self._no_robot = not episode.joint_names
         self._ticks_ns, self._arrived_ns, numbers = list[int](), dict[str, int](), dict[str, int]()
         for item in episode.stream():
             if not isinstance(item, Frame):
@@ -106,7 +110,8 @@ class _Log:
             if before := bisect_right(self._ticks_ns, device.written_ns, hi=len(self._ticks_ns) - 1):
                 bus_s[device.robot] = (device.written_ns - self._ticks_ns[before - 1]) / 1e9
         for limb in record.limbs:
-            if limb.mode is Mode.FOLLOWING and limb.age_s is not None and limb.side in self._arrived_ns:
+            heeded = limb.mode is Mode.FOLLOWING or (self._no_robot and limb.cause is Reason.PAUSED)
+            if heeded and limb.age_s is not None and limb.side in self._arrived_ns:
                 robot, waited_s = self._robot_of(limb.side), max(now_ns - self._arrived_ns[limb.side], 0) / 1e9
                 smoothing_s = math.nan if limb.delay_s is None else limb.delay_s - limb.age_s
                 sending_s = bus_s.get(robot, 0.0 if self._simulated else math.nan)

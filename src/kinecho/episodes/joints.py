@@ -4,28 +4,19 @@ Distances are in radians, or shares of the travel where that is less than one, a
 """
 
 import json
-from collections import deque
 from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinecho.base.arrays import Array
 from kinecho.control.records import TickRecord
-from kinecho.episodes.findings import MAX_SPANS, Cause, Span
+from kinecho.episodes.findings import Cause, Span
+from kinecho.episodes.stillness import STEP_S, Stillness
 
 if TYPE_CHECKING:
     from kinecho.robots.assembly import Assembly
 
 RANGES_FILE = "ranges.json"
-STEP_S = 0.1
-"""Joints are looked at this often. Nothing here is quicker."""
-STILL = 0.05
-"""About 2 cm at an arm's length: more than a held hand's tremor and drift, and less than any purposeful move."""
-IDLE_S = 2.5
-"""People hesitate for a second or two, to look or to let a grasp settle. A longer wait is one that a policy learns."""
-USED = 0.1
-"""A robot whose commands all stay within this span has only been held in place."""
 FROZEN = 0.01
 """Above an encoder's noise, and a hand's steps of a thousandth of its travel."""
 IGNORED, IGNORED_S = 0.1, 0.5
@@ -47,8 +38,7 @@ class Joints:
         self._ranges = np.array(ranges, float).reshape(len(names), 2).T
         self._unit = np.clip(self._ranges[1] - self._ranges[0], 1e-3, 1.0)
         self._finger = np.array([robot in hands for robot in self._robots], bool)
-        self._due_s, self._idles, self._recent = 0.0, list[Span](), deque[tuple[float, Array]]()
-        self._low = self._high = self._frozen = np.zeros(len(names))
+        self._due_s, self._stillness, self._frozen = 0.0, Stillness(len(names)), np.zeros(len(names))
         self._answered = np.zeros(len(names), bool)
         self._ignored = np.zeros((3, len(names)))
         """Seconds since each last moved with its command above it, below it, and either while its hand felt nothing."""
@@ -57,16 +47,13 @@ class Joints:
 
     def see(self, at_s: float, tick: TickRecord, *, excused: bool) -> None:
         """`excused` says that the robot is meant to be waiting."""
-        if at_s < self._due_s or not self._names:
+        if at_s < self._due_s:
             return
         sent, measured = tick.sent / self._unit, tick.measured.q / self._unit
         if self._last_s is None:
-            self._low, self._high, self._frozen, self._last_s = sent, sent, measured, at_s
+            self._frozen, self._last_s = measured, at_s
         step_s, self._last_s, self._due_s = min(at_s - self._last_s, 2 * STEP_S), at_s, at_s + 0.99 * STEP_S
-        self._low, self._high = np.fmin(self._low, sent), np.fmax(self._high, sent)
-        if excused:
-            self._recent.clear()
-        self._see_stillness(at_s, sent)
+        self._stillness.see(at_s, sent, excused=excused)
 
         moved = ~(np.abs(measured - self._frozen) <= FROZEN)
         self._answered |= moved
@@ -80,12 +67,10 @@ class Joints:
 
     @property
     def used(self) -> set[str]:
-        return set(self._robots[self._high - self._low > USED].tolist())
+        return set(self._robots[self._stillness.used].tolist())
 
     def idles(self, end_s: float) -> list[Span]:
-        if self._names and (self._high - self._low <= STILL).all():
-            return [Span(Cause.IDLING, "", "nothing moved in the whole take", 0.0, end_s)]
-        return self._idles
+        return self._stillness.idles(end_s)
 
     def dead(self, end_s: float) -> list[Span]:
         """An arm's joint that has moved in this take is blocked, not dead. A finger may be holding something, unless it
@@ -102,17 +87,3 @@ class Joints:
             at_s, halts = float(self._ignored_at_s[joints].min()), not self._finger[joints[0]]
             spans.append(Span(Cause.DEAD_MOTOR, robot, detail, at_s, end_s, halts=halts))
         return spans
-
-    def _see_stillness(self, at_s: float, sent: Array) -> None:
-        recent = self._recent
-        recent.append((at_s, sent))
-        while len(recent) > 1 and at_s - recent[1][0] >= IDLE_S - 1e-6:
-            recent.popleft()
-        from_s, oldest = recent[0]
-        if at_s - from_s < IDLE_S - 1e-6 or np.abs(sent - oldest).max() > STILL:
-            return
-        if np.ptp([q for _, q in recent], axis=0).max() <= STILL:
-            if self._idles and self._idles[-1].until_s >= from_s:
-                self._idles[-1].until_s = at_s
-            elif len(self._idles) < MAX_SPANS:
-                self._idles.append(Span(Cause.IDLING, "", "nothing moved", from_s, at_s))

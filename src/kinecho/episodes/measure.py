@@ -2,6 +2,7 @@
 
 A tick is clean when every limb that the take uses is following, its arm is within 5 mm and 2 degrees of the target,
 and the guard passed the arm's joints unchanged. A clutch pause is not clean. Fingers at their motors' top speed are.
+Without a robot, a take need not use the clutch at all, and then every tracked hand counts as following.
 A tick's IK error is that of its worse arm, so that an idle arm does not flatter a working one.
 """
 
@@ -46,7 +47,7 @@ class Take:
         self._used, self._stuck, self._dropped = set[str](), Counter[str](), Counter[str]()
         self._frames = Counter[str]()
         self._first_ns = self._last_ns = NEVER
-        judge = Judge.of(episode)
+        judge, self._no_robot = Judge.of(episode), not episode.joint_names
         for item in episode.stream():
             judge.see(item)
             if isinstance(item, Frame):
@@ -59,6 +60,8 @@ class Take:
         for limbs, count in self._states.items():
             used = [(cause, *notes) for side, cause, notes in limbs if side in self._used or not self._used]
             reasons = {reason for group in used for reason in group if reason}
+            if self._no_robot and not self._used and Reason.PAUSED in reasons:
+                reasons -= {Reason.PAUSED, Reason.NO_INPUT}
             self.clean_ticks += 0 if reasons else count
             self._unclean.update({reason.value: count for reason in sorted(reasons)})
 
@@ -73,7 +76,8 @@ class Take:
             "verdict": "keep" if keep else "redo",
             "cause": None if keep else findings[0].cause if findings else "overruled",
             **figures(duration_s, ticks, self.clean_ticks, np.array(self.errors_mm, np.float32)),
-            **{key: info.get(key) for key in ("started", "rig", "operator", "task", "source", "robot")},
+            **{key: info.get(key) for key in ("started", "rig", "operator", "task", "source")},
+            "robot": None if self._no_robot else info.get("robot"),
             **{key: getattr(labels, key) for key in ("operator", "task") if key in labels.corrected},
             **{key: info.get(key) or None for key in ("policy", "retargeted_from")},
             "scripted": info.get("scripted") == "true",
@@ -101,6 +105,8 @@ class Take:
         for limb in tick.limbs:
             if not driven or limb.mode is Mode.FOLLOWING:
                 state.append((limb.side, limb.cause, _UNCLEAN.intersection(limb.notes)))
+            if self._no_robot and limb.cause is Reason.PAUSED:
+                age_s = max(age_s, limb.age_s or 0.0)
             if limb.mode is not Mode.FOLLOWING:
                 continue
             self._used.add(limb.side)

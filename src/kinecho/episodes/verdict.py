@@ -14,9 +14,11 @@ from kinecho.control.reasons import Reason
 from kinecho.control.records import LimbRecord, TickRecord
 from kinecho.episodes.cadence import Cadence
 from kinecho.episodes.findings import Cause, Finding, Span, Spans
+from kinecho.episodes.hands import Hands
 from kinecho.episodes.holds import LOOP, Holds, gist
-from kinecho.episodes.joints import IDLE_S, Joints
+from kinecho.episodes.joints import Joints
 from kinecho.episodes.reader import Episode
+from kinecho.episodes.stillness import IDLE_S
 from kinecho.human.samples import Action
 
 LASTING_S = 0.5
@@ -70,7 +72,10 @@ class Judge:
         hands = {parts["fingers"]["robot"] for parts in drives.values() if parts.get("fingers")}
         self._masked = {name for name, robot in rig.get("robots", {}).items() if "mask=" in (robot.get("device") or "")}
         """Their drivers keep some motors still on purpose, and report any other that dies."""
-        self._joints, self._holds = Joints(joint_names, hands, files), Holds(self._spans)
+        self._motion = Joints(joint_names, hands, files) if joint_names else Hands()
+        if not joint_names:  # Each hand stands for the robot that it would drive.
+            self._robots = {side: {side} for side in ("left", "right")}
+        self._holds = Holds(self._spans, needs_clutch=bool(joint_names))
         self._ticks = Cadence(LOOP, period_s, self._spans)
         self._cameras = {
             name: Cadence(f"camera {name}", 1.0 / settings.get("fps", CameraSettings().fps), self._spans)
@@ -100,17 +105,17 @@ class Judge:
 
     def verdict(self, *, cut: bool) -> Verdict:
         """`cut` says that the take was interrupted."""
-        end_s, used = self._end_s, self._joints.used
+        end_s, used = self._end_s, self._motion.used
         unused = {side for side, robots in self._robots.items() if used and robots and not robots & used}
         unused |= {robot for side in unused for robot in self._robots[side]}
         spans = [span for span in self._spans.all if span.side not in unused] + self._silent_cameras()
         faults = [span for span in spans if span.cause is Cause.ROBOT_FAULT]  # Frozen feedback looks like dead motors.
-        for dead in self._joints.dead(end_s):
+        for dead in self._motion.dead(end_s):
             if dead.subject not in self._masked and not any(_begins_in(dead, fault) for fault in faults):
                 spans = [x for x in spans if not (dead.halts and x.cause is Cause.STUCK_ARM and _begins_in(x, dead))]
                 spans.append(dead)
         counted = [span for span in spans if span.counts]
-        for idle in self._joints.idles(end_s) if self._first_ns is not None else ():
+        for idle in self._motion.idles(end_s) if self._first_ns is not None else ():
             counted += _blame(idle, [span for span in spans if span.halts])
         kept: list[Span] = []
         for span in sorted(counted, key=lambda span: span.at_s):
@@ -129,7 +134,7 @@ class Judge:
         self._ticks.see(at_s)
         self._holds.see(at_s, self._end_s, tick)
         approving = (Reason.AWAITING_APPROVAL, *[Reason.PAUSED] * (tick.authority is Authority.SUPERVISED))
-        self._joints.see(at_s, tick, excused=tick.pilot is not None and tick.pilot.cause in approving)
+        self._motion.see(at_s, tick, excused=tick.pilot is not None and tick.pilot.cause in approving)
         for limb in tick.limbs:
             if limb.notes:
                 self._see_notes(limb)

@@ -93,7 +93,8 @@ class EpisodeWriter:
         self._mcap.add_message(self._ticks, time_ns, schema.encode(record), time_ns, self._count)
         self._count += 1
         if record.now_ns - self._flushed_ns >= 0.95 * FLUSH_NS:
-            self._mcap.add_message(self._frames, time_ns, self._transforms(record, time_ns), time_ns)
+            if transforms := self._transforms(record, time_ns):  # Rerun's loader calls an empty list malformed.
+                self._mcap.add_message(self._frames, time_ns, transforms, time_ns)
             self._mcap.flush()  # type: ignore[no-untyped-call]
             self._flushed_ns = record.now_ns
 

@@ -1,4 +1,7 @@
-"""An episode: the robots as measured, the objects, the targets, the cameras' pictures and the modes."""
+"""An episode: the robots as measured, the objects, the targets, the cameras' pictures and the modes.
+
+Without a robot, the operator's hands are shown.
+"""
 
 import io
 from html import escape
@@ -9,26 +12,30 @@ import viser
 from numpy.typing import NDArray
 from PIL import Image
 
+from kinecho.app.scenes.operator import Operator
+from kinecho.app.scenes.sticks import Sticks
 from kinecho.app.stage import Puppet
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.control.records import TickRecord
 from kinecho.episodes.reader import Episode
 from kinecho.episodes.spool import Spool
-from kinecho.rig.rig import Rig
+from kinecho.human.samples import Side
 from kinecho.rig.setup import Setup
 from kinecho.rig.simulation import build_world
 
 _PICTURE, _LATE_NS = (480, 480), 250_000_000
+_HELD_S = 0.2
+"""A hand stays in sight for this long after its last sample."""
 _OUT_OF_SIGHT = (0.0, 0.0, -1e4, 1.0, 0.0, 0.0, 0.0)
 """Where an object goes if the episode does not know its place, as with a real robot."""
 
 
-def recorded_rig(episode: Episode) -> Rig:
+def recorded_setup(episode: Episode) -> Setup:
     if next(episode.ticks(), None) is None:
         raise InputError(episode.path, "it ends before its first tick", "There is nothing to show.")
     try:
-        return Setup.from_files(episode.files, str(episode.path)).rig
+        return Setup.from_files(episode.files, str(episode.path))
     except InputError:
         raise
     except (KeyError, ValueError, TypeError) as error:
@@ -37,7 +44,8 @@ def recorded_rig(episode: Episode) -> Rig:
 
 class EpisodeScene:
     def __init__(self, episode: Episode) -> None:
-        self._rig = rig = recorded_rig(episode)
+        self._rig = rig = (setup := recorded_setup(episode)).rig
+        self._operator = Operator(setup)
         self._spool, self._model = Spool(episode), build_world(rig, rig.home).model
         self.t = self._spool.t
 
@@ -50,14 +58,18 @@ class EpisodeScene:
         self._modes, blank = server.gui.add_html(""), np.zeros((2, 2, 3), np.uint8)
         self._pictures = {name: server.gui.add_image(blank, label=name, format="jpeg") for name in self._spool.cameras}
         self._stamps: dict[str, int] = {}
-        points = np.array([pose.xyz for _, pose in self._rig.assembly.link_poses(self._rig.home)])
-        middle, size_m = 0.5 * (points.min(axis=0) + points.max(axis=0)), max(np.ptp(points, axis=0).max(), 0.2)
+        bones, sides = self._operator.bones, [] if self._rig.config.robots else self._operator.sides
+        self._hands = {x: Sticks(server, f"/hands/{x}", bones, np.full(bones.max() + 1, 0.007), 0.0055) for x in sides}
+        points = self._extent()
+        middle, size_m = 0.5 * (points.min(axis=0) + points.max(axis=0)), max(np.ptp(points, axis=0).max(), 0.3)
         server.initial_camera.look_at = middle
         server.initial_camera.position = middle + size_m * np.array([1.1, 0.35, 0.45])
 
     def show(self, row: int) -> None:
         record = self._spool.tick(row)
         self._puppet.show(self._qpos(record))
+        for side, hand in self._hands.items():
+            hand.show(self._hand(side, row))
         for limb in record.limbs:
             target = self._targets[limb.side]
             target.visible = limb.target is not None
@@ -73,6 +85,17 @@ class EpisodeScene:
         text = "<br>".join(map(escape, lines))
         self._modes.content = f'<div style="padding:4px 12px 8px;font-size:0.85em;min-height:6em">{text}</div>'
 
+    def _hand(self, side: Side, row: int) -> Array | None:
+        recent = range(row, int(np.searchsorted(self.t, self.t[row] - _HELD_S)) - 1, -1)
+        return self._operator.points(side, map(self._spool.tick, recent))
+
+    def _extent(self) -> Array:
+        """Return the points that the first view must take in."""
+        links = [[pose.xyz] for _, pose in self._rig.assembly.link_poses(self._rig.home)]
+        rows = np.linspace(0, len(self.t) - 1, 20, dtype=int).tolist()
+        hands = [points for side in self._hands for row in rows if (points := self._hand(side, row)) is not None]
+        return np.concatenate([*links, *hands] or [np.zeros((1, 3))])
+
     def _qpos(self, record: TickRecord) -> Array:
         model, assembly = self._model, self._rig.assembly
         values: dict[str, Any] = dict(zip(assembly.joint_names, record.measured.q, strict=True))
@@ -80,7 +103,7 @@ class EpisodeScene:
             for follower, rule in part.model.mimics.items():
                 values[f"{name}/{follower}"] = rule.gain * values[f"{name}/{rule.source}"] + rule.offset
         values |= {name: pose.flat() for name, pose in record.measured.objects.items()}
-        return np.hstack([values.get(model.joint(joint).name, _OUT_OF_SIGHT) for joint in range(model.njnt)])
+        return np.hstack([[], *(values.get(model.joint(joint).name, _OUT_OF_SIGHT) for joint in range(model.njnt))])
 
 
 def mode_lines(record: TickRecord) -> list[str]:

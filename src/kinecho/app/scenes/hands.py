@@ -14,7 +14,7 @@ from kinecho.robots.handmap import HandMap
 from kinecho.robots.recognise import recognise_hand
 from kinecho.spatial import rotations as rot
 
-_BONES = np.array(
+BONES = np.array(
     [(WRIST if step == 0 else knuckle + step - 1, knuckle + step) for knuckle in KNUCKLES for step in range(4)]
     + [(5, 9), (9, 13), (13, 17)]
 )
@@ -36,7 +36,7 @@ class HandScene:
         server.scene.add_frame("/robot", show_axes=False, wxyz=rot.from_matrix(hand.R_base_palm.T), position=shift)
         self._robot.draw(server, "/robot")
         server.scene.add_frame("/person", show_axes=False, position=(0.0, -0.65 * size_m, 0.0))
-        self._person = Sticks(server, "/person", _BONES, np.full(21, 0.007), 0.0055)
+        self._person = Sticks(server, "/person", BONES, np.full(21, 0.007), 0.0055)
         server.initial_camera.look_at = (0.0, 0.0, 0.45 * size_m)
         server.initial_camera.position = (1.45 * size_m, 0.0, 0.7 * size_m)
 

@@ -1,5 +1,6 @@
 """Which takes go into a dataset, and why the others do not."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,13 @@ from kinecho.episodes.findings import Cause
 from kinecho.episodes.labels import labels_of
 from kinecho.episodes.reader import Episode
 from kinecho.episodes.verdict import judge
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    path: Path
+    cause: str
+    cure: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,25 +35,19 @@ class Take:
     """Whether trimming would cure all that the verdict found."""
     setup: int
     """The same for takes whose rig had the same settings, and was as real. They share their delays."""
-    unfit: str = ""
+    unfit: LeftOut | None
     """Why no filter could let it in."""
-
-
-@dataclass(frozen=True, slots=True)
-class LeftOut:
-    path: Path
-    cause: str
-    cure: str
 
 
 def survey(path: Path, options: ExportOptions) -> Take:
     episode = Episode(path)
-    verdict, unfit = judge(episode), ""
+    verdict, unfit = judge(episode), None
     labels = labels_of(episode)
     if not episode.info or next(episode.ticks(), None) is None:
-        unfit = "it was cut short before its first tick"
+        unfit = LeftOut(path, "it was cut short before its first tick", "Record it again.")
     elif not episode.joint_names:
-        unfit = "it holds a person's motion, and no robot's"
+        command = f"kinecho retarget {shlex.quote(str(path.parent))} --rig RIG -o OUT"
+        unfit = LeftOut(path, "it holds a person's motion, and no robot's", f"Run `{command}`, and export OUT.")
     only_idles = labels.keep is None and {finding.cause for finding in verdict.findings} == {Cause.IDLING}
     keep, text = verdict.keep or (options.trim_idle and only_idles), verdict.text
     if labels.keep is not None:
@@ -69,7 +71,7 @@ def choose(takes: list[Take], options: ExportOptions) -> tuple[list[Take], list[
             causes += [f"its verdict is {take.verdict[0].lower()}{take.verdict[1:].rstrip('.')}"]
             flags += ["--trim-idle" if take.only_idles and not take.keep else "--verdict any"]
         if take.unfit:
-            left_out.append(LeftOut(take.path, take.unfit, "Export takes in which a robot moves."))
+            left_out.append(take.unfit)
         elif causes:
             left_out.append(LeftOut(take.path, ", and ".join(causes), f"To export it, add {' '.join(flags)}."))
         else:

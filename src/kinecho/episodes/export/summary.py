@@ -6,6 +6,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from kinecho.episodes.export.folder import MANIFEST
+
 
 def summarise(manifest: dict[str, Any], out: Path) -> Iterator[str]:
     takes, episodes, options = manifest["takes"], manifest["episodes"], manifest["options"]
@@ -31,6 +33,9 @@ def summarise(manifest: dict[str, Any], out: Path) -> Iterator[str]:
             if files:
                 which = f" in {_count(len(files), 'take')} set up like {files[0]}" if len(files) < len(takes) else ""
                 yield f"Delays taken out{which}: {_delays(timing)}."
+    for key, words in (("retargeted_from", "Retargeted from other takes"), ("policy", "Driven at times by a policy")):
+        if marked := sum(bool(take[key]) for take in takes):
+            yield f"{words}: {_count(marked, 'take')}, marked in {MANIFEST}."
     if untold := sum(not take["task"] for take in takes):
         yield f"No task is named in {_count(untold, 'take')}. Name it with --task TEXT."
     lengths = [episode["length"] for episode in episodes]

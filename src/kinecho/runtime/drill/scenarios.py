@@ -140,7 +140,8 @@ def drill(rig: Rig, only: Collection[int] = (), *, unprotected: bool = False) ->
     """Yield the rows of `kinecho drill --json`. One with no figures does not apply to this rig."""
     for number, scenario in enumerate(SCENARIOS, start=1):
         if not only or number in only:
-            figures = list(scenario.measure(Subject(rig, scenario.removal if unprotected else Removal())))
+            removal = scenario.removal if unprotected else Removal()
+            figures = list(scenario.measure(Subject(rig, removal))) if rig.robot_joints else []
             yield {
                 "number": number,
                 "name": scenario.name,
