@@ -18,6 +18,11 @@ def print_machine(cores="one core"):
     print(f"{cpu}, {cores}, Python {platform.python_version()}")
 
 
+def resident_mb():
+    """Linux only."""
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
 def data_folder():
     """Return the folder of real recordings and vendors' robot files, which the repository does not carry."""
     folder = Path(os.environ.get("KINECHO_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))

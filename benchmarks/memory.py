@@ -1,22 +1,17 @@
 """Resident memory over a simulated hour of the demo: gloves, control, physics and recording. Linux only."""
 
-import os
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from _common import print_machine, use_one_core
+from _common import print_machine, resident_mb, use_one_core
 
 import kinecho
 from kinecho.rig.setup import Setup
 from kinecho.runtime.demo import Demo
 
 MINUTES = 60
-
-
-def resident_mb():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def main():

@@ -30,8 +30,8 @@ class Hands:
 
     @property
     def used(self) -> set[str]:
-        moved = self._stillness.used.reshape(len(SIDES), -1).any(axis=1)
-        return {side for side, used in zip(SIDES, moved, strict=True) if used}
+        moved = self._stillness.used.reshape(len(SIDES), -1)
+        return {side for side, row in zip(SIDES, moved, strict=True) if row.any()}
 
     def idles(self, end_s: float) -> list[Span]:
         return self._stillness.idles(end_s)

@@ -3,9 +3,8 @@
 from collections import deque
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kinecho.base.arrays import Array
+from kinecho.base.arrays import Array, Flags
 from kinecho.episodes.findings import MAX_SPANS, Cause, Span
 
 STEP_S = 0.1
@@ -44,8 +43,8 @@ class Stillness:
                 self._idles.append(Span(Cause.IDLING, "", "nothing moved", from_s, at_s))
 
     @property
-    def used(self) -> NDArray[np.bool_]:
-        return self._high - self._low > USED
+    def used(self) -> Flags:
+        return np.asarray(self._high - self._low > USED)
 
     def idles(self, end_s: float) -> list[Span]:
         if not (self._high - self._low > STILL).any():

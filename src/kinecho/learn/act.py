@@ -18,6 +18,7 @@ from kinecho.runtime.rollout.inputs import OBJECT_FEATURES, POSITION_FEATURES
 _KINDS = {STATE: FeatureType.STATE, OBJECTS: FeatureType.ENV, ACTION: FeatureType.ACTION}
 _RATE, _BACKBONE_RATE, _DECAY, _WARM_UP_STEPS = 2e-3, 1e-4, 0.05, 100
 _OTHERS = 64
+"""The poses that a batch may stray toward."""
 _NOISE = {STATE: 0.3, OBJECTS: 0.04}
 """At most, in deviations. It teaches the way back to the path, and to go by the scene more than by the last pose."""
 _LEAST_JOINT_STD, _LEAST_OBJECT_STD = 0.1, 0.01
@@ -69,13 +70,8 @@ def train(data: Demonstrations, scales: Scales, recipe: Recipe, report: Callable
     for _ in range(recipe.steps):
         rows = torch.randint(len(chunks), (recipe.batch,))
         batch = scales.normalise({key: x[chunks[rows] if key == ACTION else rows] for key, x in columns.items()})
-        batch[STATE] = (
-            _stray(
-                batch[STATE], scales.normalise({STATE: columns[STATE][torch.randint(len(chunks), (_OTHERS,))]})[STATE]
-            )
-            if _OTHERS
-            else batch[STATE]
-        )
+        others = scales.normalise({STATE: columns[STATE][torch.randint(len(chunks), (_OTHERS,))]})
+        batch[STATE] = _stray(batch[STATE], others[STATE])
         for key in (key for key in _NOISE if key in batch):
             batch[key] += _NOISE[key] * torch.rand(recipe.batch, 1) * torch.randn_like(batch[key])
         batch["action_is_pad"] = torch.zeros(recipe.batch, data.card.chunk, dtype=torch.bool)
@@ -89,6 +85,7 @@ def train(data: Demonstrations, scales: Scales, recipe: Recipe, report: Callable
 
 
 def _stray(states: Any, others: Any) -> Any:
+    """Move each pose part of the way to the nearest of some others, so that it strays as a robot can."""
     return torch.lerp(states, others[torch.cdist(states, others).argmin(1)], torch.rand(len(states), 1))
 
 
