@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from kinecho.app.cli import main
+from kinecho.episodes.reader import Episode
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -51,3 +52,10 @@ def demo_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     assert main(["demo", "--fast", "--episodes", "5", "--seed", "11", "--out", str(folder)]) == 0
     return folder
+
+
+@pytest.fixture
+def calibration_file(tmp_path, demo_folder):
+    """It fits emulated gloves whose seed is 11."""
+    (path := tmp_path / "me.json").write_bytes(Episode(demo_folder / "episode_00001.mcap").files["calibration.json"])
+    return path

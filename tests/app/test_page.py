@@ -95,7 +95,7 @@ def test_a_newcomer_calibrates_makes_a_take_and_stops(page, tmp_path):
             until(page, "Finished", lambda: page.keyboard.press("q"))
             assert run.wait(60) == 0
     (take,) = api.report(tmp_path)["episodes"]
-    assert take["outcome"] == "success" and take["task"] == task and take["keep"] == kept
+    assert take["outcome"] == "success" and take["task"] == task and (take["verdict"] == "keep") == kept
 
 
 def test_held_keys_engage_once_a_frozen_click_never_and_each_mode_has_its_sound(page, tmp_path):
@@ -155,8 +155,9 @@ def test_a_real_robot_its_camera_and_a_policy_are_shown(page):
             until(page, text)
         until(page, "The policy is in control", click(page, "go"))
         until(page, "The operator has taken over", click(page, "clutch"))
-        until(page, "Speed 75%", lambda: page.keyboard.press("-"))
         assert shows(page, "You are in control")
+        until(page, "75% once still", lambda: page.keyboard.press("-"))
+        until(page, "Speed 75%", click(page, "clutch"))
         wait_for(lambda: page.evaluate("document.querySelector('#cameras img').naturalWidth") == 64, 60)
 
 

@@ -16,7 +16,7 @@ from kinecho.devices.rokoko.server import EmulatorServer
 from kinecho.devices.rokoko.wearer import Wearer
 from kinecho.rig.simulation import build_world
 from kinecho.runtime.relay.follower import SILENCE_S, Follower, RobotHeld
-from support.bench import RIGHT_ARM, RIGHT_HAND, assert_within_limits, calibration, load_rig
+from support.bench import RIGHT_ARM, RIGHT_HAND, assert_within_limits, load_rig
 from support.emulated import emulating
 from support.exports import ROOT, in_lerobot, load_with_lerobot, one_arm
 from support.processes import wait_for
@@ -116,13 +116,12 @@ def test_a_real_robot_moves_only_when_asked_for_and_confirmed(connect, tmp_path)
         robot.disconnect()
 
 
-def test_gloves_start_from_the_robot_move_it_once_engaged_and_let_go_in_a_pause(connect, tmp_path):
+def test_gloves_start_from_the_robot_move_it_once_engaged_and_let_go_in_a_pause(connect, calibration_file):
     wearer = Wearer()
     wearer.act = sway(wearer, "right")
-    calibration().save(tmp_path / "me.json")
-    with closing(EmulatorServer(Emulator(wearer, Conditions(tilt_deg=0.0), 0))) as server:
-        robot = RigRobot("nero-revo2", [*PATIENT, "safety.max_tilt_error_rad=3.2"], real=False, yes=False)
-        gloves = connect(RigTeleoperator(None, (), str(server.address), "default", tmp_path / "me.json"))
+    with closing(EmulatorServer(Emulator(wearer, Conditions(), 11))) as server:
+        robot = RigRobot("nero-revo2", PATIENT, real=False, yes=False)
+        gloves = connect(RigTeleoperator(None, (), str(server.address), "default", calibration_file))
         connect(robot)
         wait_for(lambda: robot.send_action({"right_arm.joint1.pos": 0.1})["right_arm.joint1.pos"] == 0.1)
 

@@ -87,16 +87,10 @@ def terminal():
         os.close(device)
 
 
-@pytest.fixture
-def calibration(tmp_path, demo_folder):
-    (path := tmp_path / "me.json").write_bytes(Episode(demo_folder / "episode_00001.mcap").files["calibration.json"])
-    return path
-
-
-def test_killing_each_process_in_turn_leaves_every_robot_holding_and_the_take_readable(tmp_path, calibration):
+def test_killing_each_process_in_turn_leaves_every_robot_holding_and_the_take_readable(tmp_path, calibration_file):
     with ExitStack() as stack:
         bay, (press, device), takes = Bay(tmp_path, stack), stack.enter_context(terminal()), tmp_path / "takes"
-        options = "--input", bay.addresses["gloves"], "--calibration", calibration, "--record", takes, "--port", 0
+        options = "--input", bay.addresses["gloves"], "--calibration", calibration_file, "--record", takes, "--port", 0
         devices = sets(**{f"robots.{name}.device": bay.addresses[name] for name in ROBOTS})
         run = stack.enter_context(kinecho("run", "nero-revo2", "--real", *options, *devices, *PATIENT, stdin=device))
         assert "25% of their speed" in read_until(run, "REAL ROBOTS")
@@ -123,7 +117,7 @@ def test_killing_each_process_in_turn_leaves_every_robot_holding_and_the_take_re
         assert bay.all_hold()
 
     (row,) = api.report(takes)["episodes"]
-    ticks = list((episode := Episode(row["file"])).ticks())
+    ticks = list((episode := Episode(Path(row["file"]))).ticks())
     failed = {device.robot for tick in ticks for device in tick.measured.devices if device.fault == "driver_error"}
     assert (row["outcome"], episode.info["robot"]) == ("interrupted", "real") and api.replay(row["file"]).identical
     assert failed == set(ROBOTS) and "link_lost" in row["unclean_ticks"] and {tick.pace for tick in ticks} == {0.25}
@@ -173,12 +167,12 @@ def test_a_disk_with_too_little_room_is_refused(cli, arm, track, tmp_path, monke
     assert code == 2 and "MB free" in text and arm.status()["commands"] == 0
 
 
-def test_silent_gloves_are_refused(cli, arm, calibration, monkeypatch):
+def test_silent_gloves_are_refused(cli, arm, calibration_file, monkeypatch):
     monkeypatch.setattr(preflight, "ANSWER_S", 3.0)
     with kinecho("emulate", "rokoko", "--port", 0, "--rcsp-port", 0) as process:
         gloves = read_until(process, "rokoko://").split()[-1]
         process.send_signal(signal.SIGSTOP)
-        code, text = run_one_arm(cli, gloves, arm.address, "--yes", "--calibration", calibration)
+        code, text = run_one_arm(cli, gloves, arm.address, "--yes", "--calibration", calibration_file)
     assert code == 2 and "nothing has been heard from it" in text and arm.status()["commands"] == 0
 
 
@@ -205,12 +199,12 @@ def test_two_arms_cannot_share_a_bus_however_it_is_written(cli, arm, track, tmp_
     assert code == 2 and "left_arm and right_arm are both at" in text
 
 
-def test_a_left_hand_plugged_in_as_the_right_is_refused(cli, tmp_path, calibration):
+def test_a_left_hand_plugged_in_as_the_right_is_refused(cli, tmp_path, calibration_file):
     (rig := tmp_path / "rig.toml").write_text(
         'version = 1\n[robots.hand]\nmodel = "revo2-right"\n[right.fingers]\nrobot = "hand"\n'
     )
     with emulating(tmp_path, "revo2", "--side", "left") as (_, address, status):
-        options = "--input", "rokoko://127.0.0.1:1", "--calibration", calibration, "--port", 0
+        options = "--input", "rokoko://127.0.0.1:1", "--calibration", calibration_file, "--port", 0
         code, text = cli("run", rig, "--real", "--yes", *options, *sets(**{"robots.hand.device": address}))
         assert code == 2 and "left hand" in text and status()["commands"] == 0
 

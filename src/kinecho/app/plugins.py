@@ -194,7 +194,8 @@ class RigTeleoperator(_Device):
 
 def _explain(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
     """End LeRobot's command as kinecho's own end: with one message, and its exit code."""
-    if not isinstance(error, InputError | RobotHeld):
-        return sys.__excepthook__(kind, error, traceback)
-    print(f"kinecho: {plain(error)}", file=sys.stderr)
-    sys.exit(2 if isinstance(error, InputError) else 1)
+    for ours in (error, error.__cause__):  # LeRobot wraps what a constructor raises.
+        if isinstance(ours, InputError | RobotHeld):
+            print(f"kinecho: {plain(ours)}", file=sys.stderr)
+            sys.exit(2 if isinstance(ours, InputError) else 1)
+    sys.__excepthook__(kind, error, traceback)
