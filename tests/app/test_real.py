@@ -182,7 +182,7 @@ def test_silent_gloves_are_refused(cli, arm, calibration_file, monkeypatch):
         ("nerro://can0", "Did you mean 'nero://'"),
         ("nero:///dev/no-such-port?bus=slcan", "/dev/no-such-port"),
         ("nero://can0?sped=5", "Did you mean 'speed'"),
-        (f"g1://lo?domain={DOMAIN}", "joint1"),
+        pytest.param(f"g1://lo?domain={DOMAIN}", "joint1", id="g1"),
     ],
 )
 def test_a_wrong_address_is_explained(cli, track, device, message):

@@ -64,15 +64,18 @@ def test_the_dots_lie_on_the_shapes_that_mujoco_simulates(take):
         dots = np.frombuffer(cloud.data, "<f4").reshape(-1, 4)[::29, :3] @ T[:3, :3].T + T[:3, 3]
         own = model.geom_bodyid if cloud.frame_id != "world" else model.body_weldid[model.geom_bodyid]
         geoms = np.flatnonzero((own == model.body(cloud.frame_id).id) & (model.geom_type > 0))
-        for dot in dots:  # A ray from 5 cm farther out, toward the middle of a shape, has met it by then.
+        for dot in dots:  # A ray from 5 cm farther out, toward a shape's middle or along its axes, has met it by then.
             inward = [(g, (way := data.geom_xpos[g] - dot) / np.linalg.norm(way)) for g in geoms]
+            inward += [
+                (g, sign * axis) for g in geoms for axis in data.geom_xmat[g].reshape(3, 3).T for sign in (1, -1)
+            ]
             hits = [
                 mujoco.mju_rayGeom(
                     data.geom_xpos[g], data.geom_xmat[g], model.geom_size[g], dot - 0.05 * way, way, model.geom_type[g]
                 )
                 for g, way in inward
             ]
-            assert any(0 <= hit < 0.06 for hit in hits)
+            assert any(0 <= hit < 0.055 for hit in hits)
 
 
 def test_reruns_own_loader_finds_the_robot_and_every_image(take, rerun):

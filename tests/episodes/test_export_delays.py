@@ -58,7 +58,8 @@ def test_80_ms_on_a_camera_and_40_ms_on_an_arm_are_gone(cli, take, tmp_path):
         assert cli("export", take, "--to", "lerobot", "-o", tmp_path / name, "--camera", "top", *flags)[0] == 0
         rows = read_columns(tmp_path / name)
         lags[name] = arm_lag_s(rows), video_lag_s(rows, read_video(tmp_path / name, 0), take)
-    print(lags)
     # Left in, an arm's lag is what was injected and about two ticks of its own, less the row by which an action leads.
-    assert lags["raw"] == pytest.approx((0.04 + 2 * TICK_S - 1 / FPS, 0.08), abs=TICK_S / 2)
-    assert lags["true"] == pytest.approx((0.0, 0.0), abs=TICK_S / 2)
+    for name, (arm_s, video_s) in {"raw": (0.04 + 2 * TICK_S - 1 / FPS, 0.08), "true": (0.0, 0.0)}.items():
+        assert lags[name][0] == pytest.approx(arm_s, abs=TICK_S / 2)
+        assert lags[name][1] == pytest.approx(video_s, abs=0.5 / FPS)  # The twin's images are a tick apart.
+    assert np.abs(rows["frame_time_s.top"] - 0.08 - rows["take_time_s"])[1:-3].max() < TICK_S / 4

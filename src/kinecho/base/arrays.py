@@ -1,6 +1,6 @@
 """The array type, and the decorator for compiled kernels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from types import ModuleType
@@ -47,10 +47,10 @@ def kernel(function: _F) -> _F:
 
     compiled: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)
     # Numba stamps its cache with the kernel's own file, and so would miss an edit to a callee in another.
-    if index := getattr(getattr(compiled, "_cache", None), "_cache_file", None):
+    # A plain function that another file compiles keeps that stamp, or the order of imports would change the others'.
+    if (index := _index(compiled)) and function.__globals__.get(function.__name__) is not function:
         if function.__module__ not in _STAMPS:
-            imported = {_home(value) for value in function.__globals__.values()}
-            _STAMPS[function.__module__] = index._source_stamp, *map(_STAMPS.get, sorted(imported & _STAMPS.keys()))
+            _STAMPS[function.__module__] = index._source_stamp, *_stamps_of(function.__globals__.values())
         index._source_stamp = _STAMPS[function.__module__]
     return cast(_F, compiled)
 
@@ -65,6 +65,15 @@ def bind(function: Callable[..., _R], *fixed: object, example: tuple[object, ...
     dispatcher: Any = function
     dispatcher.compile(types := tuple(map(typeof, (*fixed, *example))))
     return partial(dispatcher.get_overload(types), *fixed)
+
+
+def _index(value: object) -> Any:
+    return getattr(getattr(value, "_cache", None), "_cache_file", None)
+
+
+def _stamps_of(values: Collection[object]) -> list[object]:
+    known = {_home(value): index._source_stamp for value in values if (index := _index(value))} | _STAMPS
+    return [known[home] for home in sorted(known.keys() & set(map(_home, values)))]
 
 
 def _home(value: object) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from lerobot.configs.types import FeatureType, PolicyFeature
+from lerobot.configs.types import FeatureType, NormalizationMode, PolicyFeature
 from lerobot.policies.act.configuration_act import ACTConfig
 from lerobot.policies.act.modeling_act import ACTPolicy
 
@@ -95,6 +95,7 @@ def _config(data: Demonstrations, recipe: Recipe) -> Any:
     return ACTConfig(
         output_features={ACTION: features.pop(ACTION)},
         input_features=features,
+        normalization_mapping=dict.fromkeys(("VISUAL", "STATE", "ENV", "ACTION"), NormalizationMode.MEAN_STD),
         chunk_size=data.card.chunk,
         n_action_steps=data.card.chunk,
         dim_model=recipe.width,

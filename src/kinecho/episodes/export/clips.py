@@ -19,6 +19,8 @@ IDLE_WINDOW_S, IDLE_RAD, IDLE_M = 0.5, 0.02, 0.002
 """Idling is when no joint and no object moves farther than this within the window."""
 _MISSED_PERIODS, _GAP_PERIODS = 1.75, 2.5
 _ROUNDING_S = 1e-6
+_IN_STEP = 0.5
+"""The least length of the mean of a camera's phases, as unit vectors, at which it keeps step with the rows."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,8 @@ def cut(track: Track, timing: Timing, options: ExportOptions) -> Cut:
     t = track.ticks.t
     if len(t) < 2:
         return Cut([], [], [])
-    grid = t[0] + np.arange(int((t[-1] - t[0] + _ROUNDING_S) * timing.fps) + 1) / timing.fps
+    first_s = t[0] + _phase_s(track, timing)
+    grid = first_s + np.arange(int((t[-1] - first_s + _ROUNDING_S) * timing.fps) + 1) / timing.fps
     cover = _Cover(grid, options.max_gap_s)
     cover.need("ticks", track.ticks, np.unique([0.0, *-timing.action_lead_s]), 0.0)
     for name, stream in track.cameras.items():
@@ -70,6 +73,17 @@ def cut(track: Track, timing: Timing, options: ExportOptions) -> Cut:
         if len(clip) >= max(2, MIN_PIECE_S * timing.fps if cover.gaps else 0):
             clips.append(clip)
     return Cut(clips, sorted(cover.gaps, key=lambda gap: gap.at_s), cover.bridged, idle_rows / timing.fps)
+
+
+def _phase_s(track: Track, timing: Timing) -> float:
+    """Return how long after the first tick the rows begin, to fall on the instants that the cameras' frames show.
+
+    Otherwise every row's nearest frame could be off by the same half a period, which is a delay like any other.
+    """
+    shown = [stream.t - (timing.cameras_s[name] or 0.0) for name, stream in track.cameras.items()]
+    phases = [np.exp(2j * np.pi * timing.fps * (t - track.ticks.t[0])).mean() for t in shown]
+    turns = np.angle(sum(phase for phase in phases if abs(phase) > _IN_STEP)) / (2 * np.pi)
+    return round(float(turns), 4) % 1.0 / timing.fps
 
 
 class _Cover:

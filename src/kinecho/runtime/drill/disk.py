@@ -84,7 +84,7 @@ def _bad_disk(subject: Subject, folder: Path) -> Figures:
         while not recorder.saved and not recorder.failures:
             time.sleep(0.01)
         whole = recorder.paths[0].read_bytes()
-        disk.room_bytes = 1.2 * len(whole)
+        disk.room_bytes = len(whole) * 6 // 5
         second = [trial.tick(Action.START), *trial.run(2.0)]
         trial.tick(Action.SUCCESS)
     yield none("Ticks held by a full disk", holds(second))
