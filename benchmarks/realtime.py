@@ -1,10 +1,12 @@
 """`kinecho run nero-revo2 --real` in real time, recording, with its page open in Chromium. Linux only.
 
-The gloves, the robots' emulators and the browser share the same two cores. A tick is on time if it begins within a
-quarter of a period of when it was due, and ends before the next is due. A tick that was skipped is not on time.
+The gloves, the robots' emulators and the browser share the same two cores, and the browser draws without a GPU.
+A tick is on time if it has ended before the next is due, and prompt if it also began within a quarter of a period of
+its own time. A tick that was skipped is neither.
 """
 
 import argparse
+import ctypes
 import io
 import multiprocessing
 import os
@@ -29,25 +31,27 @@ from kinecho.control.modes import Mode
 from kinecho.episodes.reader import Episode
 from kinecho.runtime.clocks import real_ticks
 
-RATES_HZ, RATE_S, WANTED = (100, 200, 300, 500, 1000), 30, 0.999
+RATES_HZ, RATE_S = (100, 200, 300, 500, 1000), 20
+DROP_CAPABILITY, MAY_RAISE_PRIORITY = 24, 23
 GLOVES = "emulate", "rokoko", "--port", "0", "--rcsp-port", "0", "--act"
 
 
 @contextmanager
 def serving(*arguments, until):
-    """Yield the emulator's line that begins with `until`."""
-    with subprocess.Popen([sys.executable, "-m", "kinecho", *arguments], stdout=subprocess.PIPE, text=True) as process:
+    """Yield the emulator's line that begins with `until`. It is scheduled as if it had a terminal of its own."""
+    command = [sys.executable, "-m", "kinecho", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
             yield next(line for line in process.stdout if line.startswith(until))
         finally:
             process.kill()
 
 
-def browse(port, pipe, niceness):
+def browse(port, pipe):
     """Keep the page open until told to stop. Then send back what it says."""
     from playwright.sync_api import sync_playwright
 
-    os.nice(niceness)
+    ctypes.CDLL(None).prctl(DROP_CAPABILITY, MAY_RAISE_PRIORITY)  # Under root, Chromium would put itself before us.
     flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-background-networking"]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
@@ -80,20 +84,21 @@ class Clock:
         yield from ticks
 
     def figures(self, period_ns):
-        """Return the share of ticks on time, and by how many ms each began late."""
+        """Return the shares of ticks that were on time and prompt, and by how many ms each began late."""
         began, ended = np.array(self.began), np.array(self.ended)
         due = began.copy()
         for tick in range(1, len(due)):
             due[tick] = max(due[tick - 1] + period_ns, began[tick - 1] + 3 * period_ns // 4)
-        timely = (began - due <= period_ns // 4) & (ended - due <= period_ns)
-        return timely.sum() / (1 + round((began[-1] - began[0]) / period_ns)), (began - due) / 1e6
+        timely, late_ns = ended - due <= period_ns, began - due
+        slots = 1 + (due[-1] - due[0]) // period_ns
+        return timely.sum() / slots, (timely & (late_ns <= period_ns // 4)).sum() / slots, late_ns / 1e6
 
 
-def run(folder, calibration, rate_hz, seconds, niceness):
+def run(folder, calibration, rate_hz, seconds, priority):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     browser, theirs = multiprocessing.Pipe()
-    (child := multiprocessing.get_context("spawn").Process(target=browse, args=(port, theirs, niceness))).start()
+    (child := multiprocessing.get_context("spawn").Process(target=browse, args=(port, theirs))).start()
     with ExitStack() as stack:
         stack.callback(child.join)
         stack.callback(child.terminate)
@@ -102,6 +107,9 @@ def run(folder, calibration, rate_hz, seconds, niceness):
         gloves = stack.enter_context(serving(*GLOVES, "takes", until="Serving")).split()[-1]
         stack.enter_context(patch("kinecho.runtime.clocks.real_ticks", clock := Clock(seconds, browser)))
         options = "--yes", "--input", gloves, "--calibration", calibration, "--record", folder, "--port", port
+        if priority:
+            os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(priority))
+            stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
         with redirect_stdout(said := io.StringIO()):
             code = kinecho([*shlex.split(command)[2:], *map(str, options), "--set", f"rate_hz={rate_hz}"])
         assert code == 0, said.getvalue()
@@ -125,10 +133,14 @@ def from_takes(folder):
     return np.mean(following), to_bus_ms or [np.nan]
 
 
+def quantiles(values, *shares):
+    return ", ".join(f"{value:.1f}" for value in np.quantile(values, shares))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--nice", type=int, default=0, help="lower the browser's priority by this much")
+    parser.add_argument("--priority", type=int, default=0, help="run kinecho as `chrt -r PRIORITY` would")
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     print_machine("two cores")
@@ -138,20 +150,17 @@ def main():
             assert not kinecho(
                 ["calibrate", "nero-revo2", "--input", line.split()[-1], "--out", calibration, "--port=0"]
             )
-        print("| Rate | Seconds | On time | Late by: median, 99.9%, worst | Following | Sample to bus: median, 99% |")
-        print("|---" * 6 + "|")
+        print("| Rate | Seconds | On time | Prompt | Late, ms: 99.9%, worst | Following | To bus, ms: median, 99% |")
+        print("|---" * 7 + "|")
         for rate_hz, seconds in [(50, 60 * options.minutes), *((rate_hz, RATE_S) for rate_hz in RATES_HZ)]:
-            clock = run(folder := Path(work) / str(rate_hz), calibration, rate_hz, seconds, options.nice)
-            (on_time, late_ms), (following, to_bus_ms) = clock.figures(round(1e9 / rate_hz)), from_takes(folder)
-            late = ", ".join(f"{ms:.1f}" for ms in np.quantile(late_ms, [0.5, 0.999, 1]))
-            to_bus = ", ".join(f"{ms:.1f}" for ms in np.quantile(to_bus_ms, [0.5, 0.99]))
-            print(
-                f"| {rate_hz} Hz | {seconds:.0f} | {on_time:.3%} | {late} ms | {following:.1%} | {to_bus} ms |",
-                flush=True,
-            )
+            clock = run(folder := Path(work) / str(rate_hz), calibration, rate_hz, seconds, options.priority)
+            on_time, prompt, late_ms = clock.figures(round(1e9 / rate_hz))
+            following, to_bus_ms = from_takes(folder)
+            cells = f"{rate_hz} Hz", f"{seconds:.0f}", f"{on_time:.3%}", f"{prompt:.3%}", quantiles(late_ms, 0.999, 1)
+            print("|", " | ".join([*cells, f"{following:.1%}", quantiles(to_bus_ms, 0.5, 0.99)]), "|", flush=True)
             if rate_hz == 50:
                 sizes = clock.sizes
-            elif on_time < 0.9:
+            elif on_time < 0.99:
                 break
     print("Resident MB at 50 Hz, after each tenth of the run:", *(f"{x[-1]:.0f}" for x in np.array_split(sizes, 10)))
 

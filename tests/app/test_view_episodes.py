@@ -49,7 +49,7 @@ def test_foxgloves_schemas_give_shapes_and_lenses_on_frames_that_exist(take):
     parents = {t.child_frame_id: t.parent_frame_id for t in topics["/tf"][-1].transforms}
     ((scene,), (lens,)) = topics["/scene"], topics["/camera/top/calibration"]
     assert all(entity.frame_locked and entity.frame_id in (*parents, "world") for entity in scene.entities)
-    assert len(scene.entities) > 30 and sources == {"rays"}
+    assert {"cube", "world", "right_arm/link4"} < {entity.frame_id for entity in scene.entities} and sources == {"rays"}
     assert parents[lens.frame_id] == "world" and parents[topics["/camera/wrist"][0].frame_id] == "right_arm/link7"
     assert (lens.width, lens.height) == (96, 72) and 2 * np.arctan(36 / lens.K[4]) == pytest.approx(0.8)
 

@@ -12,8 +12,10 @@ from kinecho.control.interfaces import Robot
 from kinecho.control.records import TickRecord
 from kinecho.control.tick import Controller
 from kinecho.episodes.recorder import Recorder
+from kinecho.episodes.shapes import SCENERY_FILE, drawings
 from kinecho.episodes.writer import Header, Outcome, TakeInfo
 from kinecho.human.samples import Action, Event
+from kinecho.rig.scenery import describe_scenery
 from kinecho.rig.setup import Setup
 
 STATE_FILE = "state.json"
@@ -35,6 +37,9 @@ class Takes:
         self._recorder, self._info, self._files, self._robot, self._say = recorder, info, setup.files, robot, say
         self._toggled_ns = NEVER
         self._unix_offset_ns: int | None = None
+        if recorder is not None:
+            self._files = {**setup.files, SCENERY_FILE: (scenery := describe_scenery(setup.rig))}
+            drawings(setup.rig.assembly, scenery)  # Now, or the first take would keep the loop waiting.
 
     def before_tick(self, now_ns: int, events: list[Event], controller: Controller, scripted: bool) -> None:
         """A take starts with the tick that asked for it, and ends before the tick that labels it."""
