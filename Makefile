@@ -10,13 +10,17 @@ PYTHON ?= $(shell for p in python3 python3.11 python3.12 python3.13 python3.14; 
 	$$p -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$p && break; done)
 INSTALL = $(if $(UV),$(UV) pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 
-.PHONY: demo test lint bench act constraints lerobot rerun
+.PHONY: demo test lint coverage bench act constraints lerobot rerun
 
 demo: $(VENV)/.base
 	$(BIN)/kinecho demo $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+coverage: $(VENV)/.dev
+	$(BIN)/coverage run -m pytest -q $(addprefix tests/control/test_,guard.py modes.py robot_faults.py)
+	$(BIN)/coverage report
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -45,6 +45,7 @@ def outcomes(folder):
     return [row["outcome"] for row in api.report(folder)["episodes"]]
 
 
+@pytest.mark.slow
 def test_calibrate_stores_what_run_needs_and_a_failure_keeps_it(cli):
     path = calibration_path("nero-revo2", "Ada L")
     with gloves("--flip", "left") as address:
@@ -58,6 +59,7 @@ def test_calibrate_stores_what_run_needs_and_a_failure_keeps_it(cli):
         assert code == 1 and "Tilt it" in text and path.read_bytes() == stored
 
 
+@pytest.mark.slow
 def test_a_kill_in_mid_take_loses_under_250_ms_and_the_next_run_carries_on(tmp_path, calibrated):
     with gloves("--act", "takes", *calibrated) as address, teleoperate(address, tmp_path) as run:
         read_until(run, "Take 1 started")
@@ -77,6 +79,7 @@ def test_a_kill_in_mid_take_loses_under_250_ms_and_the_next_run_carries_on(tmp_p
     assert all(api.replay(path).identical for path in tmp_path.glob("*.mcap"))
 
 
+@pytest.mark.slow
 def test_the_keyboard_engages_labels_stops_and_quits(tmp_path, calibrated):
     keys, terminal = pty.openpty()
     with gloves("--act", "sway", *calibrated) as address, teleoperate(address, tmp_path, stdin=terminal) as run:
@@ -126,6 +129,7 @@ def test_a_wrist_track_keeps_the_table_and_chooses_no_start_for_a_real_robot(tmp
     assert "relative to where the arm is" in real.notes[0]
 
 
+@pytest.mark.slow
 def test_losing_the_gloves_in_mid_take_holds_and_says_why(tmp_path, calibrated):
     with kinecho("emulate", "rokoko", "--port", 0, "--rcsp-port", 0, "--act", "takes", *calibrated) as emulator:
         address = read_until(emulator, "rokoko://").split()[-1]
@@ -168,6 +172,7 @@ def test_bad_input_exits_with_2_and_no_traceback(cli, tmp_path, monkeypatch, arg
     assert code == 2 and message in text and "Traceback" not in text
 
 
+@pytest.mark.slow
 def test_the_hand_solvers_fingers_drive_the_default_method(tmp_path, calibrated):
     with kinecho("emulate", "rokoko", "--port", 0, "--rcsp-port", 0, "--act", "takes", *calibrated) as emulator:
         with teleoperate(read_until(emulator, "solver=").split()[-1], tmp_path) as run:

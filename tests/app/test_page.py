@@ -69,6 +69,7 @@ def share_of(page, test):
     return test(*np.array(picture.convert("RGB"), int).T).mean()
 
 
+@pytest.mark.slow
 def test_a_newcomer_calibrates_makes_a_take_and_stops(page, tmp_path):
     task, operator = "<img src=x> **stack** {cups}", "<b>Ada</b>"
     options = ["--record", tmp_path, "--goal", 3, "--task", task, "--operator", operator, "--host", "127.0.0.2"]
@@ -98,6 +99,7 @@ def test_a_newcomer_calibrates_makes_a_take_and_stops(page, tmp_path):
     assert take["outcome"] == "success" and take["task"] == task and (take["verdict"] == "keep") == kept
 
 
+@pytest.mark.slow
 def test_held_keys_engage_once_a_frozen_click_never_and_each_mode_has_its_sound(page, tmp_path):
     with serving(keys=bind(["pagedown=clutch"]), record=tmp_path, goal=2) as served:
         without_3d(page, served)
@@ -143,6 +145,7 @@ def test_held_keys_engage_once_a_frozen_click_never_and_each_mode_has_its_sound(
     until(page, "no connection")
 
 
+@pytest.mark.slow
 def test_a_real_robot_its_camera_and_a_policy_are_shown(page):
     with serving() as served:
         read, home, jpeg = served.world.read, served.bench.rig.home, io.BytesIO()
@@ -161,6 +164,7 @@ def test_a_real_robot_its_camera_and_a_policy_are_shown(page):
         wait_for(lambda: page.evaluate("document.querySelector('#cameras img').naturalWidth") == 64, 60)
 
 
+@pytest.mark.slow
 def test_a_page_on_another_port_can_neither_frame_it_nor_connect(page):
     class Other(BaseHTTPRequestHandler):
         def do_GET(self):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,15 +17,20 @@ from kinecho.app.scenes.sticks import SKIN
 from kinecho.control.interfaces import DeviceState
 from kinecho.devices.rokoko import acts
 from kinecho.devices.rokoko.emulator import Conditions, Emulator
+from kinecho.devices.rokoko.link import TRAITS
 from kinecho.devices.rokoko.server import EmulatedSource
 from kinecho.devices.rokoko.wearer import CENTRES, Wearer
 from kinecho.human.axes import MOVES
-from kinecho.human.samples import Action, Event
+from kinecho.human.samples import SIDES, Action, Event
 from kinecho.human.wizard import Wizard
+from kinecho.rig.rig import Rig
+from kinecho.rig.setup import Setup
 from kinecho.rig.simulation import build_world
 from kinecho.runtime.calibrate import run_wizard
 from kinecho.runtime.clocks import simulated_ticks
+from kinecho.runtime.session import RunOptions, Session
 from kinecho.spatial.poses import Pose
+from support.bench import MS, Bench, calibration
 from support.pages import Served
 
 
@@ -152,3 +158,21 @@ def test_a_failed_fit_shows_its_cure_and_a_press_tries_again_with_arrows_that_po
     for name, direction in MOVES.items():
         pointing = Rotation.from_quat(arrows[name][WXYZ], scalar_first=True).apply([0, 0, 1])
         np.testing.assert_allclose(pointing, direction, atol=1e-6)
+
+
+def test_without_a_robot_the_hands_are_drawn_and_follow_the_wrists():
+    rig = Rig.load("no-robot")
+    world, bench = build_world(rig, rig.home), Bench()
+    source = SimpleNamespace(traits=TRAITS, status="", emulated=True)
+    source.poll = lambda _: ([bench.sample(side) for side in SIDES], [])
+    setup, options = Setup(rig, TRAITS, calibration()), RunOptions(source_name="test", say=lambda _: None)
+    loop, heights = Session(setup, source, world, options).loop, []
+    log, scene = Log(loop, False), Scene(rig, world.model)
+    for step in range(20):
+        bench.now_ns += 20 * MS
+        bench.shift((0.0, 0.0, 0.005 * (step > 9)))
+        log.waiting.append(loop.step(bench.now_ns))
+        left, right = scene.running(log, record := log.catch_up()).solids["ball", False][-2:]
+        heights.append(right[0, 2] - left[0, 2])
+    assert heights[-1] - heights[5] == pytest.approx(0.05, abs=1e-3)
+    assert [card["mode"] for card in run_status(rig, log, record, None, None)["cards"]] == ["paused"] * 2

@@ -163,6 +163,7 @@ def lerobot_record(tmp_path, *flags):
     return in_lerobot(*script, *flags, "--dataset.rgb_encoder.vcodec=h264", home=tmp_path / "hf")
 
 
+@pytest.mark.slow
 def test_lerobot_record_records_a_rig_that_a_file_drives(tmp_path):
     clip = save_clip(tmp_path / "clip.npz", seconds=5.0, velocity=(0.0, 0.0, 0.02))
     settings = json.dumps([*PATIENT, "cameras.top.width=64", "cameras.top.renderer=rays"])
@@ -179,6 +180,7 @@ def test_lerobot_record_records_a_rig_that_a_file_drives(tmp_path):
     assert images.shape[1:] == (3, 48, 64) and np.abs(images[-1] - images[0]).max() > 0.1
 
 
+@pytest.mark.slow
 def test_lerobot_record_ends_on_bad_input_with_one_message(tmp_path):
     done = lerobot_record(tmp_path, "--robot.rig=nero-revo3")
     assert done.returncode == 2 and "InputError" not in done.stderr

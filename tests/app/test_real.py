@@ -87,6 +87,7 @@ def terminal():
         os.close(device)
 
 
+@pytest.mark.slow
 def test_killing_each_process_in_turn_leaves_every_robot_holding_and_the_take_readable(tmp_path, calibration_file):
     with ExitStack() as stack:
         bay, (press, device), takes = Bay(tmp_path, stack), stack.enter_context(terminal()), tmp_path / "takes"

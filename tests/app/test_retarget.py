@@ -80,6 +80,7 @@ def test_bad_input_exits_with_2_and_writes_nothing(cli, tmp_path, clip, argument
     assert code == 2 and message in text and list(tmp_path.iterdir()) == [clip] and clip.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_the_viewer_shows_both_hands_and_the_slider_moves_them(cli):
     assert cli("view", "clip.npz")[0] == 2
     cli("retarget", "clip.npz", "--robot", "leap-left", "-o", "motion.npz")

@@ -52,6 +52,7 @@ def video_lag_s(rows, video, take):
     return np.mean(lags_ns) / 1e9
 
 
+@pytest.mark.slow
 def test_80_ms_on_a_camera_and_40_ms_on_an_arm_are_gone(cli, take, tmp_path):
     lags = {}
     for name, flags in (("raw", ["--no-compensate"]), ("true", [])):

@@ -1,6 +1,7 @@
 """Exports under LeRobot's own loader."""
 
 import numpy as np
+import pytest
 
 from kinecho.episodes.export import lerobot
 from support.exports import COLOUR, TOP, every, load_with_lerobot, read_meta, save_take, time_shown, wave
@@ -8,6 +9,7 @@ from support.exports import COLOUR, TOP, every, load_with_lerobot, read_meta, sa
 TASKS = ["Wave", '=1+1, "<b>é</b>" 挥手\n', "", "0"]
 
 
+@pytest.mark.slow
 def test_the_real_loader_reads_back_every_frame_task_and_image(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(lerobot, "EPISODES_PER_FILE", 2)
     side = [setting.replace("top", "side") for setting in TOP]

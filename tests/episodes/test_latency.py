@@ -43,6 +43,7 @@ def altered(take, tmp_path):
     return write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_injected_delays_are_recovered_within_a_frame_and_a_tick(take, seed):
     plain, late = (measure_delays([Episode(path)]) for path in (take(seed), take(seed, 0.08, 0.04)))

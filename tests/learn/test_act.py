@@ -114,6 +114,7 @@ def test_training_replaces_nothing(cli, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not LEROBOT.exists(), reason="run `make lerobot`")
 def test_a_trained_act_rolls_out_without_torch_and_acts_as_its_checkpoint_does_in_lerobot(cli, dataset, tmp_path):
     policy, options = tmp_path / "policy", ["--see", "both", "--steps", 3, "--batch", 2, "--width", 16]

@@ -162,6 +162,7 @@ def test_memory_does_not_grow_with_the_number_of_clips():
     assert peak(600) < peak(100) + 150_000  # Keeping only each clip's two paths would add over 300,000 bytes.
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_and_no_bad_clip_stops_it(cli, tmp_path, monkeypatch):
     for name in ("a", "kill_parent", "z"):
         save_walk(f"clips/{name}.bvh", 1.0)
@@ -237,6 +238,7 @@ def test_a_kit_carries_the_weights_of_an_elbow_network(tmp_path):
     assert list(kit.own_names(tmp_path / "far").values()) == ["own.npz"]
 
 
+@pytest.mark.slow
 def test_a_cluster_loses_no_clip_with_a_worker_and_gives_the_local_results(cli, solved, tmp_path, monkeypatch):
     for index, name in enumerate(("a", "deep/a", "kill_parent", "m", "z")):
         save_walk(f"clips/{name}.bvh", 1.2 + index / 10)

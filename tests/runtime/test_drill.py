@@ -18,6 +18,7 @@ def drilled(cli, rig, *options):
     return code, json.JSONDecoder().raw_decode(text)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rig", BUILT_IN)
 def test_every_built_in_rig_passes(cli, rig):
     code, result = drilled(cli, rig)
@@ -26,6 +27,7 @@ def test_every_built_in_rig_passes(cli, rig):
     assert all(bool(row["figures"]) == (rig != "no-robot") for row in result["scenarios"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", range(1, 13), ids=[scenario.name for scenario in SCENARIOS])
 def test_each_scenario_fails_without_its_protection(cli, number):
     code, result = drilled(cli, "nero-revo2", "--only", number, "--unprotected")
@@ -37,6 +39,7 @@ def test_it_holds_a_rig_to_its_own_thresholds_and_warns_of_lax_ones(cli):
     assert code == 0 and "at most 320 ms" in text and "safety.max_age_s is 0.3, which is laxer" in text
 
 
+@pytest.mark.slow
 def test_a_rig_that_turns_collisions_off_fails_and_is_told_what_touched(cli):
     code, text = cli("drill", "nero-revo2", "--only", 8, "--set", "collisions.enabled=false")
     assert code == 1 and "FAIL Least clearance under physics, " in text and "0 of 1 passed" in text

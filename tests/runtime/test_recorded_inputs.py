@@ -74,6 +74,7 @@ def test_untracked_frames_are_dropped_and_five_in_a_row_hold(cli, tmp_path, miss
 CLIPS = ["leap_grab_right", "leap_pinch_right", "leap_tap_right", "visionpro_left", "visionpro_right", "webcam_right"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLIPS)
 def test_a_real_clip_is_followed_with_no_fault(cli, tmp_path, data, name):
     clip = np.load(path := data / "hands" / f"{name}.npz")

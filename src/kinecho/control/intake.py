@@ -26,7 +26,7 @@ class Intake:
 
     def __init__(self, traits: Traits, safety: Safety, down: Vec3 | None) -> None:
         """`traits` names the channels in use, and `down` is gravity as the calibration saw it."""
-        self._traits, self._safety, self._down = traits, safety, down
+        self.traits, self._safety, self._down = traits, safety, down
         self._max_age_ns = round(1e9 * (safety.max_age_s or traits.max_age_s))
         self.clock = DeviceClock()
         self.times_ns, self.wrists = [NEVER] * _HISTORY, [Pose()] * _HISTORY
@@ -84,7 +84,7 @@ class Intake:
         return self.wrists[after - 1].toward(self.wrists[after], share)
 
     def _take(self, sample: Sample, now_ns: int, notes: list[Reason]) -> Reason:
-        traits = self._traits
+        traits = self.traits
         rejected, wrist = defect(sample, traits), Pose()
         if not rejected and traits.wrist:
             notes += [_WARNINGS[flag] for flag in sample.flags if flag in _WARNINGS]

@@ -18,6 +18,7 @@ from kinecho.control.settings import Safety
 from kinecho.control.tips import Lead, Tip, Tips, describe
 from kinecho.human.samples import Action, Event, Sample, Tracked
 from kinecho.spatial.poses import Pose
+from kinecho.spatial.rotations import Quat
 
 
 @dataclass(slots=True)
@@ -34,6 +35,7 @@ class Limb:
     joints: Indices
     own_joints: Indices
     """Those that no other limb moves."""
+    world_from_tracker_wxyz: Quat
     unusable: Reason = Reason.NONE
     instant_ns: int = NEVER
     """The time in the hand's history that the wrist last followed."""

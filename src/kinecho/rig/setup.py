@@ -159,7 +159,8 @@ class Setup:
         )
         joints = rig.joints.get(driven, np.zeros(0, np.intp))
         own = np.setdiff1d(joints, [j for part, others in rig.joints.items() if part != driven for j in others])
-        return Limb(side, intake, Modes(config.safety.debounce_s), tip, fingers, joints, own, unusable)
+        axes = self.calibration.world_from_tracker_wxyz
+        return Limb(side, intake, Modes(config.safety.debounce_s), tip, fingers, joints, own, axes, unusable)
 
     def _finger_retargeter(self, side: Side, driven: Side, fingers: FingersConfig) -> FingerMethod | None:
         hand, drives = self.rig.hands[driven], self.rig.curls[driven]

@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 
-from kinecho.control.mapping import mirrored
 from kinecho.control.reasons import Reason
 from kinecho.control.records import LimbRecord, TickRecord
 from kinecho.human.samples import Sample, Tracked
@@ -57,12 +56,11 @@ class Log:
         return sample if self._now_ns - seen_ns < _FRESH_NS else None
 
     def palm(self, side: Tracked) -> Pose | None:
-        """Return a palm in the world's axes, with any flip repaired, if its wrist is followed."""
+        """Return a palm in the world's axes, with any flip repaired, if its wrist is tracked."""
         limb, palm_wxyz = self._limbs.get(side), self.loop.source.traits.palm_wxyz
-        if limb is None or limb.wrist is None:
+        if limb is None or not limb.intake.traits.wrist:
             return None
-        wrist = limb.wrist.map.in_world_axes(limb.intake.wrists[-1])
-        wrist = mirrored(wrist) if self._mirror else wrist
+        wrist = Pose(wxyz=limb.world_from_tracker_wxyz) @ limb.intake.wrists[-1]
         return wrist @ Pose(wxyz=palm_wxyz) if palm_wxyz else wrist
 
     def _note(self, record: TickRecord) -> None:

@@ -25,6 +25,7 @@ from kinecho.spatial.rotations import Vec3
 _GHOST, _GHOST_SKIN_M = (0, 170, 255), 0.003
 _BESIDE_M, _LEASH_M = 0.24, 0.12
 """A person's hand is drawn this far outboard of the robot's, and may stray this far before its place follows."""
+_WITHOUT_ROBOT = (0.0, 0.0, 1.0)
 _PLUMB = (60, 70, 90)
 _UNITS = [(w, x, y, z) for w, x, y, z in np.eye(4).tolist()]
 _PALM_DOWN = rot.from_rotvec((0.0, math.pi / 2, 0.0))
@@ -84,9 +85,9 @@ class Scene:
         rules = [(name, name, 1.0, 0.0) for name in rig.assembly.joint_names]
         for robot, part in rig.assembly.parts.items():
             rules += [(f"{robot}/{j}", f"{robot}/{m.source}", m.gain, m.offset) for j, m in part.model.mimics.items()]
-        names, sources, gains, offsets = zip(*rules, strict=True)
-        self._slots, self._sources = np.array([model.joint(name).qposadr[0] for name in names]), rig.indices(sources)
-        self._gains, self._offsets = np.array(gains), np.array(offsets)
+        self._slots = np.array([model.joint(name).qposadr[0] for name, *_ in rules], np.intp)
+        self._sources = rig.indices([source for _, source, *_ in rules])
+        self._gains, self._offsets = np.reshape([rule[2:] for rule in rules], (-1, 2)).T
 
         loose = {model.joint(j).name: model.jnt_bodyid[j] for j in np.flatnonzero(model.jnt_type == 0)}  # Free joints.
         self._objects = {name: _Solids(model, [body]) for name, body in loose.items()}
@@ -94,7 +95,7 @@ class Scene:
         self._place(rig.home)
         self._ghosts = {side: self._ghost(rig, side) for side in SIDES if side in rig.tips}
         self._homes = {side: self._beside(rig, side) for side in rig.config.sides}
-        self._plumbed = [self._hand_body(rig, side) for side in rig.config.sides]
+        self._plumbed = [self._hand_body(rig, side) for side in rig.config.sides if side in rig.joints]
         self._anchors, self._shaper = dict[Side, Vec3](), Shaper()
         self._view = self._choose_view(rig)
 
@@ -156,7 +157,8 @@ class Scene:
 
     def _beside(self, rig: Rig, side: Side) -> Vec3:
         outboard_m = _BESIDE_M if side == "left" else -_BESIDE_M
-        return rot.add(self._pose(self._hand_body(rig, side)).xyz, (0.0, outboard_m, 0.08))
+        hand = self._pose(self._hand_body(rig, side)).xyz if side in rig.joints else _WITHOUT_ROBOT
+        return rot.add(hand, (0.0, outboard_m, 0.08))
 
     def _hand_body(self, rig: Rig, side: Side) -> int:
         """A knuckle, or for an arm with no fingers, its wrist."""
