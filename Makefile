@@ -10,7 +10,7 @@ PYTHON ?= $(shell for p in python3 python3.11 python3.12 python3.13 python3.14; 
 	$$p -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$p && break; done)
 INSTALL = $(if $(UV),$(UV) pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 
-.PHONY: demo test lint coverage bench act constraints lerobot rerun
+.PHONY: demo test lint coverage bench act constraints lerobot rerun mediapipe iwer
 
 demo: $(VENV)/.base
 	$(BIN)/kinecho demo $(ARGS)
@@ -38,6 +38,10 @@ act: $(VENV)/.dev $(LEROBOT)/.done
 lerobot: $(LEROBOT)/.done
 
 rerun: $(VENV)/.rerun
+
+mediapipe: .venv-mediapipe/ready
+
+iwer: $(VENV)/iwer/package/build/iwer.js
 
 constraints: $(VENV)/.dev
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --upgrade \
@@ -86,3 +90,11 @@ $(PLACO)/.done: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m venv $(PLACO)
 	$(PLACO)/bin/python -m pip install --quiet -e . placo==0.10.2
 	@touch $@
+
+.venv-mediapipe/ready: src/kinecho/devices/webcam/environment.py | $(VENV)/.dev
+	$(BIN)/kinecho setup mediapipe --at $(@D)
+
+# Meta's emulator of a headset, for the tests. It needs npm.
+$(VENV)/iwer/package/build/iwer.js: | $(BIN)/python
+	mkdir -p $(VENV)/iwer
+	cd $(VENV)/iwer && tar xzf "$$(npm pack --silent iwer@2.5.0)"

@@ -80,7 +80,7 @@ class Clock:
             if elapsed_s >= self.seconds:
                 break
         self.browser.send("read")
-        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGTERM)
         yield from ticks
 
     def figures(self, period_ns):

@@ -58,7 +58,7 @@ def main():
             times["tick, with its record as bytes"].append(clock() - start)
             times["tick"].append(middle - start)
             records.append(record)
-            events = []
+            events, state = [], RobotState(record.sent)
         for record in records:
             assert all(limb.mode is Mode.FOLLOWING for limb in record.limbs)
             xyz, wxyz = arm.T_mount_base.inverse() @ record.limbs[1].target

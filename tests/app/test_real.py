@@ -1,8 +1,6 @@
 """`--real`, against emulators in other processes. What a robot was told is read from the robot's own side."""
 
 import io
-import os
-import pty
 import shutil
 import signal
 import subprocess
@@ -10,7 +8,7 @@ import sys
 import threading
 import time
 import tomllib
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,7 +20,7 @@ from kinecho.devices.rokoko.driver import Address
 from kinecho.episodes.reader import Episode
 from kinecho.runtime import preflight
 from support.emulated import DOMAIN, emulating
-from support.processes import kinecho, read_until, wait_for
+from support.processes import kinecho, read_until, terminal, wait_for
 from support.recordings import save_track, track_rows
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -75,16 +73,6 @@ class Bay:
     def all_hold(self):
         wait_for(lambda: not self.moving(0.5))
         return not self.moving(0.7) and all(status()["powered"] for status in self.status.values())
-
-
-@contextmanager
-def terminal():
-    keys, device = pty.openpty()
-    try:
-        yield (lambda text: os.write(keys, text.encode())), device
-    finally:
-        os.close(keys)
-        os.close(device)
 
 
 @pytest.mark.slow
@@ -174,7 +162,7 @@ def test_silent_gloves_are_refused(cli, arm, calibration_file, monkeypatch):
         gloves = read_until(process, "rokoko://").split()[-1]
         process.send_signal(signal.SIGSTOP)
         code, text = run_one_arm(cli, gloves, arm.address, "--yes", "--calibration", calibration_file)
-    assert code == 2 and "nothing has been heard from it" in text and arm.status()["commands"] == 0
+    assert code == 2 and "nothing has been heard from the glove" in text and arm.status()["commands"] == 0
 
 
 @pytest.mark.parametrize(

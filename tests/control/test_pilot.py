@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kinecho.control.interfaces import Authority, Proposal, RobotState
+from kinecho.control.interfaces import Authority, DeviceState, Proposal, RobotState
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
 from kinecho.human.samples import SIDES, Action, Event
@@ -20,12 +20,14 @@ class Cockpit(Bench):
     def __init__(self, *overrides, **options):
         super().__init__(*overrides, **options)
         self.wanted, self.joints, self.authority = self.rig.home.copy(), ALL, Authority.AUTONOMOUS
+        self.devices = ()
 
     def tick(self, *events, make=None, ms=20):
         self.now_ns += ms * MS
         events = [event if isinstance(event, Event) else Event(event) for event in events]
         proposal = None if self.wanted is None else Proposal(self.joints, self.wanted[self.joints], self.authority)
-        samples, measured = [self.sample(side) for side in SIDES], RobotState(self.commands[-1] + self.sag)
+        samples = make() if make else [self.sample(side) for side in SIDES]
+        measured = RobotState(self.commands[-1] + self.sag, devices=self.devices)
         self.record = self.controller.tick(self.now_ns, samples, events, measured, proposal)
         self.commands.append(self.record.sent)
         assert_within_limits(self.commands[-3:], self.rig.limits, self.rig.period_s)
@@ -151,3 +153,20 @@ def test_a_policy_for_one_arm_and_a_person_for_the_other_is_partial_autonomy():
     assert bench.record.authority is Authority.PARTIAL
     np.testing.assert_allclose(bench.record.sent[LEFT_ARM], bench.wanted[LEFT_ARM])
     np.testing.assert_allclose(bench.record.sent[RIGHT_ARM], bench.rig.home[RIGHT_ARM], atol=1e-3)
+
+
+@pytest.mark.parametrize("press", [Action.FREEZE, Action.CLUTCH])
+def test_a_press_that_cannot_take_over_still_halts_the_policy(press):
+    bench = Cockpit().go()
+    assert bench.run(0.2, make=list)[-1].mode is Mode.FOLLOWING
+    assert (pilot := bench.tick(press, make=list)).mode is Mode.HOLDING and pilot.cause is Reason.HALTED
+
+
+@pytest.mark.parametrize("robot", ["right_hand", "left_arm"])
+def test_a_policy_holds_for_a_silent_robot_and_for_half_a_second_after(robot):
+    bench = Cockpit().go()
+    bench.devices = (DeviceState(robot, 0),)
+    assert bench.tick().cause is Reason.NO_FEEDBACK
+    bench.devices = ()
+    bench.run(0.46)
+    assert bench.tick(Action.GO).refusal is Reason.RECOVERING and bench.tick(Action.GO).mode is Mode.FOLLOWING

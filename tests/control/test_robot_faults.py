@@ -233,3 +233,19 @@ def test_whatever_happens_limits_hold_stop_wins_only_a_person_starts_motion_and_
             was, read = now, schema.decode(schema.encode(record))
             again = twin.tick(read.now_ns, read.samples, read.events, read.measured, read.pilot and read.pilot.proposal)
             assert schema.encode(again) == schema.encode(record)
+
+
+def test_a_reset_never_takes_an_arm_to_an_old_reading():
+    bench = Wired().engage()
+    bench.trouble["right_arm"], bench.stuck = {"measured_ns": bench.now_ns}, {13: bench.commands[-1][13] - 0.3}
+    bench.run(0.6)
+    held = bench.commands[-1]
+    bench.tick(Action.RESET)
+    assert bench.run(0.5) and (bench.commands[-1] == held).all()
+
+
+def test_only_the_joints_of_a_lost_hand_are_lost():
+    bench = Wired().engage()
+    bench.trouble["right_hand"] = {"measured_ns": 0}
+    bench.tick()
+    assert [bench.controller.monitor.has_lost(np.arange(26) == joint) for joint in (19, 20)] == [False, True]

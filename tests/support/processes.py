@@ -1,7 +1,12 @@
 """kinecho as a child process, and waiting for things that happen in other threads."""
 
+import itertools
+import os
+import pty
+import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 
@@ -33,3 +38,39 @@ def wait_for(condition, seconds=20):
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(0.01)
     return result
+
+
+def free_udp_port():
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def performing(sender, moments):
+    """Have an emulator send on a thread. A list of moments is repeated."""
+    done = threading.Event()
+
+    def perform():
+        for moment in itertools.cycle(moments) if isinstance(moments, list) else moments:
+            if done.wait(0.01 * isinstance(moments, list)):
+                return
+            sender.send(moment)
+
+    (thread := threading.Thread(target=perform)).start()
+    try:
+        yield sender
+    finally:
+        done.set()
+        thread.join()
+        sender.close()
+
+
+@contextmanager
+def terminal():
+    keys, device = pty.openpty()
+    try:
+        yield (lambda text: os.write(keys, text.encode())), device
+    finally:
+        os.close(keys)
+        os.close(device)

@@ -1,5 +1,8 @@
 """The calibration as a person goes through it, on the page and in the terminal at once."""
 
+import math
+import sys
+from contextlib import closing, suppress
 from pathlib import Path
 
 from rich.console import Console
@@ -9,10 +12,16 @@ from kinecho.app.keys import Keys
 from kinecho.app.page import Page
 from kinecho.app.page.guide import fit_summary
 from kinecho.app.terminal import keyboard, plain
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
 from kinecho.control.interfaces import Source
+from kinecho.devices.servos.bus import Bus
+from kinecho.devices.servos.calibration import fit, second_pose
 from kinecho.human.calibration import Calibration
 from kinecho.human.samples import Event
 from kinecho.human.wizard import Wizard
+from kinecho.rig.devices import Servos
+from kinecho.rig.rig import Rig
 from kinecho.runtime.calibrate import run_wizard
 from kinecho.runtime.clocks import real_ticks
 
@@ -44,3 +53,36 @@ def calibrate_and_store(wizard: Wizard, source: Source, page: Page, keys: Keys, 
     print(f"{fit_summary(outcome)}\nSaved {plain(path)}", flush=True)
     page.notice = " ".join(["The calibration is saved.", fit_summary(outcome), *outcome.notes])
     return outcome.calibration
+
+
+def calibrate_servos(servos: Servos, rig: Rig, page: Page, out: Path | None) -> bool:
+    """The page shows each pose on the robot that a leader arm leads. An exoskeleton's are given as angles."""
+    linkage, readings = servos.linkage, []
+    with closing(servos.open_bus()) as bus:
+        bus.check()
+        for pose, grip in ((linkage.rest, "open"), (second_pose(linkage), "closed")):
+            angles = ", ".join(f"{x.name} {math.degrees(q):.0f}" for x, q in zip(linkage.joints, pose, strict=True))
+            trigger = f", with its gripper {grip}" * (len(linkage.ids) > len(pose))
+            prompt = f"Hold the {linkage.side} {linkage.traits.kind} in this pose{trigger}. In degrees: {angles}."
+            q = rig.home.copy()
+            if linkage.traits.joints:
+                q[rig.indices(rig.tips[linkage.side].joints)] = pose
+            page.pose(q, f"{prompt} Then press Enter in the terminal.")
+            print(plain(f"{prompt} Then press Enter."), flush=True)
+            if not (sys.stdin and sys.stdin.readline()):
+                raise InputError("calibrate", "there is no terminal on which to press Enter", "Run it in one.")
+            readings.append(_read(bus, servos.address))
+    if isinstance(found := fit(linkage, *readings), list):
+        print(*map(plain, found), "Nothing was saved.", sep="\n")
+        return False
+    found.save(path := out or servos.calibration_path)
+    print(f"Saved {plain(path)}", flush=True)
+    return True
+
+
+def _read(bus: Bus, place: str) -> Array:
+    with suppress(Exception):  # pyserial raises several kinds for an adapter that has gone.
+        for _ in range(5):
+            if (readings := bus.read()) is not None:
+                return readings
+    raise InputError(place, "the servos have stopped answering", "Check their power and cables.")

@@ -13,16 +13,13 @@ from typing import Any, ClassVar
 import numpy as np
 from PIL import Image
 
-from kinecho.app.cli.run import _stored_calibration
+from kinecho.app.inputs import await_headset, open_input, stored_calibration
 from kinecho.app.real import real_devices
 from kinecho.app.terminal import messages, plain
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError, suggest
-from kinecho.control.interfaces import Robot, Source
-from kinecho.devices.rokoko.driver import RokokoSource
+from kinecho.control.interfaces import Robot
 from kinecho.episodes.export.shape import lerobot_names
-from kinecho.human.calibration import Calibration
-from kinecho.rig.inputs import device_address, open_recording
 from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
 from kinecho.rig.simulation import build_world
@@ -158,17 +155,13 @@ class RigTeleoperator(_Device):
 
     def connect(self) -> None:
         with self._connecting() as stack:
-            say, rig = stack.enter_context(messages()), self.rig
-            name = self._source_name or rig.config.input.source
-            source: Source
-            if address := device_address(name):
-                known = _stored_calibration(rig, self._operator, self._calibration)
-                source = stack.enter_context(closing(RokokoSource(address)))
+            say, names = stack.enter_context(messages()), [self._source_name] if self._source_name else []
+            opened = open_input(names or self.rig.config.input.sources, self.rig, self._operator, say)
+            rig, _, source, name, known = stack.enter_context(opened)
+            if known is None:
+                known = stored_calibration(rig, source.traits, self._operator, self._calibration)
+                await_headset(source, say)
                 say(check_source(source, name))
-            else:
-                playback = open_recording(Path(name), rig)
-                known = Calibration.for_frame(playback.world_from_tracker_wxyz, self._operator)
-                rig, source = playback.rig, playback.source
             robot = RigRobot.newest
             pace = 1.0 if robot and not robot.real else (robot.rig if robot else rig).config.safety.real_speed
             self._leader = stack.enter_context(closing(Leader(Setup(rig, source.traits, known), source, pace, say)))

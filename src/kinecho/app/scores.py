@@ -26,7 +26,7 @@ def print_scores(summary: dict[str, Any]) -> None:
     if summary["causes"]:
         console.print(f"No success: {', '.join(f'{count} {why}' for why, count in summary['causes'].items())}.")
     if left_out := len(summary["trials"]) - summary["rates"][WHOLE]["autonomous"]["trials"]:
-        console.print(f"Not counted, since nothing judged them: {left_out}.")
+        console.print(f"Not counted, since they were discarded or nothing judged them: {left_out}.")
 
 
 def _cells(rate: dict[str, Any]) -> tuple[str, str]:

@@ -8,10 +8,11 @@ import mujoco
 import numpy as np
 import viser
 
-from kinecho.app.gate import LOOPBACK, Gate
+from kinecho.app.gate import Gate
 from kinecho.app.shapes import body_meshes
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
+from kinecho.base.web import LOOPBACK
 
 
 class _Server(viser.ViserServer):

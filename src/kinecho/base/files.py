@@ -80,6 +80,16 @@ def array_names(path: Path) -> set[str]:
     return set()
 
 
+def read_json(path: Path, cure: str, *, max_bytes: int) -> Any:
+    text = read_text(path, max_bytes=max_bytes)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}", f"this is not valid JSON ({error.msg})", cure) from None
+    except (ValueError, RecursionError):
+        raise InputError(path, "it nests far too deep, or has a number far too long", cure) from None
+
+
 def read_toml(path: Path, place: str) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path, max_bytes=MIB))

@@ -10,18 +10,16 @@ from kinecho.spatial import rotations as rot
 
 _WRIST_FLAGS = frozenset({Flag.WRIST_INVALID, Flag.NO_TRACKER, Flag.UNDECIDED, Flag.SATURATED})
 _FINGER_FLAGS = frozenset({Flag.FINGER_INVALID, Flag.UNSOLVED})
-_ALWAYS_FATAL = frozenset({Flag.TRUNCATED, Flag.INVALID})
+_ALWAYS_FATAL = frozenset({Flag.TRUNCATED, Flag.INVALID, Flag.UNTRACKED})
 _MAX_M = 1000.0
 _DEFECTS = (Reason.NONE, Reason.NOT_FINITE, Reason.BAD_ROTATION, Reason.PLACEHOLDER)
-_SHAPES = {"finger_sensors": (5, 7), "keypoints": (21, 3)}
+SHAPES = {"finger_sensors": (5, 7), "keypoints": (21, 3), "fingertips": (3, 3)}
 
 
 def defect(sample: Sample, traits: Traits) -> Reason:
     """Judge the channels that `traits` names."""
     wrist, fingers = traits.wrist, traits.fingers
-    zero_is_placeholder = (
-        traits.repeats_mean_frozen
-    )  # A noisy tracker never reads exactly zero. A file may start there.
+    zero_is_placeholder = traits.repeats_mean_frozen  # A noisy tracker never reads zero. A file may start there.
     for flag in sample.flags:
         if flag in _ALWAYS_FATAL or (wrist and flag in _WRIST_FLAGS) or (fingers and flag in _FINGER_FLAGS):
             return Reason(flag)
@@ -36,9 +34,14 @@ def defect(sample: Sample, traits: Traits) -> Reason:
             return Reason.BAD_ROTATION
         if (xyz == rot.ZERO and zero_is_placeholder) or math.hypot(*xyz) > _MAX_M:
             return Reason.PLACEHOLDER
+    if traits.joints:
+        if sample.joints is None or sample.joints.shape != (traits.joints,):
+            return Reason.TRUNCATED
+        if not math.isfinite(sum(sample.joints.tolist())):
+            return Reason.NOT_FINITE
     if fingers:
         values = getattr(sample, fingers)
-        if values is None or values.shape != _SHAPES[fingers]:
+        if values is None or values.shape != SHAPES[fingers]:
             return Reason.TRUNCATED
         return _DEFECTS[_rows_defect(values)]
     return Reason.NONE

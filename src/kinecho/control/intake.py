@@ -1,11 +1,13 @@
 """One hand's samples: checked, repaired and put on the host's clock, before any filter sees them."""
 
 import math
+from bisect import bisect_right
 from operator import mul
 
 import numpy as np
 
-from kinecho.control.checks import defect
+from kinecho.base.arrays import Array
+from kinecho.control.checks import SHAPES, defect
 from kinecho.control.clock import NEVER, DeviceClock
 from kinecho.control.interfaces import Traits
 from kinecho.control.reasons import Reason
@@ -18,20 +20,27 @@ from kinecho.spatial.rotations import Vec3
 from kinecho.spatial.splines import pose_between
 
 _HISTORY = 32
+_LONGEST_SPIKE_NS = 60_000_000
 _WARNINGS = {Flag.TOO_NEAR: Reason.TOO_NEAR, Flag.TOO_FAR: Reason.TOO_FAR}
 
 
 class Intake:
-    STATE = ("clock", "times_ns", "wrists", "fingers", "last_xyz", "bad_run", "last_drop", "fault", "fault_ns")
+    STATE = (
+        *("clock", "times_ns", "wrists", "angles", "fingers", "last_xyz"),
+        *("bad_run", "last_drop", "fault", "fault_ns", "spike", "spike_ns"),
+    )
 
-    def __init__(self, traits: Traits, safety: Safety, down: Vec3 | None) -> None:
+    def __init__(self, traits: Traits, safety: Safety, down: Vec3 | None, feed: int = 0) -> None:
         """`traits` names the channels in use, and `down` is gravity as the calibration saw it."""
-        self.traits, self._safety, self._down = traits, safety, down
+        self.traits, self._safety, self._down, self.feed = traits, safety, down, feed
         self._max_age_ns = round(1e9 * (safety.max_age_s or traits.max_age_s))
         self.clock = DeviceClock()
         self.times_ns, self.wrists = [NEVER] * _HISTORY, [Pose()] * _HISTORY
         """The accepted samples' capture times and repaired wrists, newest last."""
-        self.fingers = np.zeros((5, 7) if traits.fingers == "finger_sensors" else (21, 3))
+        self.fingers = np.zeros(SHAPES[traits.fingers or "keypoints"])
+        self.angles = np.zeros((_HISTORY, traits.joints))
+        """A leader's joints at the same times."""
+        self.spike, self.spike_ns = Pose(), NEVER
         self.last_xyz = rot.ZERO
         self.bad_run, self.last_drop = 0, Reason.NONE
         self.fault, self.fault_ns = Reason.NONE, NEVER
@@ -83,6 +92,14 @@ class Intake:
         share = (instant_ns - times[after - 1]) / (times[after] - times[after - 1])
         return self.wrists[after - 1].toward(self.wrists[after], share)
 
+    def joints_at(self, instant_ns: int) -> Array:
+        times = self.times_ns
+        after = min(bisect_right(times, instant_ns), _HISTORY - 1)
+        if instant_ns >= times[after] or after == 0 or times[after - 1] == NEVER:
+            return np.array(self.angles[after])
+        share = (instant_ns - times[after - 1]) / (times[after] - times[after - 1])
+        return np.asarray(self.angles[after - 1] + share * (self.angles[after] - self.angles[after - 1]))
+
     def _take(self, sample: Sample, now_ns: int, notes: list[Reason]) -> Reason:
         traits = self.traits
         rejected, wrist = defect(sample, traits), Pose()
@@ -95,7 +112,7 @@ class Intake:
                 self.fault = rejected
             return rejected
 
-        captured_ns, clock_note = self.clock.capture_time(sample.device_ns, sample.arrived_ns)
+        captured_ns, clock_note = self.clock.capture_time(sample.device_ns, sample.arrived_ns - sample.transit_ns)
         if clock_note is Reason.OUT_OF_ORDER:
             return clock_note
         if clock_note is Reason.REWOUND:  # A clock set back a little looks just like old samples sent again.
@@ -112,7 +129,17 @@ class Intake:
             return Reason.STALE
 
         captured_ns = max(captured_ns, self.captured_ns + 1)
-        jumped = traits.wrist and self._is_jump(wrist, (captured_ns - self.captured_ns) / 1e9)
+        jumped = traits.wrist and self._is_jump(self.wrists[-1], wrist, captured_ns - self.captured_ns)
+        if traits.spiky and (jumped or self.spike_ns > self.captured_ns):
+            # A spike comes back as it went, in a leap. What stays away, or drifts back, was a jump.
+            jumped = jumped or not self._is_jump(self.spike, wrist, captured_ns - self.spike_ns)
+            if jumped and captured_ns - self.captured_ns < _LONGEST_SPIKE_NS:
+                self.spike, self.spike_ns = wrist, captured_ns
+                return Reason.SPIKE
+        if traits.joints and sample.joints is not None:
+            step_rad, dt_s = np.abs(sample.joints - self.angles[-1]).max(), (captured_ns - self.captured_ns) / 1e9
+            jumped = step_rad > self._safety.jump_rad + self._safety.jump_rad_s * dt_s
+            self.angles[:-1], self.angles[-1] = self.angles[1:], sample.joints
         if jumped:  # The hold latches now. What follows is judged from the new place.
             self.fault, self.times_ns = Reason.JUMP, [NEVER] * _HISTORY
         del self.times_ns[0], self.wrists[0]
@@ -137,8 +164,8 @@ class Intake:
             notes.append(Reason.FLIP_REPAIRED)
         return wrist, Reason.NONE
 
-    def _is_jump(self, wrist: Pose, dt_s: float) -> bool:
-        limits, last = self._safety, self.wrists[-1]
+    def _is_jump(self, last: Pose, wrist: Pose, dt_ns: int) -> bool:
+        limits, dt_s = self._safety, dt_ns / 1e9
         inner = abs(sum(map(mul, wrist.wxyz, last.wxyz)))
         return (
             math.dist(wrist.xyz, last.xyz) > limits.jump_m + limits.jump_m_s * dt_s

@@ -20,7 +20,7 @@ class Traits(Document):
 
     sides: tuple[Tracked, ...]
     wrist: bool
-    fingers: Literal["finger_sensors", "keypoints"] | None
+    fingers: Literal["finger_sensors", "keypoints", "fingertips"] | None
     max_age_s: float
     repeats_mean_frozen: bool
     """True for a tracker whose noise never lets a live value repeat. False for files and encoders."""
@@ -30,6 +30,19 @@ class Traits(Document):
     """The palm in a wrist's own axes, with x out of it and z along the fingers. None if that is not known."""
     recorded: bool = False
     """Whether the motion was made earlier, and is being played back."""
+    kind: str = "glove"
+    """What it is called. A calibration's axes hold only for the kind that it was made with."""
+    joints: int = 0
+    """How many a leader arm has. They stand in for a wrist."""
+    spiky: bool = False
+    """Whether a pose may leap away and come straight back, as in motion capture. That is then bridged."""
+    feeds: "tuple[Traits, ...]" = ()
+    """For a combined source, what it takes from each of its inputs. Each has a clock of its own."""
+
+    @property
+    def each(self) -> "tuple[Traits, ...]":
+        """By a sample's `feed`."""
+        return self.feeds or (self,)
 
 
 class Source(Protocol):

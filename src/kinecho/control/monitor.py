@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kinecho.base.arrays import Indices
+from kinecho.base.arrays import Flags, Indices
 from kinecho.control.clock import NEVER
 from kinecho.control.guard import Guard
 from kinecho.control.interfaces import DeviceState, RobotState
@@ -44,7 +44,11 @@ class Monitor:
         if stop:
             self.giving_way[:] = False
         elif reset:
-            self._give_way(measured, lagging)
+            self._give_way(now_ns, measured, lagging)
+
+    def has_lost(self, driven: Flags) -> bool:
+        """Whether any of these joints is in a hand that takes no commands."""
+        return any(driven[self._robots[name]].any() for name in self.lost_hands)
 
     def steer(self, guard: Guard) -> None:
         """Take the command of a robot that gives way to where that robot was at the reset. It moves nothing itself."""
@@ -66,9 +70,7 @@ class Monitor:
         return None
 
     def _check_device(self, now_ns: int, device: DeviceState) -> None:
-        is_hand, safety = device.robot in self._hands, self._safety
-        max_age_s = safety.max_hand_feedback_age_s if is_hand else safety.max_feedback_age_s
-        stale = now_ns - device.measured_ns >= 1e9 * max_age_s
+        is_hand, stale = device.robot in self._hands, self._is_stale(now_ns, device)
         failed = device.fault is Reason.DRIVER_ERROR
         fault = Reason.NO_FEEDBACK if stale and not failed and device.fault is not Reason.ARMING else device.fault
         detail = f"{device.robot}: {device.detail}" if device.detail and fault is device.fault else device.robot
@@ -80,8 +82,19 @@ class Monitor:
         if fault:  # It says more than the lag that it causes.
             self.fault, self.detail = fault, detail
 
-    def _give_way(self, measured: RobotState, lagging: int | None) -> None:
+    def _is_stale(self, now_ns: int, device: DeviceState) -> bool:
+        safety = self._safety
+        max_age_s = safety.max_hand_feedback_age_s if device.robot in self._hands else safety.max_feedback_age_s
+        return now_ns - device.measured_ns >= 1e9 * max_age_s
+
+    def _give_way(self, now_ns: int, measured: RobotState, lagging: int | None) -> None:
+        """An old reading looks like lag, and says nothing of where the robot is."""
         disarmed = {device.robot for device in measured.devices if device.fault is Reason.DISARMED}
+        unknown = {device.robot for device in measured.devices if self._is_stale(now_ns, device)}
         for name, joints in self._robots.items():
-            if (name in disarmed or lagging in joints) and np.isfinite(measured.q[joints]).all():
+            if (
+                (name in disarmed or lagging in joints)
+                and name not in unknown
+                and np.isfinite(measured.q[joints]).all()
+            ):
                 self.giving_way[joints], self.goal[joints] = True, measured.q[joints]

@@ -17,13 +17,13 @@ _MAX_SILENCE_NS = 100_000_000
 
 
 class Pilot:
-    STATE = ("modes", "drives", "wanted", "held", "blend", "proposed_ns", "authority")
+    STATE = ("modes", "drives", "wanted", "held", "blend", "proposed_ns", "authority", "fault_ns")
 
     def __init__(self, joints: int, safety: Safety, period_s: float) -> None:
         self.modes, self._blend_step = Modes(0.0), period_s / safety.blend_s
         self.drives, self.wanted = np.zeros(joints, np.bool_), np.zeros(joints)
         self.held, self.blend, self.proposed_ns = np.zeros(joints), 0.0, NEVER
-        self.authority = Authority.AUTONOMOUS
+        self.authority, self.fault_ns, self._recovery_ns = Authority.AUTONOMOUS, NEVER, 1e9 * safety.recovery_s
 
     @property
     def driving(self) -> bool:
@@ -35,6 +35,9 @@ class Pilot:
 
     def advance(self, now_ns: int, proposal: Proposal | None, actions: set[Action], fault: Reason) -> Reason:
         """`fault` is the robots' or the loop's. Return why it was not let go, if it was asked to."""
+        if fault:
+            self.fault_ns = now_ns
+        blocker = Reason.RECOVERING if now_ns - self.fault_ns < self._recovery_ns else Reason.NONE
         if proposal is not None and np.isfinite(proposal.q).all():
             self.drives[:] = False
             self.drives[proposal.joints], self.wanted[proposal.joints], self.proposed_ns = True, proposal.q, now_ns
@@ -46,7 +49,7 @@ class Pilot:
         if not self.driving:
             self.blend = 0.0
         stop, reset, go = Action.STOP in actions, Action.RESET in actions, Action.GO in actions and not self.driving
-        refusal = self.modes.advance(now_ns, stop=stop, reset=reset, pressed=go, fault=fault, blocker=Reason.NONE)
+        refusal = self.modes.advance(now_ns, stop=stop, reset=reset, pressed=go, fault=fault, blocker=blocker)
         if Action.CHECKPOINT in actions:
             self.modes.pause(Reason.AWAITING_APPROVAL)
         return refusal

@@ -20,7 +20,7 @@ class Reason(StrEnum):
     NO_INPUT = "no_input", "Nothing has been heard from this hand."
     NO_HEAD = "no_head", "The hands are placed relative to the head, which is not being tracked."
     NOT_CALIBRATED = "not_calibrated", "This hand is not calibrated. Run `kinecho calibrate` wearing its glove."
-    RECOVERING = "recovering", "Tracking has only just come back. Wait a moment, then press again."
+    RECOVERING = "recovering", "A fault has only just cleared. Wait a moment, then press again."
     BRAKING = "braking", "The robot is still braking. Press again."
     BOUNCE = "bounce", "A press came right after another, and was ignored."
 
@@ -29,6 +29,7 @@ class Reason(StrEnum):
     LINK_LOST = "link_lost", "The connection to the tracker was lost."
     JUMP = "jump", "The tracked hand jumped farther than a hand can move."
     REWOUND = "rewound", "The tracker went back in time, and may be repeating old samples."
+    RELEASED = "released", "The headset was recentred or covered, or a controller was taken up or put down."
     LOOP_STALL = "loop_stall", "The computer fell behind. Close other programs."
 
     NO_FEEDBACK = "no_feedback", "It has stopped reporting. Check its power and cable."
@@ -42,6 +43,7 @@ class Reason(StrEnum):
 
     POLICY_LATE = "policy_late", "The policy has no action ready."
     TAKEN_OVER = "taken_over", "The operator has taken over. Press go to hand back."
+    HALTED = "halted", "The operator has frozen it."
     AWAITING_APPROVAL = "awaiting_approval", "Press go to approve the next stage."
 
     NOT_FINITE = "not_finite", "A value was NaN or infinite."
@@ -59,6 +61,8 @@ class Reason(StrEnum):
         "tracker_moved",
         "Gravity no longer matches the calibration. If the Coil was moved, calibrate again.",
     )
+    UNTRACKED = "untracked", "The tracker cannot see it. Bring it back into view."
+    SPIKE = "spike", "One pose leapt away from the rest, and was left out."
     OUT_OF_ORDER = "out_of_order", "A sample was no newer than the last."
 
     TOO_NEAR = "too_near", "Your hand is under 0.5 m from the Coil, where it may saturate."
@@ -67,6 +71,7 @@ class Reason(StrEnum):
     CLOCK_RESET = "clock_reset", "The device's clock restarted, or was set back."
     SKEW = "skew", "One hand's samples are later than the other's."
 
+    APPROACHING = "approaching", "The arm is coming gently to the leader's pose. Hold still."
     OUT_OF_REACH = "out_of_reach", "The arm cannot reach the target. Move back, or clutch and reposition."
     OBSTACLE = "obstacle", "The arm is keeping clear of itself, or of something in its way."
     RECONFIGURING = "reconfiguring", "The arm is swinging to another posture, and will come back to your hand."

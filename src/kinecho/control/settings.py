@@ -38,6 +38,27 @@ class Safety(Document):
     debounce_s: float = Field(default=0.2, ge=0, le=2)
     blend_s: float = Field(default=0.5, gt=0, le=10)
     """The time over which fingers pass from their held pose to the operator's."""
+    approach_rad_s: float = Field(default=0.5, gt=0, le=5)
+    """The top speed at which an arm comes to a leader's pose, on engaging."""
+
+
+class Haptics(Document):
+    """What the operator feels of the robot's contacts."""
+
+    strength: float = Field(default=1.0, ge=0, le=1)
+    """Of a controller's vibration and a glove's light, at `full_n` on a finger."""
+    dead_band_n: float = Field(default=0.3, ge=0, le=1000)
+    full_n: float = Field(default=5.0, gt=0, le=1000)
+    force_gain: float = Field(default=0.0, ge=0, le=50)
+    """In Nm on a leader's joint, for each radian by which it is over `dead_band_rad` beyond a blocked robot's."""
+    dead_band_rad: float = Field(default=0.03, ge=0, le=1)
+    max_torque_nm: float = Field(default=0.2, gt=0, le=3)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.full_n <= self.dead_band_n:
+            raise ValueError("full_n must be above dead_band_n")
+        return self
 
 
 class Filters(Document):

@@ -8,6 +8,7 @@ from kinecho.control.fingers import FingerFollower
 from kinecho.control.guard import CLAMPS, Guard
 from kinecho.control.intake import Intake
 from kinecho.control.interfaces import Authority, Proposal, RobotState, Traits
+from kinecho.control.joints import JointFollower
 from kinecho.control.modes import Mode, Modes
 from kinecho.control.monitor import Monitor
 from kinecho.control.pace import Pace
@@ -25,7 +26,7 @@ from kinecho.spatial.rotations import Quat
 class Limb:
     """One of the operator's hands, or the head, and what it drives. Each has its own clutch."""
 
-    STATE = ("intake", "modes", "wrist", "fingers", "instant_ns")
+    STATE = ("intake", "modes", "wrist", "fingers", "instant_ns", "leader", "finger_intake")
 
     side: Tracked
     intake: Intake
@@ -37,8 +38,16 @@ class Limb:
     """Those that no other limb moves."""
     world_from_tracker_wxyz: Quat
     unusable: Reason = Reason.NONE
+    leader: JointFollower | None = None
+    """In the place of `wrist`, for a leader arm."""
+    finger_intake: Intake | None = None
+    """For fingers that come from another device than the wrist does."""
     instant_ns: int = NEVER
     """The time in the hand's history that the wrist last followed."""
+
+    @property
+    def intakes(self) -> tuple[Intake, ...]:
+        return (self.intake,) if self.finger_intake is None else (self.intake, self.finger_intake)
 
 
 class Controller:
@@ -54,8 +63,9 @@ class Controller:
         self._safety, self._delay_ns = safety, round(1e9 * traits.delay_s)
         self._slow_source = traits.delay_s > 1.5 * self.period_s
         self._person = Authority.REPLAY if traits.recorded else Authority.TELEOPERATION
-        self._index = {limb.side: index for index, limb in enumerate(limbs)}
-        self._head = limbs[self._index["head"]] if tips.from_head else None
+        self._routes = {(x.feed, limb.side): (at, x) for at, limb in enumerate(limbs) for x in limb.intakes}
+        self._moving = [limb for limb in limbs if limb.intake.traits.wrist or limb.leader] or limbs
+        self._head = next(limb for limb in limbs if limb.side == "head") if tips.from_head else None
 
     def tick(
         self,
@@ -79,7 +89,7 @@ class Controller:
         guard.request[:], guard.follow[:] = guard.position, False
         pilot = None
         if proposal is not None or actions or self.pilot.proposed_ns != NEVER:
-            pilot = self._advance_pilot(now_ns, proposal, actions, trouble, was_following)
+            pilot = self._advance_pilot(now_ns, proposal, events, trouble, was_following)
         self._steer_limbs(now_ns, events, records, was_following)
         monitor.steer(guard)
         request = guard.request.copy()
@@ -99,8 +109,8 @@ class Controller:
         return TickRecord(now_ns, samples, events, measured, dropped, records, *decided)
 
     def _take(self, sample: Sample, now_ns: int, records: list[LimbRecord]) -> Reason:
-        index = self._index.get(sample.side)
-        return Reason.NONE if index is None else self.limbs[index].intake.take(sample, now_ns, records[index].notes)
+        route = self._routes.get((sample.feed, sample.side))
+        return Reason.NONE if route is None else route[1].take(sample, now_ns, records[route[0]].notes)
 
     def _advance_modes(
         self, now_ns: int, events: list[Event], records: list[LimbRecord], any_following: bool, trouble: Reason
@@ -113,7 +123,10 @@ class Controller:
             intake, modes, pressed = limb.intake, limb.modes, False
             for event in events:
                 if event.action is Action.LINK_LOST and event.side in (None, limb.side):
-                    intake.lose_link()
+                    for each in limb.intakes:
+                        each.lose_link()
+                elif event.action is Action.RELEASE and event.side in (None, limb.side):
+                    intake.fault = Reason.RELEASED
                 elif event.action is Action.FREEZE:
                     pressed = pressed or (modes.mode is Mode.FOLLOWING and event.side in (None, limb.side))
                 elif event.action is Action.CLUTCH:  # A press for both freezes whatever moves, or else engages all.
@@ -124,6 +137,10 @@ class Controller:
                 if trouble is self.monitor.fault:
                     record.details[trouble] = self.monitor.detail
             fault = intake.pop_fault(now_ns)
+            if limb.finger_intake is not None and (trouble_of_fingers := limb.finger_intake.pop_fault(now_ns)):
+                if not fault:
+                    record.details[trouble_of_fingers] = f"The {limb.finger_intake.traits.kind}"
+                fault = fault or trouble_of_fingers
             if limb is self._head:
                 headless = bool(fault)
             elif headless and limb.wrist is not None:
@@ -139,17 +156,21 @@ class Controller:
 
     def _blocker(self, limb: Limb, now_ns: int) -> Reason:
         """A policy can be taken over in mid-move."""
-        if not limb.intake.has_recovered(now_ns):
+        if not all(intake.has_recovered(now_ns) for intake in limb.intakes):
             return Reason.RECOVERING
         moving = self.guard.velocity[limb.own_joints].any() and not self.pilot.shares(limb.joints)
         return Reason.BRAKING if moving or self.monitor.giving_way[limb.joints].any() else limb.unusable
 
     def _advance_pilot(
-        self, now_ns: int, proposal: Proposal | None, actions: set[Action], trouble: Reason, was_following: list[bool]
+        self, now_ns: int, proposal: Proposal | None, events: list[Event], trouble: Reason, was_following: list[bool]
     ) -> PilotRecord | None:
         """Of a person and a policy who would move the same joint, the one who pressed last has it, or the person."""
-        pilot = self.pilot
+        pilot, actions = self.pilot, {event.action for event in events}
+        trouble = trouble or (Reason.NO_FEEDBACK if self.monitor.has_lost(pilot.drives) else Reason.NONE)
         refusal = pilot.advance(now_ns, proposal, actions, trouble)
+        idle_press = Action.CLUTCH in actions and was_following == [x.modes.mode is Mode.FOLLOWING for x in self.limbs]
+        if idle_press or Event(Action.FREEZE) in events:  # A person who cannot take over still wants it to halt.
+            pilot.modes.hold(Reason.HALTED)
         rivals = [i for i, x in enumerate(self.limbs) if x.modes.mode is Mode.FOLLOWING and pilot.shares(x.joints)]
         if Action.GO in actions and all(was_following[index] for index in rivals):
             for index in rivals:
@@ -175,6 +196,8 @@ class Controller:
             guard.follow[limb.joints] = True
             if limb.wrist is not None:
                 leads.append(Lead(limb.wrist, self._pose(limb, instant_ns), not was_following, record))
+            elif limb.leader is not None:
+                self._lead(limb, limb.leader, instant_ns, not was_following, record)
             if (fingers := limb.fingers) is not None:
                 if not was_following:
                     fingers.engage(guard.position)
@@ -182,7 +205,7 @@ class Controller:
                 if fingers.lost:
                     guard.follow[fingers.joints] = False
                 else:
-                    fingers.follow(limb.intake.fingers, self.period_s, guard.request)
+                    fingers.follow((limb.finger_intake or limb.intake).fingers, self.period_s, guard.request)
             if skewed:
                 record.notes.append(Reason.SKEW)
         if leads:
@@ -190,12 +213,21 @@ class Controller:
 
     def _common_instant(self, now_ns: int) -> tuple[int, bool]:
         """Return the latest instant that every following hand has a sample for, and whether one of them is late."""
-        newest = [limb.intake.captured_ns for limb in self.limbs if limb.modes.mode is Mode.FOLLOWING] or [now_ns]
+        newest = [limb.intake.captured_ns for limb in self._moving if limb.modes.mode is Mode.FOLLOWING] or [now_ns]
         return min(now_ns - self._delay_ns, *newest), max(newest) - min(newest) > 1e9 * self._safety.max_skew_s
 
     def _pose(self, limb: Limb, instant_ns: int) -> Pose:
         limb.instant_ns = max(limb.instant_ns, instant_ns)
         return limb.intake.wrist_at(limb.instant_ns, curved=self._slow_source)
+
+    def _lead(self, limb: Limb, leader: JointFollower, instant_ns: int, engaging: bool, record: LimbRecord) -> None:
+        limb.instant_ns = max(limb.instant_ns, instant_ns)
+        angles = limb.intake.joints_at(limb.instant_ns)
+        if engaging:
+            leader.engage(angles, self.guard.position)
+        if leader.approaching:
+            record.notes.append(Reason.APPROACHING)
+        leader.follow(angles, self.period_s, self.guard.request)
 
     def _follow(self, leads: list[Lead], events: list[Event], now_ns: int, instant_ns: int) -> None:
         self.tips.follow(leads, self._pose(self._head, instant_ns) if self._head else None, self.guard, self.period_s)
@@ -211,9 +243,9 @@ class Controller:
     def _note_clamps(self, limb: Limb, record: LimbRecord, clamps: dict[int, Reason]) -> None:
         if Reason.NOT_FINITE in clamps.values():
             limb.modes.hold(Reason.NOT_FINITE)
-        if limb.wrist is not None and not self.pilot.shares(limb.joints):
-            record.notes += [clamps[joint] for joint in limb.wrist.joints.tolist() if joint in clamps]
-            if Reason.COLLISION in record.notes:
+        if (arm := limb.wrist or limb.leader) is not None and not self.pilot.shares(limb.joints):
+            record.notes += [clamps[joint] for joint in arm.joints.tolist() if joint in clamps]
+            if limb.wrist is not None and Reason.COLLISION in record.notes:
                 limb.wrist.solver.hold_back(limb.wrist.index, self.guard.position)
 
     def _note_hand(self, limb: Limb, record: LimbRecord, measured: RobotState) -> None:

@@ -50,6 +50,11 @@ class Driver(ABC):
             cure = suggest(key, self.OPTIONS) if self.OPTIONS else "Leave it out."
             raise InputError(address, f"there is no option {key!r}", cure)
 
+    @property
+    def caution(self) -> str:
+        """What a person should know before they confirm."""
+        return ""
+
     @abstractmethod
     def connect(self) -> None:
         """Open the link, and check that the right robot is on it. Move nothing. Raise `InputError` with the cure."""

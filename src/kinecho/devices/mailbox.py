@@ -37,6 +37,7 @@ class Mailbox:
     def __init__(self, robot: str, build: Callable[[], Driver]) -> None:
         self._build, driver = build, build()
         self.address, self._period_ns = driver.address, round(1e9 * driver.period_s)
+        self.caution = driver.caution
         wire = os.path.realpath(driver.target) if driver.target.startswith("/") else driver.target
         self.endpoint = type(driver), wire, [v for k, v in driver.options.items() if k not in driver.TUNING]
         """The same for any two addresses that reach the same robot."""

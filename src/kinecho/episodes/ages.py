@@ -100,9 +100,8 @@ class _Log:
     def _tick(self, record: TickRecord) -> None:
         now_ns, bus_s = record.now_ns, {}
         self._ticks_ns.append(now_ns)
-        self._arrived_ns |= {
-            s.side: s.arrived_ns for s, why in zip(record.samples, record.dropped, strict=True) if not why
-        }
+        used = (sample for sample, why in zip(record.samples, record.dropped, strict=True) if not why)
+        self._arrived_ns |= {s.side: s.arrived_ns for s in used if not s.feed or s.wrist or s.joints is not None}
         for device in record.measured.devices:
             if device.measured_ns != NEVER:
                 self.feedback_s[device.robot].append(max(now_ns - device.measured_ns, 0) / 1e9)

@@ -11,7 +11,7 @@ LOOP = "the loop"
 
 _CAUSES = {
     Reason.PAUSED: Cause.CLUTCH_PAUSE,
-    Reason.STOPPED: Cause.STOPPED,
+    **dict.fromkeys((Reason.STOPPED, Reason.HALTED), Cause.STOPPED),
     Reason.LOOP_STALL: Cause.DROPPED_FRAMES,
     Reason.LAGGING: Cause.STUCK_ARM,
     **dict.fromkeys((Reason.NO_FEEDBACK, Reason.DRIVER_ERROR, Reason.ROBOT_FAULT), Cause.ROBOT_FAULT),

@@ -83,7 +83,10 @@ class Survey:
             "episodes": [take.row for take in takes],
             "quarters": [_pool([takes[i] for i in quarter]) for quarter in quarters],
             "total": _pool(takes),
-            "kinds": {kind: _pool([take for take in takes if take.row["kind"] == kind]) for kind in KINDS},
+            "kinds": {
+                kind: _pool([take for take in takes if take.row["kind"] == kind and take.row["ticks"]])
+                for kind in KINDS
+            },
             "operators": {name: _pool(own) for name, own in sorted(authors.items())},
             "unreadable": self._unreadable,
             "warnings": self._warnings,

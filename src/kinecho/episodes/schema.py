@@ -32,6 +32,10 @@ _MESSAGES = {
         "repeated double keypoints",
         "repeated string flags",
         "string dropped",
+        "repeated double fingertips",
+        "repeated double joints",
+        "sint64 transit_ns",
+        "uint32 feed",
     ],
     "Event": ["string action", "string side"],
     "Limb": [
@@ -121,7 +125,7 @@ def encode(record: TickRecord) -> bytes:
         pace=record.pace,
     )
     for sample, dropped in zip(record.samples, record.dropped, strict=True):
-        tick.samples.add(
+        added = tick.samples.add(
             side=sample.side,
             device_ns=sample.device_ns,
             arrived_ns=sample.arrived_ns,
@@ -132,6 +136,12 @@ def encode(record: TickRecord) -> bytes:
             flags=sample.flags or None,
             dropped=dropped or None,
         )
+        if sample.fingertips is not None:
+            added.fingertips[:] = sample.fingertips.ravel().tolist()
+        if sample.joints is not None:
+            added.joints[:] = sample.joints.tolist()
+        if sample.transit_ns or sample.feed:
+            added.transit_ns, added.feed = sample.transit_ns, sample.feed
     for event in record.events:
         tick.events.add(action=event.action, side=event.side)
     for limb in record.limbs:
@@ -210,6 +220,10 @@ def _decode_sample(sample: Any) -> Sample:
         finger_sensors=np.reshape(sample.finger_sensors[:], (-1, 7)) if sample.finger_sensors else None,
         keypoints=np.reshape(sample.keypoints[:], (-1, 3)) if sample.keypoints else None,
         flags=tuple(map(Flag, sample.flags)),
+        fingertips=np.reshape(sample.fingertips[:], (-1, 3)) if sample.fingertips else None,
+        joints=np.array(sample.joints[:]) if sample.joints else None,
+        transit_ns=sample.transit_ns,
+        feed=sample.feed,
     )
 
 

@@ -21,6 +21,8 @@ from kinecho.episodes.reader import Episode
 from kinecho.episodes.stillness import IDLE_S
 from kinecho.human.samples import Action
 
+OLD_READING_S = 0.1
+"""An export would split the take there, even if it was only a hand's."""
 LASTING_S = 0.5
 """Brushing a limit, or a burst of late packets, is over before a person reacts. After this long, they have."""
 STUCK_M, STUCK_RAD = 0.02, 0.26
@@ -145,6 +147,8 @@ class Judge:
             if device.fault:
                 detail = f"{device.robot}: {device.detail.rstrip('.') or gist(device.fault)}"
                 self._note(Cause.ROBOT_FAULT, "", detail, device.robot, halts=True)
+            elif tick.now_ns - device.measured_ns > 1e9 * OLD_READING_S:
+                self._note(Cause.ROBOT_FAULT, "", f"{device.robot}: {gist(Reason.NO_FEEDBACK)}", device.robot)
 
     def _see_notes(self, limb: LimbRecord) -> None:
         far = (limb.ik_error_m or 0.0) > STUCK_M or (limb.ik_error_rad or 0.0) > STUCK_RAD

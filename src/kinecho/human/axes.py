@@ -35,10 +35,11 @@ class AxesFit:
     """Each with its cure. Empty if the fit can be trusted."""
 
 
-def fit_axes(moves: dict[str, Vec3], down: Vec3, fingers: Vec3) -> AxesFit:
+def fit_axes(moves: dict[str, Vec3], down: Vec3 | None, fingers: Vec3) -> AxesFit:
     """Fit a rotation to each move's displacement from the centre. All vectors are in the tracker's frame.
 
     Six moves can show that an axis is mirrored, but not which. Gravity and the way the fingers point settle that.
+    Without gravity, the moves up and forward are taken at their word.
     """
     measured, wanted = np.array([moves[name] for name in MOVES]), np.array(list(MOVES.values()))
     U, _, Vt = np.linalg.svd(wanted.T @ measured)
@@ -46,8 +47,11 @@ def fit_axes(moves: dict[str, Vec3], down: Vec3, fingers: Vec3) -> AxesFit:
     worst = max(rot.angle_between_vectors(rot.rotate(wxyz, moves[name]), MOVES[name]) for name in MOVES)
 
     problems = _short_moves(moves)
+    axes = [rot.subtract(moves[ahead], moves[behind]) for ahead, behind in _PAIRS]
+    if down is None:
+        below = rot.scale(axes[2], -1.0)
+        return AxesFit(wxyz, worst, problems or _skews(moves, axes, below) or _mirrors(axes, below, axes[0]))
     if not problems:  # The direction of a short move says little.
-        axes = [rot.subtract(moves[ahead], moves[behind]) for ahead, behind in _PAIRS]
         problems = _warps(moves) + (_skews(moves, axes, down) or _mirrors(axes, down, fingers))
     return AxesFit(wxyz, worst, problems + level_problems(down))
 

@@ -1,8 +1,6 @@
 """What is known about one operator at one tracker, and where it is kept."""
 
-import json
 import math
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import quote
@@ -11,7 +9,8 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from kinecho.base.errors import InputError
-from kinecho.base.files import MIB, read_text, write_text
+from kinecho.base.files import MIB, read_json, write_text
+from kinecho.base.home import home_folder
 from kinecho.base.schema import Document, check_version, validate
 from kinecho.human import gravity
 from kinecho.human.curl import finger_cues
@@ -65,22 +64,18 @@ class Calibration(Document):
     down: Annotated[Vec3, AfterValidator(_unit), AfterValidator(_tilted)] | None
     """Gravity in the tracker's frame, for a tracker that can flip."""
     hands: dict[Side, HandCalibration]
+    kind: str = "glove"
+    """Of the tracker whose axes these are."""
 
     @staticmethod
-    def for_frame(world_from_tracker_wxyz: Quat, operator: str) -> "Calibration":
+    def for_frame(world_from_tracker_wxyz: Quat, operator: str, kind: str = "glove") -> "Calibration":
         """For an input whose axes are known, such as a file."""
         wxyz = rot.normalize(world_from_tracker_wxyz)
-        return Calibration(version=1, operator=operator, world_from_tracker_wxyz=wxyz, down=None, hands={})
+        return Calibration(version=1, operator=operator, world_from_tracker_wxyz=wxyz, down=None, hands={}, kind=kind)
 
     @staticmethod
     def load(path: Path) -> "Calibration":
-        try:
-            data = json.loads(read_text(path, max_bytes=MIB))
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}, line {error.lineno}", f"this is not valid JSON ({error.msg})", _CURE) from None
-        except RecursionError:
-            raise InputError(path, "it nests far too deep to be a calibration", _CURE) from None
-        check_version(data, VERSION, path)
+        check_version(data := read_json(path, _CURE, max_bytes=MIB), VERSION, path)
         calibration = validate(Calibration, data, path, _CURE)
         if calibration.down and rot.rotate(calibration.world_from_tracker_wxyz, calibration.down)[2] > -0.8:
             raise InputError(f"{path}, at world_from_tracker_wxyz", "its up does not agree with `down`", _CURE)
@@ -93,10 +88,9 @@ class Calibration(Document):
         write_text(path, self.model_dump_json(indent=1) + "\n")
 
 
-def calibration_path(rig: str, operator: str) -> Path:
+def calibration_path(rig: str, operator: str, kind: str = "glove") -> Path:
     """Return where an operator's calibration for a rig is kept. Any name makes one harmless file name."""
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     folder, file = (quote(name, safe="").replace(".", "%2E") for name in (rig, operator))
     if not 0 < len(file) <= 200:
         raise InputError("--operator", "the name is empty or too long", "Use a short one.")
-    return Path(os.environ.get("KINECHO_HOME") or config / "kinecho") / "calibrations" / folder / f"{file}.json"
+    return home_folder() / "calibrations" / folder / ("" if kind == "glove" else kind) / f"{file}.json"

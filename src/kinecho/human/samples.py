@@ -29,6 +29,7 @@ class Flag(StrEnum):
     FROZEN = auto()
     TOO_NEAR = auto()
     TOO_FAR = auto()
+    UNTRACKED = auto()
 
 
 @dataclass(slots=True)
@@ -49,6 +50,14 @@ class Sample:
     keypoints: Array | None = None
     """(21, 3) in MediaPipe's order, in any right-handed frame."""
     flags: tuple[Flag, ...] = ()
+    fingertips: Array | None = None
+    """(3, 3) of thumb, index and middle finger, from an exoskeleton glove's base. Its axes are as in `retarget.gex`."""
+    joints: Array | None = None
+    """A leader arm's angles, in the order of the robot's."""
+    transit_ns: int = 0
+    """How long it is known to have been on its way, at the least."""
+    feed: int = 0
+    """Which of a combined source's `feeds` it belongs to."""
 
 
 class Action(StrEnum):
@@ -70,6 +79,8 @@ class Action(StrEnum):
     SCENE_RESET = auto()
     """Says that the scene was put back by something other than the robot."""
     LINK_LOST = auto()
+    RELEASE = auto()
+    """Says that the poses from now on need not follow from the last ones, as when a headset is recentred."""
     TAKE = auto()
     """Starts a take, or ends the running one as a success."""
     START = auto()

@@ -26,6 +26,7 @@ _READ_NS = 1_500_000_000
 """Time to read a prompt that can be met without moving."""
 _PATIENCE_NS = 6_000_000_000
 _FINGERS_POINT: Vec3 = (0.0, -1.0, 0.0)
+_T_PALM_HUB = Pose(wxyz=(0.5, -0.5, 0.5, -0.5))
 _HARMLESS = {Flag.TOO_NEAR, Flag.TOO_FAR}
 
 _Steps = Generator[None, None, None]
@@ -36,6 +37,7 @@ class _Reading(NamedTuple):
     wrist: Pose
     down: Vec3
     sensors: Array
+    """Zeros, from any tracker but a glove."""
 
 
 @dataclass(slots=True)
@@ -52,13 +54,16 @@ class Hand(NamedTuple):
     side: Side
     wrist: Pose
     """From the centre, with z against gravity and x as the fingers pointed there."""
-    sensors: Array
+    sensors: Array | None
 
 
 class Wizard:
     """Each pose is taken once the hand has been still for half a second. A press takes it at once."""
 
-    def __init__(self, operator: str, sides: Collection[Side] = SIDES) -> None:
+    def __init__(self, operator: str, sides: Collection[Side] = SIDES, kind: str = "glove") -> None:
+        """Any other `kind` of tracker needs only the moves. It has z up, and gives each wrist with its palm's axes."""
+        self.kind, self._gloves = kind, kind == "glove"
+        self.steps = STEPS if self._gloves else STEPS[:-2]
         self.trouble = ""
         """What is wrong with the gloves just now, as whoever feeds it sees them."""
         self._operator, self._now_ns = operator, 0
@@ -98,6 +103,8 @@ class Wizard:
     def feed(self, sample: Sample) -> bool:
         """Return whether the sample was one that the calibration is waiting for."""
         wrist, down, sensors = sample.wrist, sample.down, sample.finger_sensors
+        if not self._gloves:
+            wrist, down, sensors = wrist and wrist @ _T_PALM_HUB, (0.0, 0.0, -1.0), np.zeros((5, 7))
         if sample.side not in self._recent or wrist is None or down is None or sensors is None:
             return False
         if not _HARMLESS.issuperset(sample.flags) or not math.isfinite(sum(wrist.flat() + down) + sensors.sum()):
@@ -115,12 +122,14 @@ class Wizard:
             if self._centre is None:
                 self._upright = _upright(down, rot.rotate(wrist.wxyz, _FINGERS_POINT))
             away = Pose(rot.subtract(wrist.xyz, self._centre or wrist.xyz), wrist.wxyz)
-            self.moved_m, self.hand = math.hypot(*away.xyz), Hand(sample.side, Pose(wxyz=self._upright) @ away, sensors)
+            self.moved_m = math.hypot(*away.xyz)
+            self.hand = Hand(sample.side, Pose(wxyz=self._upright) @ away, sensors if self._gloves else None)
             next(self._steps, None)
         return self._lead in (None, sample.side)
 
     def _run(self) -> _Steps:
-        self.prompt = "Press a glove's button, or Enter, to begin. That hand will make the moves."
+        button = "a glove's button" if self._gloves else "the clutch"
+        self.prompt = f"Press {button}, or Enter, to begin. That hand will make the moves."
         yield
         assert self._lead is not None
         lead, self.step = self._recent[self._lead], "centre"
@@ -130,7 +139,7 @@ class Wizard:
         self._centre = centre = self._mean_position()
         down = np.mean([reading.down for reading in lead], axis=0)
         down_unit, fingers = rot.vec3(down / np.linalg.norm(down)), rot.rotate(lead[-1].wrist.wxyz, _FINGERS_POINT)
-        if problems := level_problems(down_unit):
+        if self._gloves and (problems := level_problems(down_unit)):
             self.outcome = Outcome(problems=problems)
             return
 
@@ -142,9 +151,10 @@ class Wizard:
             moves[name] = rot.subtract(self._mean_position(), centre)
             self.reached, self.returning = {**self.reached, name: rot.rotate(self._upright, moves[name])}, True
             yield from self._wait("Go back to the centre.", lambda: self.moved_m < _BACK_M)
-        fit = fit_axes(moves, down_unit, fingers)
-        if fit.problems:
-            self.outcome = Outcome(problems=fit.problems, fit=fit)
+        fit = fit_axes(moves, down_unit if self._gloves else None, fingers)
+        if fit.problems or not self._gloves:
+            axes = Calibration.for_frame(fit.world_from_tracker_wxyz, self._operator, self.kind)
+            self.outcome = Outcome(None if fit.problems else axes, fit.problems, fit=fit)
             return
 
         self.step, self.returning = "open", False

@@ -129,7 +129,8 @@ def _tick_times(rig: Rig) -> dict[str, float] | None:
         circling = Pose((0.05 * math.sin(angle), 0.0, 0.05 - 0.05 * math.cos(angle)))
         samples = [Sample(side, now_ns, now_ns, circling) for side in traits.sides]
         start_ns = time.perf_counter_ns()
-        controller.tick(now_ns, samples, [] if count else [Event(Action.CLUTCH)], state)
+        record = controller.tick(now_ns, samples, [] if count else [Event(Action.CLUTCH)], state)
         times_us.append((time.perf_counter_ns() - start_ns) / 1e3)
+        state = RobotState(record.sent)
     median_us, p99_us = np.percentile(times_us, [50, 99]).round().tolist()
     return {"median_us": median_us, "p99_us": p99_us, "period_us": 1e6 * rig.period_s}

@@ -12,7 +12,7 @@ from kinecho.base.errors import InputError, suggest
 from kinecho.base.files import read_toml
 from kinecho.base.schema import Document, check_version, validate
 from kinecho.control.cameras import CameraSettings
-from kinecho.control.settings import Filters, Mapping, Safety
+from kinecho.control.settings import Filters, Haptics, Mapping, Safety
 from kinecho.human.samples import SIDES, Side
 from kinecho.retarget.arm.settings import Clearance, Lever, Method, Rate, Stuck
 from kinecho.robots.handmap import HandKeys
@@ -100,7 +100,8 @@ class SideConfig(Document):
 
 
 class InputConfig(Document):
-    source: str = "rokoko://127.0.0.1"
+    source: str | Annotated[tuple[str, ...], Field(min_length=1, max_length=8)] = "rokoko://127.0.0.1"
+    """With several devices, each part comes from the first that gives it."""
     up: Axis = "z"
     forward: Axis | None = None
     """With `up`, a hand clip's axes."""
@@ -108,6 +109,14 @@ class InputConfig(Document):
     """The side that a file drives, in place of the one that it names."""
     fps: float = Field(default=30.0, ge=2, le=2000)
     """For a clip with no times."""
+    fov_deg: float = Field(default=70.0, ge=10, le=170)
+    """Along the longer side of a video of a hand."""
+    view: tuple[str, ...] | None = Field(default=None, max_length=2)
+    """The cameras that a headset shows: the left eye's and the right's, or one for both. By default, the first."""
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.source,) if isinstance(self.source, str) else self.source
 
 
 class BoxConfig(Document):
@@ -151,6 +160,7 @@ class RigConfig(Document):
     input: InputConfig = InputConfig()
     cameras: dict[_Name, CameraSettings] = Field(default_factory=dict, max_length=8)
     safety: Safety = Safety()
+    haptics: Haptics = Haptics()
     filter: Filters = Filters()
     scene: SceneConfig = SceneConfig()
 

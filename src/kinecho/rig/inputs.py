@@ -1,7 +1,7 @@
-"""Opening what `--input` names: a device, or a recording."""
+"""Opening a recording that `--input` names."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,8 @@ from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.devices.playback.source import PlaybackSource
 from kinecho.devices.playback.streams import body_streams, hand_streams, track_streams
-from kinecho.devices.rokoko.driver import Address
+from kinecho.devices.webcam.fusion import TRAITS as CAMERA
+from kinecho.devices.webcam.video import VIDEO_SUFFIXES, read_hand_video
 from kinecho.human.bodies import is_body_clip, read_body_clip
 from kinecho.human.clips import SUFFIXES, TABLE_SUFFIXES, read_hand_clip
 from kinecho.human.samples import Side
@@ -43,16 +44,6 @@ class Playback:
     notes: list[str]
 
 
-def device_address(text: str) -> Address | None:
-    """Return the device that `text` names, or None if it names a file."""
-    scheme, separator, _ = text.partition("://")
-    if scheme.lower() == "rokoko":
-        return Address.parse(text)
-    if separator:
-        raise InputError(text, f"there is no device called {scheme!r}", "Use rokoko://HOST, or a recorded file.")
-    return None
-
-
 def lead_in_s(rig: Rig) -> float:
     """How long a recording's first pose is held, for the robot to blend in."""
     return rig.config.safety.blend_s + (0.2 if rig.config.mapping.mode == "relative" else _APPROACH_S)
@@ -64,8 +55,10 @@ def open_recording(path: Path, rig: Rig, *, real: bool = False) -> Playback:
         streams = body_streams(body := read_body_clip(path), config.safety)
         notes = [f"Spikes that were bridged, in poses: {streams.spikes}."] if streams.spikes else []
         return Playback(rig, PlaybackSource(streams, lead_in_s(rig), path), rot.NO_TURN, rig.home, body.notes + notes)
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        return _open_video(path, rig)
     if path.suffix.lower() not in SUFFIXES:
-        cure = "Give a hand clip, a wrist track (.csv), motion capture (.bvh) or a device, such as rokoko://127.0.0.1."
+        cure = "Give a hand clip, a video, a wrist track (.csv), motion capture (.bvh) or a device, such as webxr://"
         raise InputError(path, "this is no kind of input that kinecho reads", cure)
     if path.suffix.lower() in TABLE_SUFFIXES and is_wrist_track(path):
         return _open_track(path, rig, real)
@@ -73,6 +66,15 @@ def open_recording(path: Path, rig: Rig, *, real: bool = False) -> Playback:
     notes = [] if clip.wrist_moves else ["The clip's wrist is fixed at the origin, so it drives the fingers only."]
     source = PlaybackSource(hand_streams(clip), lead_in_s(rig), path)
     return Playback(rig, source, _clip_axes(rig), rig.home, [*clip.notes, *notes])
+
+
+def _open_video(path: Path, rig: Rig) -> Playback:
+    """As from a live camera, a frame with no hand in it gives no sample."""
+    clip = read_hand_video(path, rig.config.input.side, rig.config.input.fov_deg)
+    seen = np.isfinite(clip.keypoints[:, 0, 0])
+    streams = hand_streams(replace(clip, t=clip.t[seen], keypoints=clip.keypoints[seen]))
+    source = PlaybackSource(streams, lead_in_s(rig), path, CAMERA.max_age_s)
+    return Playback(rig, source, rot.NO_TURN, rig.home, list(clip.notes))
 
 
 def _open_track(path: Path, rig: Rig, real: bool) -> Playback:

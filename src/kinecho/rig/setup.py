@@ -14,6 +14,7 @@ from kinecho.control.fingers import FingerFollower
 from kinecho.control.guard import Guard
 from kinecho.control.intake import Intake
 from kinecho.control.interfaces import RobotState, Traits
+from kinecho.control.joints import JointFollower
 from kinecho.control.mapping import Palms, TipMap
 from kinecho.control.modes import Modes
 from kinecho.control.monitor import Monitor
@@ -31,6 +32,7 @@ from kinecho.kinematics.model import Model
 from kinecho.retarget.arm.solver import TipSolver
 from kinecho.retarget.curl import CurlRetargeter
 from kinecho.retarget.dexpilot import DexPilotRetargeter
+from kinecho.retarget.gex import ALPHA, FingertipRetargeter
 from kinecho.retarget.method import FingerMethod
 from kinecho.retarget.methods import build_method, choose_method
 from kinecho.retarget.pinch import PinchRetargeter
@@ -39,6 +41,7 @@ from kinecho.rig.rig import Rig
 from kinecho.rig.solvers import build_solvers, robot_palm
 from kinecho.spatial.filters import OneEuro
 from kinecho.spatial.poses import Pose
+from kinecho.spatial.rotations import NO_TURN, Quat
 
 _ACROSS: dict[Tracked, Tracked] = {"left": "right", "right": "left", "head": "head"}
 
@@ -57,12 +60,8 @@ class Setup:
         if not rig.config.robots:
             limbs = [limb for limb in limbs if limb.side in (*rig.config.sides, "head")]
         else:
-            limbs = [x for x in limbs if x.wrist or x.fingers or x.unusable or (x.side == "head" == mapping.mode)]
-        if (
-            rig.config.robots
-            and traits.sides
-            and not any(limb.wrist or limb.fingers or limb.unusable for limb in limbs)
-        ):
+            limbs = [x for x in limbs if _drives(x) or (x.side == "head" == mapping.mode)]
+        if rig.config.robots and traits.sides and not any(map(_drives, limbs)):
             given = " and ".join(part for part, has in (("wrist", traits.wrist), ("fingers", traits.fingers)) if has)
             cause = f"the input gives only the {' and '.join(traits.sides)} {given}, which drives nothing in this rig"
             raise InputError(rig.place, cause, "Use another input, or add that table to the rig.")
@@ -94,7 +93,13 @@ class Setup:
         sensors = np.c_[rng.uniform(0.0, 0.1, (5, 3)), np.tile(Pose().wxyz, (5, 1))]
         flat_hand = [(0.0, 0.04 - 0.02 * finger, 0.09 + 0.03 * bone) for finger in range(5) for bone in range(4)]
         wrist, down, keypoints = Pose((0.5, 0.0, 0.0)), self.calibration.down, np.array([(0.0, 0.0, 0.0), *flat_hand])
-        samples = [Sample(side, 0, 0, wrist, down, sensors, keypoints) for side in self.traits.sides]
+        samples = [
+            Sample(
+                side, 0, 0, wrist, down, sensors, keypoints, (), keypoints[4:13:4].copy(), np.zeros(x.joints), 0, feed
+            )
+            for feed, x in enumerate(self.traits.each)
+            for side in x.sides
+        ]
         controller.tick(0, samples, [Event(Action.CLUTCH)], state)
 
     @cached_property
@@ -133,46 +138,78 @@ class Setup:
 
     def _limb(self, side: Tracked, solvers: dict[Tracked, tuple[TipSolver, int]]) -> Limb:
         """`side` is the operator's."""
-        rig, config, mapping = self.rig, self.rig.config, self.mapping
-        driven = _ACROSS[side] if mapping.mirror else side
-        tip, fingers, unusable, palms = None, None, Reason.NONE, None
-        if driven == "head":
-            mapping = Mapping(gain=mapping.gain, mirror=mapping.mirror)
-        elif driven in solvers and self.traits.palm_wxyz and (mapping.touch or mapping.mode != "relative"):
-            T_tip_palm = robot_palm(rig, driven)
-            palms = T_tip_palm and Palms(self.traits.palm_wxyz, T_tip_palm)
-        if driven in solvers:
-            tip = Tip(TipMap(mapping, self.calibration.world_from_tracker_wxyz, config.filter, palms), *solvers[driven])
-        if side != "head" and driven != "head" and driven in rig.hands and self.traits.fingers:
-            drive = config.sides[driven].fingers
-            assert drive is not None
-            if retargeter := self._finger_retargeter(side, driven, drive):
-                joints = rig.assembly.indices(drive.robot, retargeter.joints)
-                smooth = isinstance(retargeter, PinchRetargeter | DexPilotRetargeter)
-                smoothing = None if smooth else OneEuro(config.filter.finger_cutoff_hz, config.filter.finger_beta)
-                fingers = FingerFollower(drive.robot, retargeter, joints, smoothing, config.safety.blend_s)
-            else:
-                unusable = Reason.NOT_CALIBRATED
-        used = {"wrist": bool(tip) or side == "head", "fingers": self.traits.fingers if fingers else None}
-        intake = Intake(
-            self.traits.model_copy(update=used if config.robots else {}), config.safety, self.calibration.down
-        )
+        rig, config, driven = self.rig, self.rig.config, _ACROSS[side] if self.mapping.mirror else side
+        feeds = [(feed, traits) for feed, traits in enumerate(self.traits.each) if side in traits.sides]
+        arm_feed, arm = next((x for x in feeds if x[1].wrist or x[1].joints), feeds[0])
+        hand_feed, hand = next((x for x in feeds if x[1].fingers), feeds[0])
+        calibrated = arm.kind == self.calibration.kind
+        axes = self.calibration.world_from_tracker_wxyz if calibrated else NO_TURN
+        tip = self._tip(driven, arm, axes, *solvers[driven]) if arm.wrist and driven in solvers else None
+        leader = self._leader(side, arm) if arm.joints and driven in rig.tips else None
+        fingers, unusable = None, Reason.NONE
+        if side != "head" and driven != "head" and driven in rig.hands and hand.fingers:
+            fingers = self._fingers(side, driven, hand)
+            unusable = Reason.NONE if fingers else Reason.NOT_CALIBRATED
+        if config.robots:
+            arm = arm.model_copy(update={"wrist": bool(tip) or side == "head", "joints": arm.joints * bool(leader)})
+            hand = hand.model_copy(update={"fingers": hand.fingers if fingers else None})
+        grips = {"fingers": hand.fingers if arm_feed == hand_feed and side != "head" else None}
+        down = self.calibration.down if calibrated else None
+        intakes = [Intake(arm.model_copy(update=grips), config.safety, down, arm_feed)]
+        if arm_feed != hand_feed and hand.fingers:
+            intakes = [*intakes * bool(arm.wrist or arm.joints), Intake(hand, config.safety, None, hand_feed)]
         joints = rig.joints.get(driven, np.zeros(0, np.intp))
         own = np.setdiff1d(joints, [j for part, others in rig.joints.items() if part != driven for j in others])
-        axes = self.calibration.world_from_tracker_wxyz
-        return Limb(side, intake, Modes(config.safety.debounce_s), tip, fingers, joints, own, axes, unusable)
+        modes, second = Modes(config.safety.debounce_s), intakes[1] if len(intakes) > 1 else None
+        return Limb(side, intakes[0], modes, tip, fingers, joints, own, axes, unusable, leader, second)
 
-    def _finger_retargeter(self, side: Side, driven: Side, fingers: FingersConfig) -> FingerMethod | None:
-        hand, drives = self.rig.hands[driven], self.rig.curls[driven]
-        if self.traits.fingers == "keypoints":
-            if (name := choose_method(fingers.method, hand)) == "curl":
+    def _tip(self, driven: Tracked, traits: Traits, axes: Quat, solver: TipSolver, index: int) -> Tip:
+        mapping, palms = self.mapping, None
+        if driven == "head":
+            mapping = Mapping(gain=mapping.gain, mirror=mapping.mirror)
+        elif traits.palm_wxyz and (mapping.touch or mapping.mode != "relative"):
+            T_tip_palm = robot_palm(self.rig, driven)
+            palms = T_tip_palm and Palms(traits.palm_wxyz, T_tip_palm)
+        return Tip(TipMap(mapping, axes, self.rig.config.filter, palms), solver, index)
+
+    def _leader(self, side: Tracked, traits: Traits) -> JointFollower:
+        rig, config = self.rig, self.rig.config
+        if config.mapping.mirror:
+            raise InputError(f"{rig.place}, at mapping.mirror", "a leader arm is copied as it is", "Leave it out.")
+        if len(names := rig.tips[side].joints) != traits.joints:
+            cause = f"its {side} arm has {len(names)} joints, and the leader {traits.joints}"
+            raise InputError(rig.place, cause, "Use a rig with the leader's own kind of arm.")
+        smoothing = OneEuro(config.filter.rotation_cutoff_hz, config.filter.rotation_beta)
+        return JointFollower(rig.indices(names), smoothing, config.safety.approach_rad_s)
+
+    def _fingers(self, side: Side, driven: Side, traits: Traits) -> FingerFollower | None:
+        """Return None for a glove that has not been calibrated."""
+        config, drive = self.rig.config, self.rig.config.sides[driven].fingers
+        assert drive is not None
+        if (retargeter := self._finger_retargeter(side, driven, drive, traits)) is None:
+            return None
+        joints = self.rig.assembly.indices(drive.robot, retargeter.joints)
+        smooth = isinstance(retargeter, PinchRetargeter | DexPilotRetargeter)
+        smoothing = None if smooth else OneEuro(config.filter.finger_cutoff_hz, config.filter.finger_beta)
+        return FingerFollower(drive.robot, retargeter, joints, smoothing, config.safety.blend_s)
+
+    def _finger_retargeter(self, side: Side, driven: Side, keys: FingersConfig, traits: Traits) -> FingerMethod | None:
+        hand, drives, place = self.rig.hands[driven], self.rig.curls[driven], f"{self.rig.place}, at {driven}.fingers"
+        if traits.fingers == "keypoints":
+            if (name := choose_method(keys.method, hand)) == "curl":
                 return CurlRetargeter(hand, KeypointCurls(side).measure, drives)
-            return build_method(name, hand, side, fingers.scale)
+            return build_method(name, hand, side, keys.scale)
+        if traits.fingers == "fingertips":
+            if hand.is_gripper:
+                raise InputError(place, "three fingertips mean nothing to a gripper", "Use another input for it.")
+            return FingertipRetargeter(hand, keys.scale or ALPHA)
         if hand.is_gripper and not drives:
             cure = "Add a `curl` table, or take the fingers from the hand solver: rokoko://HOST?solver"
-            raise InputError(
-                f"{self.rig.place}, at {driven}.fingers", "a glove's curls mean nothing to a gripper", cure
-            )
+            raise InputError(place, "a glove's curls mean nothing to a gripper", cure)
         if (known := self.calibration.hands.get(side)) is None:
             return None
         return CurlRetargeter(hand, CurlMeter(np.array(known.open), np.array(known.fist), side).measure, drives)
+
+
+def _drives(limb: Limb) -> bool:
+    return bool(limb.wrist or limb.leader or limb.fingers or limb.unusable)

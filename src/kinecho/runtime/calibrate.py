@@ -8,7 +8,7 @@ from kinecho.human.samples import Action, Event, Flag
 from kinecho.human.wizard import Outcome, Wizard
 
 SILENCE_NS = 10_000_000_000
-AGAIN = "Press a glove's button, or Enter, to try again."
+AGAIN = "Press the clutch, or Enter, to try again."
 
 
 def run_wizard(
@@ -46,15 +46,15 @@ def run_wizard(
             elif event.action in (Action.CLUTCH, Action.TAKE, Action.START) and event.side != "head":
                 wizard.press(event.side)
         if now_ns - heard_ns > SILENCE_NS:
-            wizard.outcome = _silence(trouble)
+            wizard.outcome = _silence(wizard, trouble)
         if (outcome := wizard.outcome) and (outcome.calibration or not patient()):
             return outcome
         if (text := " ".join([*outcome.problems, AGAIN]) if outcome else wizard.prompt) != prompt:
             say(prompt := text)
-    return _silence(trouble)
+    return _silence(wizard, trouble)
 
 
-def _silence(trouble: str) -> Outcome:
+def _silence(wizard: Wizard, trouble: str) -> Outcome:
     return Outcome(
-        problems=[f"No usable sample came from the glove for {SILENCE_NS // 10**9} seconds. {trouble}".strip()]
+        problems=[f"No usable sample came from the {wizard.kind} for {SILENCE_NS // 10**9} seconds. {trouble}".strip()]
     )

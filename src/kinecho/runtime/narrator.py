@@ -12,7 +12,7 @@ from kinecho.runtime.loop import Loop
 _REPEAT_NS = 10_000_000_000
 """A warning is repeated only after it has been absent for this long."""
 _SETTLE_NS = 1_000_000_000
-_ROUTINE = {Reason.NONE, Reason.OUT_OF_ORDER, Reason.ACCEL_LIMIT, Reason.BOUNCE}
+_ROUTINE = {Reason.NONE, Reason.OUT_OF_ORDER, Reason.ACCEL_LIMIT, Reason.BOUNCE, Reason.SPIKE}
 
 
 class Narrator:

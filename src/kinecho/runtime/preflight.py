@@ -34,14 +34,17 @@ def check_disk(folder: Path) -> str:
 
 def check_source(source: Source, name: str) -> str:
     """Any sample shows that it answers. Whether one can be followed is judged on every tick."""
-    heard: dict[str, Reason] = {}
+    feeds, heard, answered = source.traits.each, dict[str, Reason](), set[int]()
 
     def has_answered() -> bool:
-        heard.update((sample.side, defect(sample, source.traits)) for sample in source.poll(time.monotonic_ns())[0])
-        return bool(heard)
+        for sample in source.poll(time.monotonic_ns())[0]:
+            answered.add(sample.feed)
+            heard[sample.side] = defect(sample, feeds[sample.feed])
+        return len(answered) == len(feeds)
 
     if not wait_for(has_answered, ANSWER_S):
-        raise InputError(name, "nothing has been heard from it", source.status or _SILENT)
+        silent = next(feed.kind for at, feed in enumerate(feeds) if at not in answered)
+        raise InputError(name, f"nothing has been heard from the {silent}", source.status or _SILENT)
     wait_for(lambda: has_answered() and len(heard) == len(source.traits.sides), 0.5)
     return f"{name} answers: {', '.join(f'{side} ({why})' if why else side for side, why in sorted(heard.items()))}."
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from kinecho.control.cameras import Camera
 from kinecho.control.interfaces import Robot, Source
 from kinecho.control.modes import Mode
+from kinecho.control.news import Listening, Reporter
 from kinecho.control.records import TickRecord
+from kinecho.control.settings import Haptics
 from kinecho.episodes.recorder import Recorder
 from kinecho.episodes.writer import TakeInfo
 from kinecho.rig.cameras import open_cameras
@@ -59,6 +61,7 @@ class Session:
         )
         self.loop = Loop(controller, source, robot, Takes(self.recorder, info, setup, robot, say))
         self.loop.watchers += [Narrator(self.loop, say), self._note_holds]
+        tell_source(self.loop, rig.config.haptics)
         world = robot if isinstance(robot, World) else None
         self.loop.cameras += cameras or open_cameras(rig, world, fast=options.fast)
 
@@ -74,6 +77,13 @@ class Session:
 
     def _note_holds(self, record: TickRecord) -> None:
         self.held = self.held or any(limb.mode is Mode.HOLDING for limb in record.limbs)
+
+
+def tell_source(loop: Loop, haptics: Haptics) -> None:
+    """After each tick, give the news to a source that takes any."""
+    if isinstance(source := loop.source, Listening):
+        reporter = Reporter(loop.controller.limbs, haptics)
+        loop.watchers.append(lambda record: source.tell(reporter.news(record, loop.frames, loop.takes.running)))
 
 
 @contextmanager

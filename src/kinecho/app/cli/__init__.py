@@ -25,6 +25,7 @@ from kinecho.app.cli import (
     rig,
     rollout,
     run,
+    setup,
     train,
     view,
 )
@@ -53,6 +54,7 @@ app.command(damp.damp)
 app.command(rig.app)
 app.command(emulate.app)
 app.command(train.app)
+app.command(setup.app)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

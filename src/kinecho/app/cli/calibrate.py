@@ -1,13 +1,19 @@
 """`kinecho calibrate`."""
 
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from kinecho.app.cli.options import DEFAULT_OPERATOR, PAGE_HOST, PAGE_PORT, Host, Operator, Overrides, Pedals, Port
+from kinecho.app.cli.options import (
+    DEFAULT_OPERATOR,
+    PAGE_HOST,
+    PAGE_PORT,
+    Host,
+    Inputs,
+    Operator,
+    Overrides,
+    Pedals,
+    Port,
+)
 from kinecho.base.errors import InputError
 
 ONLY_DEVICES = "only a device needs calibrating", "For a recorded file, name its axes with --set input.up=y."
@@ -18,7 +24,7 @@ def calibrate(
     /,
     *,
     operator: Operator = DEFAULT_OPERATOR,
-    source_name: Annotated[str | None, Parameter(name="--input")] = None,
+    inputs: Inputs = (),
     out: Path | None = None,
     pedals: Pedals = (),
     host: Host = PAGE_HOST,
@@ -27,35 +33,48 @@ def calibrate(
 ) -> int:
     """Teach kinecho your directions and your hands: six moves, an open hand and a fist. No robot moves.
 
+    For a leader arm or an exoskeleton, it is two poses, which give each servo's offset and sign.
     Exits with 1, and keeps the earlier calibration, if the new one fails its checks.
 
     Parameters
     ----------
     rig
         A built-in rig, such as nero-revo2, or a rig file.
-    source_name
-        The gloves' address, such as rokoko://127.0.0.1. By default, the rig's own.
+    inputs
+        A device, such as rokoko://127.0.0.1. By default, each of the rig's own in turn.
     out
         Write the calibration here, in place of the operator's own file.
     port
         The page's port.
     """
-    from kinecho.app.calibrating import calibrate_and_store
+    from kinecho.app.calibrating import calibrate_and_store, calibrate_servos
+    from kinecho.app.inputs import await_headset, kind_to_calibrate, open_input
     from kinecho.app.keys import bind
     from kinecho.app.page import Page
-    from kinecho.devices.rokoko.driver import RokokoSource
     from kinecho.human.calibration import calibration_path
     from kinecho.human.wizard import Wizard
-    from kinecho.rig.inputs import device_address
+    from kinecho.rig.devices import Servos, are_devices, is_servos
     from kinecho.rig.rig import Rig
     from kinecho.rig.simulation import build_world
 
     loaded, keys = Rig.load(rig, overrides), bind(pedals)
-    config = loaded.config
-    path, name = out or calibration_path(config.name, operator), source_name or config.input.source
-    if (address := device_address(name)) is None:
-        raise InputError(name, *ONLY_DEVICES)
+    config, names = loaded.config, [name.partition("#")[0] for name in inputs or loaded.config.input.sources]
+    if not are_devices(names):
+        raise InputError(names[0], *ONLY_DEVICES)
+    if out and len(names) > 1:
+        raise InputError("--out", "there are several devices, and each has a file", "Name one with --input.")
     page = Page(loaded, build_world(loaded, loaded.home), port, config.name, host=host, keys=keys, operator=operator)
-    with closing(page), closing(RokokoSource(replace(address, solver_port=None))) as source:
+    with closing(page):
         print(f"Watch at {page.address}", flush=True)
-        return 0 if calibrate_and_store(Wizard(operator, config.sides), source, page, keys, path) else 1
+        for name in names:
+            if is_servos(name):
+                passed = calibrate_servos(Servos(name, loaded), loaded, page, out)
+            else:
+                with open_input([name], loaded, operator, print, raw=True) as (_, _, source, _, _):
+                    wizard = Wizard(operator, config.sides, kind := kind_to_calibrate(source.traits))
+                    await_headset(source, print)
+                    path = out or calibration_path(config.name, operator, kind)
+                    passed = bool(calibrate_and_store(wizard, source, page, keys, path))
+            if not passed:
+                return 1
+    return 0

@@ -7,12 +7,14 @@ from typing import Literal
 
 from cyclopts import App
 
-from kinecho.app.cli import emulate_robots
+from kinecho.app.cli import emulate_inputs, emulate_robots
 from kinecho.app.cli.options import Port, Seed
 
 app = App(name="emulate", help="Stand in for a device, speaking its real protocol on loopback.")
 for _command in (emulate_robots.nero, emulate_robots.revo2, emulate_robots.g1, emulate_robots.rig):
     app.command(_command)
+for _input in emulate_inputs.COMMANDS:
+    app.command(_input)
 
 
 @app.command

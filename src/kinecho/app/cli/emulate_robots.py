@@ -80,9 +80,7 @@ def nero(
     if not (version := re.fullmatch(r"([1-9])\.([0-9]{2})", firmware)):
         raise InputError("--firmware", f"{firmware!r} is no version", "Write it as 1.06 or 1.21.")
     home, conditions = _home("nero-revo2", f"{side}_arm"), common.conditions(fault, after_s, for_s)
-    return _serve_one(
-        f"a {side} Nero", NeroEmulator(home, conditions, (int(version[1]), int(version[2])), link), common
-    )
+    return serve_one(f"a {side} Nero", NeroEmulator(home, conditions, (int(version[1]), int(version[2])), link), common)
 
 
 def revo2(
@@ -129,7 +127,7 @@ def revo2(
     conditions, sides = common.conditions(fault, after_s, for_s), [one for one in SIDES if side in (one, "both")]
     hands = [Hand(one, conditions.lag_s, unit=unit, dead=dead, grasp=grasp, touch=not no_touch) for one in sides]
     emulator = Revo2Emulator(hands, conditions, link, fd=bus == "slcan")
-    return _serve_one(f"a {' and a '.join(sides)} Revo2", emulator, common)
+    return serve_one(f"a {' and a '.join(sides)} Revo2", emulator, common)
 
 
 def g1(
@@ -151,7 +149,7 @@ def g1(
         from kinecho.devices.g1.emulator import G1Emulator
 
     conditions = common.conditions(fault, after_s, for_s)
-    return _serve_one("a G1", G1Emulator(_home("g1-upper", "g1"), conditions, domain), common)
+    return serve_one("a G1", G1Emulator(_home("g1-upper", "g1"), conditions, domain), common)
 
 
 def rig(rig: str, /, *, overrides: Overrides = (), domain: Domain = DOMAIN, common: Common = _USUAL) -> int:
@@ -182,7 +180,7 @@ def _home(rig: str, robot: str) -> Any:
     return read_toml(_BUILTIN / f"{rig}.toml", rig)["robots"][robot]["home"]
 
 
-def _serve_one(what: str, emulator: "Emulator", common: Common) -> int:
+def serve_one(what: str, emulator: "Emulator", common: Common) -> int:
     from kinecho.app.terminal import plain
 
     with closing(emulator):

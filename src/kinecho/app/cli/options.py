@@ -17,6 +17,7 @@ def _printable(_: object, name: str) -> None:
 
 Operator = Annotated[str, Parameter(help="Whose calibration it is.", validator=_printable)]
 Host = Annotated[str, Parameter(help="The address that the page listens on. Any but 127.0.0.1 makes it need a token.")]
+Inputs = Annotated[tuple[str, ...], Parameter(name="--input", show_default=False)]
 Pedals = Annotated[
     tuple[str, ...],
     Parameter(name="--pedal", help="Bind a key, as KEY=ACTION, such as b=clutch. May be repeated.", show_default=False),

@@ -38,6 +38,7 @@ def retarget(
     ----------
     inputs
         Body clips (BVH or AMASS .npz), hand clips (.npz, .npy, CSV or JSON), wrist tracks (CSV), or folders of them.
+        Also videos of a hand, after `kinecho setup mediapipe`.
     robot
         A built-in robot, such as g1, allegro-right or nero, or any robot's URDF or MJCF file.
     rig

@@ -14,6 +14,7 @@ from kinecho.app.cli.options import (
     PAGE_HOST,
     PAGE_PORT,
     Host,
+    Inputs,
     Operator,
     Overrides,
     Pedals,
@@ -24,7 +25,7 @@ from kinecho.app.cli.options import (
 )
 from kinecho.base.errors import InputError
 
-_KEY_HELP = "Keys: g go, Space take over, s success, f failure, x the scene was put back, Esc stop, r reset, q quit."
+_KEY_HELP = "Keys: g go, Space freeze or take over, s success, f failure, x scene put back, Esc stop, r reset, q quit."
 
 
 def rollout(
@@ -37,7 +38,7 @@ def rollout(
     time_limit: float = 30.0,
     record: Path | None = None,
     json: bool = False,
-    source_name: Annotated[str | None, Parameter(name="--input")] = None,
+    inputs: Inputs = (),
     operator: Operator = DEFAULT_OPERATOR,
     calibration: Path | None = None,
     supervised: bool = False,
@@ -69,7 +70,7 @@ def rollout(
         The folder for the episodes, one a trial.
     json
         Print the figures as JSON.
-    source_name
+    inputs
         A device with which a person can take over, such as rokoko://127.0.0.1.
     calibration
         A calibration file to use, in place of the operator's stored one.
@@ -80,17 +81,16 @@ def rollout(
     port
         The page's port.
     """
-    from kinecho.app.cli.run import _stored_calibration
+    from kinecho.app.inputs import await_headset, open_input, stored_calibration
     from kinecho.app.keys import bind
     from kinecho.app.real import real_devices
     from kinecho.app.scores import print_scores
     from kinecho.app.terminal import keyboard, messages
     from kinecho.control.interfaces import Source
-    from kinecho.devices.rokoko.driver import RokokoSource
     from kinecho.episodes.recorder import check_folder
     from kinecho.human.calibration import Calibration
     from kinecho.human.samples import Action
-    from kinecho.rig.inputs import device_address
+    from kinecho.rig.devices import are_devices
     from kinecho.rig.rig import Rig
     from kinecho.rig.setup import Setup
     from kinecho.rig.simulation import build_world
@@ -104,13 +104,13 @@ def rollout(
     from kinecho.runtime.signals import quit_on_signals
     from kinecho.spatial.rotations import NO_TURN
 
-    given = {"--real": real, "--supervised": supervised, "--input": source_name}
+    given = {"--real": real, "--supervised": supervised, "--input": inputs}
     if fast and (live := next((flag for flag, value in given.items() if value), None)):
         raise InputError("--fast", f"{live} runs in real time", f"Leave out one of --fast and {live}.")
     if not 0.0 < time_limit <= 3600.0:
         raise InputError("--time-limit", f"it is {time_limit}", "Give it in seconds, up to 3600.")
-    if not (address := source_name and device_address(source_name)) and source_name:
-        raise InputError(source_name, "a recording cannot take over", "Name a device, such as rokoko://127.0.0.1.")
+    if inputs and not are_devices(inputs):
+        raise InputError(inputs[0], "a recording cannot take over", "Name a device, such as rokoko://127.0.0.1.")
     loaded, network, keys = Rig.load(rig, overrides), Network(policy), {"x": Action.SCENE_RESET, **bind(pedals)}
     world = build_world(loaded, loaded.home)
     network.card.check_fit(loaded, () if real else world.read().objects, policy)
@@ -118,10 +118,11 @@ def rollout(
         stack.enter_context(redirect_stdout(sys.stderr if json else sys.stdout))
         say = stack.enter_context(messages())
         source: Source = NoInput()
-        known, name = Calibration.for_frame(NO_TURN, operator), source_name or "none"
-        if address:
-            known = _stored_calibration(loaded, operator, calibration)
-            stack.callback((source := RokokoSource(address)).close)
+        known, name = Calibration.for_frame(NO_TURN, operator), "none"
+        if inputs:
+            _, _, source, name, _ = stack.enter_context(open_input(inputs, loaded, operator, say, real=real))
+            known = stored_calibration(loaded, source.traits, operator, calibration)
+            await_headset(source, say)
         setup, label, page = Setup(loaded, source.traits, known), policy.resolve().name, None
         if record:
             check_folder(record)
@@ -130,7 +131,7 @@ def rollout(
 
             page = Page(loaded, world, port, f"{loaded.config.name}, driven by {label}", host=host, keys=keys)
             stack.callback(page.close)
-        devices = real_devices(setup, (source, name) if address else None, record, yes=yes)
+        devices = real_devices(setup, (source, name) if inputs else None, record, yes=yes)
         robot, cameras = stack.enter_context(devices) if real else (world, None)
         task = network.card.task
         options = RunOptions(source_name=name, record=record, task=task, policy_name=label, fast=fast, say=say)

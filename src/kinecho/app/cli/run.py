@@ -1,11 +1,9 @@
 """`kinecho run`."""
 
-import shlex
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -16,6 +14,7 @@ from kinecho.app.cli.options import (
     PAGE_PORT,
     Goal,
     Host,
+    Inputs,
     Operator,
     Overrides,
     Pedals,
@@ -26,18 +25,14 @@ from kinecho.app.cli.options import (
 from kinecho.base.errors import InputError
 
 if TYPE_CHECKING:
-    from kinecho.control.interfaces import Source
-    from kinecho.human.calibration import Calibration
-    from kinecho.rig.rig import Rig
     from kinecho.runtime.session import Session
-    from kinecho.sim.world import World
 
 
 def run(
     rig: str,
     /,
     *,
-    source_name: Annotated[str | None, Parameter(name="--input")] = None,
+    inputs: Inputs = (),
     record: Path | None = None,
     task: Annotated[str, Parameter(allow_leading_hyphen=True, show_default=False)] = "",
     goal: Goal = None,
@@ -52,7 +47,7 @@ def run(
     port: Port = PAGE_PORT,
     overrides: Overrides = (),
 ) -> int:
-    """Teleoperate a rig, in simulation unless --real is given, from gloves or from a recorded file.
+    """Teleoperate a rig, in simulation unless --real is given, from devices or from a recorded file.
 
     Exits with 1 if the calibration failed, a take could not be recorded whole, or a fault ended a file's motion early.
 
@@ -60,8 +55,9 @@ def run(
     ----------
     rig
         A built-in rig, such as nero-revo2, or a rig file.
-    source_name
-        A device, such as rokoko://127.0.0.1, a hand clip, a wrist track or motion capture. By default, the rig's own.
+    inputs
+        A device, such as rokoko://127.0.0.1 or webxr://, or a recorded file. By default, the rig's own.
+        Several devices may be combined.
     record
         The folder for the episodes.
     task
@@ -75,22 +71,23 @@ def run(
     port
         The page's port.
     """
+    from kinecho.app.inputs import await_headset, kind_to_calibrate, open_input, stored_calibration
     from kinecho.app.keys import bind
     from kinecho.app.real import real_devices
     from kinecho.app.terminal import KEY_HELP, keyboard, messages
     from kinecho.episodes.recorder import check_folder
     from kinecho.human.calibration import calibration_path
     from kinecho.human.wizard import Wizard
-    from kinecho.rig.inputs import device_address
+    from kinecho.rig.devices import are_devices
     from kinecho.rig.rig import Rig
     from kinecho.rig.setup import Setup
+    from kinecho.rig.simulation import build_world
     from kinecho.runtime.clocks import real_ticks, simulated_ticks
     from kinecho.runtime.session import RunOptions, Session
     from kinecho.runtime.signals import quit_on_signals
 
     loaded, keys = Rig.load(rig, overrides), bind(pedals)
-    name = source_name or loaded.config.input.source
-    live = device_address(name) is not None
+    live = are_devices(names := inputs or loaded.config.input.sources)
     if fast and real:
         raise InputError("--fast", "a real robot runs in real time", "Leave out one of --fast and --real.")
     if fast and live:
@@ -101,10 +98,10 @@ def run(
         raise InputError("--goal", "only recorded takes are counted", "Add --record DIR.")
     with ExitStack() as stack:
         say, page = stack.enter_context(messages()), None
-        loaded, world, source, name, known = _open_input(name, loaded, operator, real, say)
-        stack.callback(source.close)
+        loaded, start, source, name, known = stack.enter_context(open_input(names, loaded, operator, say, real=real))
+        world, kind = build_world(loaded, start), kind_to_calibrate(source.traits) if calibrate else ""
         if live and not calibrate:
-            known = _stored_calibration(loaded, operator, calibration)
+            known = stored_calibration(loaded, source.traits, operator, calibration)
         if record:
             check_folder(record)
         if not fast:
@@ -116,15 +113,18 @@ def run(
         if calibrate and page:
             from kinecho.app.calibrating import calibrate_and_store
 
-            path = calibration or calibration_path(loaded.config.name, operator)
+            path = calibration or calibration_path(loaded.config.name, operator, kind)
             print(f"Watch at {page.address}", flush=True)
-            known = calibrate_and_store(Wizard(operator, loaded.config.sides), source, page, keys, path)
-            if known:
+            await_headset(source, say)
+            if calibrate_and_store(Wizard(operator, loaded.config.sides, kind), source, page, keys, path):
+                known = stored_calibration(loaded, source.traits, operator, calibration)
                 page.say("Look at the terminal. The robots are being checked there." if real else "Starting.")
         if known is None:
             return 1
 
         setup = Setup(loaded, source.traits, known)
+        if real:
+            await_headset(source, say)
         devices = real_devices(setup, (source, name) if live else None, record, yes=yes)
         robot, cameras = stack.enter_context(devices) if real else (world, None)
         options = RunOptions(source_name=name, record=record, task=task, fast=fast, say=say)
@@ -139,34 +139,10 @@ def run(
                 say(KEY_HELP)
         if live:
             source.poll(time.monotonic_ns())  # A press made during start-up must not engage.
+        if live and any(feed.kind == "glove" for feed in source.traits.each):
             say("Glove button: press for the clutch, twice to start a take or end it as a success, long for a failure.")
         session.run((simulated_ticks if fast else real_ticks)(loaded.period_s))
     return _report(session, live)
-
-
-class _Input(NamedTuple):
-    rig: "Rig"
-    """A recording may change it."""
-    world: "World"
-    source: "Source"
-    name: str
-    calibration: "Calibration | None"
-    """A recording needs no other."""
-
-
-def _open_input(name: str, rig: "Rig", operator: str, real: bool, say: Callable[[str], None]) -> _Input:
-    from kinecho.devices.rokoko.driver import RokokoSource
-    from kinecho.human.calibration import Calibration
-    from kinecho.rig.inputs import device_address, open_recording
-    from kinecho.rig.simulation import build_world
-
-    if address := device_address(name):
-        return _Input(rig, build_world(rig, rig.home), RokokoSource(address), name, None)
-    playback = open_recording(Path(name), rig, real=real)
-    for note in playback.notes:
-        say(note)
-    known = Calibration.for_frame(playback.world_from_tracker_wxyz, operator)
-    return _Input(playback.rig, build_world(playback.rig, playback.start), playback.source, Path(name).name, known)
 
 
 def _report(session: "Session", live: bool) -> int:
@@ -177,19 +153,3 @@ def _report(session: "Session", live: bool) -> int:
     if recorder and recorder.paths:
         print_report(report_files(recorder.paths, skip_bad=True))
     return 1 if (recorder and recorder.failures) or (not live and session.held) else 0
-
-
-def _stored_calibration(rig: "Rig", operator: str, file: Path | None) -> "Calibration":
-    from kinecho.human.calibration import Calibration, calibration_path
-
-    path = file or calibration_path(rig.config.name, operator)
-    if file is None and not path.exists():
-        command = shlex.join(["kinecho", "calibrate", rig.place, "--operator", operator])
-        cure = f"Add --calibrate to `kinecho run`, or first run: {command}"
-        raise InputError(path, f"operator {operator!r} has no calibration for this rig", cure)
-    calibration = Calibration.load(path)
-    if calibration.down is None:
-        raise InputError(
-            f"{path}, at down", "it is missing, so a flip cannot be seen", "Run `kinecho calibrate` again."
-        )
-    return calibration if operator == DEFAULT_OPERATOR else calibration.model_copy(update={"operator": operator})

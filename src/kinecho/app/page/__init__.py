@@ -4,10 +4,11 @@ import json
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.resources import files
 from urllib.parse import unquote
 
-from kinecho.app.gate import LOOPBACK, Gate
+from kinecho.app.gate import Gate
 from kinecho.app.keys import KEYS, REPEAT_S, REPEATED, Keys
 from kinecho.app.page.canvas import Canvas, Picture, light
 from kinecho.app.page.desk import Desk
@@ -16,6 +17,8 @@ from kinecho.app.page.log import Log
 from kinecho.app.page.scene import Scene
 from kinecho.app.page.status import Json, run_status
 from kinecho.app.stage import close_server, open_server
+from kinecho.base.arrays import Array
+from kinecho.base.web import LOOPBACK, content_type
 from kinecho.control.records import TickRecord
 from kinecho.episodes.recorder import Recorder
 from kinecho.human.samples import Event
@@ -33,7 +36,6 @@ _FILES = {
     "show.js": "show.js",
     "sounds.js": "sounds.js",
 }
-_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 
 
 class Page:
@@ -60,8 +62,7 @@ class Page:
         self._recorder: Recorder | None = None
         self._ticked_s = 0.0
         self._files = {
-            path: (f"{_TYPES[name.partition('.')[2]]}; charset=utf-8", (files(__name__) / name).read_bytes())
-            for path, name in _FILES.items()
+            path: (content_type(name), (files(__name__) / name).read_bytes()) for path, name in _FILES.items()
         }
         gate = Gate(port, host)
         gate.scene_path, gate.file, gate.sockets = "scene", self._file, {"desk": self._desk.serve}
@@ -81,6 +82,11 @@ class Page:
         """Show a message until the loop starts. Nothing can be pressed meanwhile."""
         self._showing = message
         self._desk.hand_to(None)
+
+    def pose(self, q: Array, message: str) -> None:
+        """Show the robots at these joints, for a person to copy."""
+        self._start = replace(self._start, q=q)
+        self.say(message)
 
     def guide(self, wizard: Wizard, post: Callable[[Event], None] | None) -> None:
         self._showing = wizard

@@ -9,7 +9,7 @@ from kinecho.app.page.hands import draw_glove
 from kinecho.app.page.status import Json
 from kinecho.human import gravity
 from kinecho.human.axes import MOVE_M, MOVES
-from kinecho.human.wizard import STEPS, Outcome, Wizard
+from kinecho.human.wizard import Outcome, Wizard
 from kinecho.spatial import rotations as rot
 
 _VIEW = View((-0.45, -0.26, 0.26), (0.0, 0.0, 0.01), floor=False)
@@ -33,7 +33,7 @@ def fit_summary(outcome: Outcome) -> str:
 def guide_status(wizard: Wizard) -> Json:
     outcome, step, reached = wizard.outcome, wizard.step, wizard.reached
     passed = outcome is not None and outcome.calibration is not None
-    done = len(STEPS) if passed else STEPS.index(step) + wizard.returning if step else 0
+    done = len(wizard.steps) if passed else wizard.steps.index(step) + wizard.returning if step else 0
     moving = step in MOVES and outcome is None
     lengths = {name: f"{100 * math.hypot(*move):.0f} cm" for name, move in reached.items()}
     findings = list(filter(None, (*outcome.problems, fit_summary(outcome), *outcome.notes))) if outcome else []
@@ -41,7 +41,7 @@ def guide_status(wizard: Wizard) -> Json:
         "phase": "calibrating" if outcome is None else "calibrated" if passed else "failed",
         "prompt": wizard.prompt if outcome is None else findings[0],
         "begun": bool(step),
-        "steps": [{"name": name, "text": lengths.get(name, "")} for name in STEPS],
+        "steps": [{"name": name, "text": lengths.get(name, "")} for name in wizard.steps],
         "done": done,
         "distance": [round(100 * wizard.moved_m), 0 if wizard.returning else round(100 * MOVE_M)] if moving else None,
         "findings": findings[1:],

@@ -44,7 +44,7 @@ def draw_hand(picture: Picture, T_world_palm: Pose, points: Array, *, faint: boo
         picture.rods(placed[_BONES[0]], placed[_BONES[1]], 0.007, SKIN, faint=faint)
 
 
-def draw_glove(picture: Picture, side: Side, T_world_hub: Pose, sensors: Array) -> None:
+def draw_glove(picture: Picture, side: Side, T_world_hub: Pose, sensors: Array | None) -> None:
     """Faint, so that it hides nothing, with a solid ball at the point that is tracked."""
     draw_hand(picture, T_world_hub @ _HUB_FROM_PALM, _skeleton(side, sensors), faint=True)
     picture.balls(np.array([T_world_hub.xyz]), 0.014, SKIN)

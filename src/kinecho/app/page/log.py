@@ -8,7 +8,7 @@ from kinecho.human.samples import Sample, Tracked
 from kinecho.runtime.loop import Loop
 from kinecho.spatial.poses import Pose
 
-_ROUTINE = {Reason.NONE, Reason.OUT_OF_ORDER, Reason.ACCEL_LIMIT, Reason.BOUNCE, Reason.FLIP_REPAIRED}
+_ROUTINE = {Reason.NONE, Reason.OUT_OF_ORDER, Reason.ACCEL_LIMIT, Reason.BOUNCE, Reason.SPIKE, Reason.FLIP_REPAIRED}
 _NOTE_NS, _REFUSAL_NS, _RATE_NS, _FRESH_NS = 1_500_000_000, 3_000_000_000, 1_000_000_000, 500_000_000
 _ACROSS: dict[Tracked, Tracked] = {"left": "right", "right": "left", "head": "head"}
 
@@ -57,22 +57,24 @@ class Log:
 
     def palm(self, side: Tracked) -> Pose | None:
         """Return a palm in the world's axes, with any flip repaired, if its wrist is tracked."""
-        limb, palm_wxyz = self._limbs.get(side), self.loop.source.traits.palm_wxyz
-        if limb is None or not limb.intake.traits.wrist:
+        if (limb := self._limbs.get(side)) is None or not limb.intake.traits.wrist:
             return None
+        palm_wxyz = limb.intake.traits.palm_wxyz
         wrist = Pose(wxyz=limb.world_from_tracker_wxyz) @ limb.intake.wrists[-1]
         return wrist @ Pose(wxyz=palm_wxyz) if palm_wxyz else wrist
 
     def _note(self, record: TickRecord) -> None:
         self._now_ns = now_ns = record.now_ns
         for sample, dropped in zip(record.samples, record.dropped, strict=True):
-            self._counts["input", sample.side] += 1
+            self._counts["input", f"{sample.side} {sample.feed}"] += 1
             if not dropped:
-                self._samples[sample.side] = now_ns, sample
+                limb = self._limbs.get(sample.side)
+                if limb is None or sample.feed == limb.intakes[-1].feed:
+                    self._samples[sample.side] = now_ns, sample
             elif dropped not in _ROUTINE:
                 self._notes[sample.side, dropped] = now_ns + _NOTE_NS, dropped.text
-        for limb in record.limbs:
-            self._note_limb(limb)
+        for state in record.limbs:
+            self._note_limb(state)
         if record.pilot and record.pilot.refusal not in _ROUTINE:
             self._refuse("policy", record.pilot.refusal.text)
 

@@ -9,6 +9,7 @@ import numpy as np
 from kinecho.app.page.log import Device, Log
 from kinecho.base.arrays import Array
 from kinecho.control.clock import NEVER
+from kinecho.control.intake import Intake
 from kinecho.control.interfaces import Authority
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
@@ -48,7 +49,7 @@ def run_status(rig: Rig, log: Log, record: TickRecord, recorder: Recorder | None
         "pace": [record.pace, loop.controller.pace.wanted],
         "cards": cards,
         "following": following,
-        "gloves": bool(limbs) and not loop.source.traits.recorded,
+        "gloves": bool(limbs) and any(x.kind == "glove" and not x.recorded for x in loop.source.traits.each),
         "driver": driver,
         "refusals": log.refusals,
         "trouble": loop.source.status,
@@ -131,10 +132,14 @@ def _devices(log: Log, record: TickRecord) -> list[Json]:
     def since(then_ns: int) -> float | None:
         return None if then_ns == NEVER else (record.now_ns - then_ns) / 1e9
 
-    traits = log.loop.source.traits
-    kind = "recording" if traits.recorded else "glove"
+    def tracker(side: str, intake: Intake, age_s: float | None) -> Json:
+        kind = "recording" if log.loop.source.traits.recorded else intake.traits.kind
+        return row(("input", f"{side} {intake.feed}"), f"{side} {kind}", age_s, intake.traits.max_age_s)
+
+    limbs = list(zip(log.loop.controller.limbs, record.limbs, strict=True))
     return [
-        *(row(("input", x.side), f"{x.side} {kind}", x.age_s, traits.max_age_s) for x in record.limbs),
+        *(tracker(limb.side, limb.intake, state.age_s) for limb, state in limbs),
+        *(tracker(limb.side, x, since(x.captured_ns)) for limb, _ in limbs if (x := limb.finger_intake)),
         *(
             row(("robot", x.robot), x.robot, since(x.measured_ns), _OLD_S, bool(x.fault))
             for x in record.measured.devices

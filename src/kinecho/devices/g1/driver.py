@@ -49,6 +49,11 @@ class G1Driver(Driver):
         self._q = self._target = np.zeros(len(codec.JOINTS))
         self._heard_s = self._commanded_s = -math.inf
 
+    @property
+    def caution(self) -> str:
+        moves = "On exit, even after a stop, its arms MOVE back to Unitree's pose. ?exit=hold leaves them in place."
+        return moves if self._options.exit == "release" else ""
+
     def connect(self) -> None:
         self._find_robot()
         self._commands = self._network.writer(codec.COMMAND_TOPIC, messages.LowCmd)

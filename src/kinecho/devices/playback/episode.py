@@ -28,12 +28,12 @@ class EpisodeSource:
 
     def __init__(self, episode: Episode, traits: Traits, lead_in_s: float, ending: Callable[[], Action]) -> None:
         """`ending` gives the event that ends the take."""
-        firsts, engaged, self.first = dict[Tracked, Sample](), set[Tracked](), next(episode.ticks(), None)
+        firsts, engaged, self.first = dict[tuple[Tracked, int], Sample](), set[Tracked](), next(episode.ticks(), None)
         for tick in episode.ticks():
             engaged.update(limb.side for limb in tick.limbs if limb.mode is Mode.FOLLOWING)
             for sample, dropped in zip(tick.samples, tick.dropped, strict=True):
                 if not dropped:
-                    firsts.setdefault(sample.side, sample)
+                    firsts.setdefault((sample.side, sample.feed), sample)
             self._end_ns = tick.now_ns + round(1e9 * episode.period_s)
         if self.first is None or not firsts or episode.info.get("policy"):
             raise InputError(episode.path, "it holds no take that a person made", "Give a teleoperated one.")
@@ -48,7 +48,7 @@ class EpisodeSource:
         """The episode's own, which came with the last poll."""
         lead_in = (held for sample in firsts.values() for held in _held(sample, self.start_ns))
         self._samples = deque(sorted(lead_in, key=lambda sample: sample.arrived_ns))
-        self._always = set() if engaged else set(firsts)  # With no robot to move, a person may never press at all.
+        self._always = set() if engaged else {side for side, _ in firsts}  # With no robot, a person may never press.
         self._items, self._ending = episode.stream(), ending
         self._next, self._started = next(self._items, None), False
         self._engaged = self._engaged_in(self.first)
@@ -87,7 +87,8 @@ class EpisodeSource:
         before, self._engaged = self._engaged, self._engaged_in(tick)
         self._to_engage = (self._to_engage | (self._engaged - before)) & self._engaged
         let_go = (x.side for x in tick.limbs if x.side in before - self._engaged and x.mode is not Mode.HOLDING)
-        return [*(e for e in tick.events if e.action is Action.LINK_LOST), *(Event(Action.FREEZE, s) for s in let_go)]
+        breaks = [event for event in tick.events if event.action in (Action.LINK_LOST, Action.RELEASE)]
+        return [*breaks, *(Event(Action.FREEZE, side) for side in let_go)]
 
 
 def _held(sample: Sample, from_ns: int) -> Iterator[Sample]:

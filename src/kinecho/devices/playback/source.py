@@ -16,13 +16,13 @@ class PlaybackSource:
 
     status, emulated = "", False
 
-    def __init__(self, streams: Streams, lead_in_s: float, place: object) -> None:
+    def __init__(self, streams: Streams, lead_in_s: float, place: object, max_age_s: float = 0.1) -> None:
         step_s = float(np.median(np.diff(streams.t))) if len(streams.t) > 1 else 0.02
         self.traits = Traits(
             sides=tuple(streams.poses or streams.keypoints),
             wrist=bool(streams.poses),
             fingers="keypoints" if streams.keypoints else None,
-            max_age_s=max(0.1, 3.0 * step_s),
+            max_age_s=max(max_age_s, 3.0 * step_s),
             repeats_mean_frozen=False,
             delay_s=step_s,
             palm_wxyz=rot.NO_TURN if streams.palms else None,

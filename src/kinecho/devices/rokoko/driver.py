@@ -1,25 +1,22 @@
 """The gloves as a `Source`: a thread that keeps the sockets to Rokoko's driver open, and reconnects."""
 
+import math
 import select
 import socket
-import threading
 import time
-from collections import deque
 from contextlib import ExitStack
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlsplit
 
 from kinecho.base.errors import InputError
+from kinecho.control.news import MAX_AGE_NS, News
+from kinecho.devices.receiver import SILENCE_S, Receiver
 from kinecho.devices.rokoko import rcsp, rgmp, solved
 from kinecho.devices.rokoko.framing import ProtocolError
 from kinecho.devices.rokoko.link import SOLVED_TRAITS, TRAITS, Link
-from kinecho.human.samples import Action, Event, Sample
+from kinecho.human.samples import Event, Sample
 
-RETRY_S = 0.25
-SILENCE_S = 2.0
-"""A socket can stay open with nothing on it, and garbage can look like the start of a long frame."""
-MAX_WAITING = 256
-"""Samples kept for the loop. If it falls further behind, the oldest go."""
+_SHADES, _LIGHT_S = 8, 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,55 +50,45 @@ class Address:
         return f"rokoko://{host}{port}{'?' * bool(query)}{'&'.join(query)}"
 
 
-class RokokoSource:
+class RokokoSource(Receiver):
     """Losing any socket drops them all, and holds the robot: without the command port, the button cannot freeze it."""
 
     def __init__(self, address: Address) -> None:
-        self.traits, self.status, self.emulated = SOLVED_TRAITS if address.solver_port else TRAITS, "", False
-        self._address, self._closing, self._lock = address, threading.Event(), threading.Lock()
-        self._samples: deque[Sample] = deque(maxlen=MAX_WAITING)
-        self._events: deque[Event] = deque(maxlen=MAX_WAITING)
-        self._thread = threading.Thread(target=self._run, name="rokoko", daemon=True)
+        super().__init__(str(address))
+        self.traits, self._address = SOLVED_TRAITS if address.solver_port else TRAITS, address
+        self._news: News | None = None
+        self._settled.set()  # The gloves may be switched on later.
 
     def poll(self, now_ns: int) -> tuple[list[Sample], list[Event]]:
         if self._thread.ident is None:  # Only now, so that a press made during start-up cannot engage later.
             self._thread.start()
-        with self._lock:
-            taken = list(self._samples), list(self._events)
-            self._samples.clear()
-            self._events.clear()
-        return taken
+        return super().poll(now_ns)
 
-    def close(self) -> None:
-        self._closing.set()
-        if self._thread.is_alive():
-            self._thread.join(2.0)
+    def tell(self, news: News) -> None:
+        self._news = news
 
-    def _run(self) -> None:
+    def _serve(self) -> None:
         address = self._address
-        while not self._closing.is_set():
-            try:
-                with ExitStack() as stack:
-                    ports = filter(None, (address.motion_port, address.command_port, address.solver_port))
-                    sockets = [stack.enter_context(self._connect(port)) for port in ports]
-                    try:
-                        self._serve(*sockets)
-                    finally:
-                        self._deliver([], [Event(Action.LINK_LOST)])
-            except ProtocolError as error:
-                self.status = f"{address}: {error}. Reconnecting."
-            except OSError as error:
-                programs = "rokoko-sdk and rkk-hand-solver" if address.solver_port else "rokoko-sdk"
-                cure = f"Start {programs}, or `kinecho emulate rokoko`, and quit the Rokoko desktop app."
-                self.status = f"{address} does not answer ({error.strerror or error}). {cure}"
-            self._closing.wait(RETRY_S)
+        try:
+            with ExitStack() as stack:
+                ports = filter(None, (address.motion_port, address.command_port, address.solver_port))
+                self._read(*(stack.enter_context(self._connect(port)) for port in ports))
+        except ProtocolError as error:
+            raise InputError(address, str(error), "Reconnecting.") from None
+        except OSError as error:
+            programs = "rokoko-sdk and rkk-hand-solver" if address.solver_port else "rokoko-sdk"
+            cure = f"Start {programs}, or `kinecho emulate rokoko`, and quit the Rokoko desktop app."
+            raise InputError(address, f"it does not answer ({error.strerror or error})", cure) from None
 
     def _connect(self, port: int) -> socket.socket:
         return socket.create_connection((self._address.host, port), timeout=1.0)
 
-    def _serve(self, motion: socket.socket, commands: socket.socket, *solver: socket.socket) -> None:
-        link, heard_s = Link(solved=bool(solver)), time.monotonic()
+    def _read(self, motion: socket.socket, commands: socket.socket, *solver: socket.socket) -> None:
+        link, heard_s, lit_s, self._up = Link(solved=bool(solver)), time.monotonic(), 0.0, True
         while not self._closing.is_set():
+            if time.monotonic() - lit_s > _LIGHT_S:
+                lit_s = time.monotonic()
+                self._light(link, self._news)
             if link.commands.outbox:
                 commands.sendall(link.commands.outbox)
                 link.commands.outbox.clear()
@@ -119,11 +106,15 @@ class RokokoSource:
             self._deliver(samples, events)
             if samples:
                 heard_s, refusal = time.monotonic(), link.commands.refusal
-                self.status = f"{self._address} refused {refusal}. The buttons may not work." if refusal else ""
+                self._trouble = f"{self._address} refused {refusal}. The buttons may not work." if refusal else ""
             elif time.monotonic() - heard_s > SILENCE_S:
                 raise ProtocolError("the gloves send no data" if link.gloves else "no glove is connected to the driver")
+        self._light(link, None)
+        commands.sendall(link.commands.outbox)
 
-    def _deliver(self, samples: list[Sample], events: list[Event]) -> None:
-        with self._lock:
-            self._samples += samples
-            self._events += events
+    def _light(self, link: Link, news: News | None) -> None:
+        """A glove's ring glows orange as its hand presses on something."""
+        touch = news.touch if news and time.monotonic_ns() - news.record.now_ns < MAX_AGE_NS else {}
+        for device_id, glove in link.gloves.items():
+            shade = math.ceil(_SHADES * touch.get(glove.side, 0.0)) / _SHADES
+            link.commands.light(device_id, (round(255 * shade), round(90 * shade), 0))

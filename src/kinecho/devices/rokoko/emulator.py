@@ -69,6 +69,7 @@ class CommandSession:
 
     def __init__(self, devices: dict[int, Side]) -> None:
         self.outbox = bytearray()
+        self.lights: dict[Side, tuple[int, int, int]] = {}
         self.streaming: set[int] = set()
         self.listening: set[int] = set()
         self._devices, self._decoder = devices, rcsp.Decoder()
@@ -100,7 +101,9 @@ class CommandSession:
         elif command in ("DeviceSubscribe", "DeviceUnsubscribe"):
             if any("ButtonPushed" in publisher["Topics"] for publisher in arguments["Publishers"]):
                 (self.listening.add if command == "DeviceSubscribe" else self.listening.discard)(device)
-        elif command not in ("SetColorLed", "ReinitAlgo"):
+        elif command == "SetColorLed":
+            self.lights[side] = arguments["Red"], arguments["Green"], arguments["Blue"]
+        elif command != "ReinitAlgo":
             raise KeyError(command)
         return {}
 

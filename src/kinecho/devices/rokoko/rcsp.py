@@ -43,6 +43,7 @@ class Client:
         self._decoder, self._sent = Decoder(), 0
         self._pending: dict[str, str] = {}
         self._subscribed: set[int] = set()
+        self._colours: dict[int, tuple[int, int, int]] = {}
         self._command("ListDevices")
 
     def subscribe(self, device_id: int) -> None:
@@ -51,6 +52,13 @@ class Client:
             self._command("SubscribeToData", DeviceId=device_id)
             buttons = [{"Publisher": "DeviceEvents", "Topics": ["ButtonPushed"]}]
             self._command("DeviceSubscribe", DeviceId=device_id, Publishers=buttons)
+
+    def light(self, device_id: int, rgb: tuple[int, int, int]) -> None:
+        """Only a change is sent, so a ring that has never been lit keeps its own colour."""
+        if rgb != self._colours.get(device_id, (0, 0, 0)):
+            self._colours[device_id] = red, green, blue = rgb
+            self._command("SetColorLed", DeviceId=device_id, LedId="RingLed", Red=red, Green=green, Blue=blue)
+            del self._pending[str(self._sent)]  # A light that is refused is no trouble to the buttons.
 
     def forget(self, device_id: int) -> None:
         self._subscribed.discard(device_id)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from kinecho.base.errors import InputError
+from kinecho.devices.webcam.video import VIDEO_SUFFIXES, read_hand_video
 from kinecho.human.clips import read_hand_clip, read_joint_clip
 from kinecho.human.samples import FINGERS, Side
 from kinecho.retarget.gex import GLOVE_JOINTS
@@ -33,7 +34,10 @@ class HandJob:
         if options.method == "gex":
             t, frames = read_joint_clip(source, GLOVE_JOINTS, options.input_fps)
         else:
-            clip = read_hand_clip(source, options.input_fps, options.side)
+            if source.suffix.lower() in VIDEO_SUFFIXES:
+                clip = read_hand_video(source, options.side, progress=progress)
+            else:
+                clip = read_hand_clip(source, options.input_fps, options.side)
             t, frames, side, notes = clip.t, clip.keypoints, clip.side, list(clip.notes)
         retargeter = self._retargeter(side)
         hand = retargeter.hand

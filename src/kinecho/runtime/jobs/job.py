@@ -9,6 +9,7 @@ from typing import Protocol
 
 from kinecho.base.errors import InputError
 from kinecho.base.files import array_names
+from kinecho.devices.webcam.video import VIDEO_SUFFIXES
 from kinecho.human.bodies import is_body_clip
 from kinecho.human.clips import SUFFIXES, TABLE_SUFFIXES
 from kinecho.human.tracks import is_wrist_track
@@ -21,6 +22,7 @@ from kinecho.runtime.jobs.hands import HandJob
 from kinecho.runtime.jobs.options import Options, Outcome, Progress, Result
 
 CLIP_SUFFIXES = (".bvh", *SUFFIXES)
+"""What a folder is searched for. A video counts only when it is named, since renders often lie beside clips."""
 _CLIPS_TO_TRY = 50
 
 
@@ -67,8 +69,10 @@ class Job:
         return False
 
     def _kind(self, source: Path) -> _Kind:
-        if (suffix := source.suffix.lower()) not in CLIP_SUFFIXES:
-            cure = f"Give one of: {', '.join(CLIP_SUFFIXES)}."
+        if (suffix := source.suffix.lower()) in VIDEO_SUFFIXES:
+            return HandJob
+        if suffix not in CLIP_SUFFIXES:
+            cure = f"Give one of: {', '.join(CLIP_SUFFIXES + VIDEO_SUFFIXES)}."
             raise InputError(source, "this is no kind of clip that kinecho reads", cure)
         if suffix in TABLE_SUFFIXES and self.options.method != "gex":
             return ArmJob if self.options.tip or is_wrist_track(source) else HandJob

@@ -13,6 +13,7 @@ from kinecho.runtime.loop import Loop
 from kinecho.runtime.narrator import Narrator
 from kinecho.runtime.relay.follower import SILENCE_S
 from kinecho.runtime.relay.ticker import Ticker
+from kinecho.runtime.session import tell_source
 from kinecho.runtime.takes import Takes
 
 
@@ -80,9 +81,10 @@ class Leader:
         takes = Takes(None, info, self._setup, self._shadow, lambda _: None)  # The other program has its own episodes.
         self._loop = loop = Loop(self._setup.controller(start, self._pace), self._source, self._shadow, takes)
         loop.watchers.append(Narrator(loop, self._say))
+        tell_source(loop, rig.config.haptics)
         if not self._source.traits.recorded:
             self._source.poll(time.monotonic_ns())  # An earlier press must not engage.
-            self._say("Press a glove's button to engage.")
+            self._say("Press the clutch to engage.")
             self._ticker = Ticker(loop, partial(loop.run, real_ticks(rig.period_s)))
 
     def _play(self, seconds: float) -> None:

@@ -34,7 +34,7 @@ class Trial:
 
 def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
     """Each stage is counted among the trials that did the one before it, and the whole task among all."""
-    judged = [trial for trial in trials if trial.outcome not in ("interrupted", "unlabelled")]
+    judged = [trial for trial in trials if trial.outcome not in ("interrupted", "unlabelled", "aborted")]
     rows, alone, anyhow = {}, judged, judged
     for stage in judged[0].stages if judged else ():
         tried = len(alone), len(anyhow)

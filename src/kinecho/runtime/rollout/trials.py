@@ -50,7 +50,8 @@ class Trials:
         modes, following = self._pilot.modes, any(limb.mode is Mode.FOLLOWING for limb in record.limbs)
         if self._trial is not None and not self._loop.takes.running:
             actions = {event.action for event in record.events}
-            self._end(self._trial, "success" if actions & {Action.SUCCESS, Action.TAKE} else "failure", "as labelled")
+            otherwise: Outcome = "aborted" if Action.ABORT in actions else "failure"
+            self._end(self._trial, "success" if actions & {Action.SUCCESS, Action.TAKE} else otherwise, "as labelled")
         elif not self._loop.ending:
             if self._trial is None and self._loop.takes.running:
                 self._begin(record)

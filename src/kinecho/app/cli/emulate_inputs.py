@@ -1,0 +1,171 @@
+"""`kinecho emulate` for the headset, cameras, motion capture and servos. Each plays a clip to and fro, until Ctrl-C."""
+
+import threading
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol
+
+from cyclopts import Parameter
+
+from kinecho.app.cli.options import Overrides, Port, Seed
+from kinecho.base.errors import InputError
+from kinecho.base.extras import needing
+
+if TYPE_CHECKING:
+    from kinecho.devices.playback.performance import Moment, Performance
+
+Clip = Annotated[Path | None, Parameter(help="Motion capture or a hand clip. Without one, the hands sway.")]
+
+
+class _Sender(Protocol):
+    address: str
+
+    def send(self, moment: "Moment") -> None: ...
+
+    def close(self) -> None: ...
+
+
+def webxr(url: str, clip: Clip = None, /) -> int:
+    """Be a headset with bare hands, at the address that `kinecho run --input webxr://` printed. It presses nothing."""
+    from kinecho.devices.webxr.emulator import Headset
+
+    return _perform(_load(clip), Headset(url), "a headset")
+
+
+def natnet(clip: Clip = None, /, *, port: Port = 1510, bodies: bool = False, local: bool = False) -> int:
+    """Serve OptiTrack's Motive, with one skeleton, in unicast.
+
+    Parameters
+    ----------
+    bodies
+        Stream three rigid bodies instead.
+    local
+        Give each bone in its parent's frame.
+    """
+    with needing("mocap", "kinecho emulate natnet"):
+        from kinecho.devices.natnet.emulator import Motive, Server
+
+    first = (performance := _load(clip)).moment(0)
+    return _perform(performance, Server(Motive(first, skeleton=not bodies, local=local), port), "Motive")
+
+
+def studio(clip: Clip = None, /, *, port: Port = 14043, plain: bool = False, suit_only: bool = False) -> int:
+    """Send Rokoko Studio's stream to a port of loopback.
+
+    Parameters
+    ----------
+    plain
+        Send JSON without LZ4.
+    suit_only
+        Leave out the fingers.
+    """
+    with needing("mocap", "kinecho emulate studio"):
+        from kinecho.devices.studio.emulator import Sender
+
+    return _perform(_load(clip), Sender(port, gloves=not suit_only, packed=not plain), "Studio's stream")
+
+
+def webcam(
+    clip: Clip = None,
+    /,
+    *,
+    port: Port = 12290,
+    cameras: int = 1,
+    depth: bool = False,
+    noise_mm: float = 1.0,
+    swaps: float = 0.0,
+    loss: float = 0.0,
+    seed: Seed = 0,
+) -> int:
+    """Serve what MediaPipe would find in cameras around a person. It needs no MediaPipe.
+
+    Parameters
+    ----------
+    depth
+        The cameras also measure depth.
+    swaps
+        The share of hands that are taken for the other side.
+    loss
+        The share that are missed.
+    """
+    from kinecho.base.schema import validate
+    from kinecho.devices.webcam.emulator import Cameras, Flaws, Server
+
+    given = {"cameras": cameras, "depth": depth, "noise_mm": noise_mm, "swaps": swaps, "loss": loss}
+    flaws = validate(Flaws, given, "the options", "See --help.")
+    return _perform(_load(clip), Server(Cameras(flaws, seed), port), "cameras")
+
+
+def servos(
+    address: str,
+    motion: Path | None = None,
+    /,
+    *,
+    rig: str = "nero-revo2",
+    calibration: Path = Path("servos.json"),
+    link: Path | None = None,
+    fault: Literal["silent", "garbled"] | None = None,
+    after_s: float = 0.0,
+    for_s: float | None = None,
+    seed: Seed = 0,
+    overrides: Overrides = (),
+) -> int:
+    """Serve a leader arm or an exoskeleton on a pseudo-terminal, with its servos put on at random.
+
+    Parameters
+    ----------
+    address
+        As for --input, without the port: dynamixel://?gripper=8, or feetech://?model=ex12
+    motion
+        Its joints, from `kinecho retarget`. Without one, they sway.
+    rig
+        Whose arm it leads.
+    calibration
+        Where to write how its servos are put on, so that it needs no calibrating. A file that is there is used.
+    link
+        A fixed name for the pseudo-terminal.
+    seed
+        Chooses how the servos are put on.
+    """
+    from urllib.parse import quote
+
+    from kinecho.app.cli.emulate_robots import Common, serve_one
+    from kinecho.devices.servos.calibration import ServoCalibration
+    from kinecho.devices.servos.emulator import ServoEmulator, mounting, moved_by
+    from kinecho.rig.devices import Servos, is_servos
+    from kinecho.rig.rig import Rig
+
+    if not is_servos(address) or "://" not in address:
+        raise InputError(address, "these are no servos", "Write dynamixel:// or feetech://, and any options.")
+    linkage, conditions = Servos(address, Rig.load(rig, overrides)).linkage, Common().conditions(fault, after_s, for_s)
+    hand = moved_by(motion, linkage)
+    if not calibration.exists():
+        mounting(linkage.ids, gripper=len(linkage.ids) > len(linkage.joints), seed=seed).save(calibration)
+    mounted, maker = ServoCalibration.load(calibration, linkage), address.partition(":")[0].lower()
+    emulator = ServoEmulator(maker, mounted, hand, conditions, link)
+    options = filter(None, (address.partition("?")[2], f"calibration={quote(str(calibration.absolute()))}"))
+    emulator.address += f"?{'&'.join(options)}"
+    return serve_one(f"a {linkage.side} {linkage.traits.kind}", emulator, Common())
+
+
+COMMANDS = (webxr, webcam, natnet, studio, servos)
+
+
+def _load(clip: Path | None) -> "Performance":
+    from kinecho.devices.playback.performance import Performance
+
+    return Performance.load(clip)
+
+
+def _perform(performance: "Performance", sender: _Sender, what: str) -> int:
+    from kinecho.app.terminal import plain
+    from kinecho.runtime.signals import quit_on_signals
+
+    quitting = threading.Event()
+    with closing(sender), quit_on_signals(lambda _: quitting.set()):
+        print(plain(f"Serving {what} at {sender.address}"), flush=True)
+        for moment in performance.in_real_time():
+            if quitting.is_set():
+                break
+            sender.send(moment)
+    return 0

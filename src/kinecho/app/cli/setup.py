@@ -1,0 +1,27 @@
+"""`kinecho setup`."""
+
+from pathlib import Path
+
+from cyclopts import App
+
+app = App(name="setup", help="Install something that needs an environment of its own.")
+
+
+@app.command
+def mediapipe(*, at: Path | None = None, realsense: bool = False) -> int:
+    """Install MediaPipe from PyPI, to find hands in cameras and videos. It takes a minute, and about 500 MB.
+
+    Parameters
+    ----------
+    at
+        Another folder than kinecho's own. Then name its Python in KINECHO_MEDIAPIPE_PYTHON.
+    realsense
+        Also install Intel's library for its depth cameras.
+    """
+    from kinecho.app.terminal import plain
+    from kinecho.devices.webcam.environment import set_up, usual_folder
+
+    print(plain(f"Installing MediaPipe in {(folder := at or usual_folder())}."), flush=True)
+    set_up(folder, realsense=realsense)
+    print("It is ready.")
+    return 0

@@ -1,0 +1,9 @@
+"""Where a user's own files are kept."""
+
+import os
+from pathlib import Path
+
+
+def home_folder() -> Path:
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    return Path(os.environ.get("KINECHO_HOME") or config / "kinecho")

@@ -1,0 +1,74 @@
+"""What goes back to the operator after each tick: touch, force, pictures, and whether a stop has taken hold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, runtime_checkable
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.control.cameras import Frame
+from kinecho.control.clock import NEVER
+from kinecho.control.modes import Mode
+from kinecho.control.records import TickRecord
+from kinecho.control.settings import Haptics
+from kinecho.control.tick import Limb
+from kinecho.human.samples import Tracked
+
+MAX_AGE_NS = 150_000_000
+"""Older news, or an older reading, is felt as nothing."""
+_STILL_RAD, _STILL_NS = 0.005, 100_000_000
+
+Stop = Literal["", "braking", "confirmed"]
+
+
+@dataclass(frozen=True, slots=True)
+class News:
+    record: TickRecord
+    frames: Mapping[str, Frame]
+    recording: bool
+    touch: dict[Tracked, float]
+    """From 0 to 1, for each of the operator's hands that drives one that feels."""
+    arms: dict[Tracked, tuple[Array, Array]]
+    """For each leader arm that is followed: the robot's command, and its measured joints."""
+    stop: Stop
+    """`confirmed` once every robot has itself reported that it stands still."""
+
+
+@runtime_checkable
+class Listening(Protocol):
+    def tell(self, news: News) -> None:
+        """Called on the loop's thread after each tick. It must not block."""
+
+
+class Reporter:
+    def __init__(self, limbs: Sequence[Limb], haptics: Haptics) -> None:
+        self._limbs, self._haptics = limbs, haptics
+        self._still_since_ns, self._still_q = NEVER, np.zeros(0)
+
+    def news(self, record: TickRecord, frames: Mapping[str, Frame], recording: bool) -> News:
+        measured, touch, arms = record.measured, dict[Tracked, float](), dict[Tracked, tuple[Array, Array]]()
+        stale = {x.robot for x in measured.devices if x.fault or record.now_ns - x.measured_ns > MAX_AGE_NS}
+        for limb, state in zip(self._limbs, record.limbs, strict=True):
+            if state.mode is not Mode.FOLLOWING:
+                continue
+            if limb.fingers and limb.fingers.robot in measured.forces_n.keys() - stale:
+                touch[limb.side] = self._level(measured.forces_n[limb.fingers.robot])
+            if limb.leader and not limb.leader.approaching:  # An arm with stale feedback is not following.
+                arms[limb.side] = record.sent[limb.leader.joints], measured.q[limb.leader.joints]
+        return News(record, frames, recording, touch, arms, self._stop(record, bool(stale)))
+
+    def _level(self, forces_n: Array) -> float:
+        settings, force_n = self._haptics, float(np.nan_to_num(forces_n).max())
+        share = (force_n - settings.dead_band_n) / (settings.full_n - settings.dead_band_n)
+        return settings.strength * min(max(share, 0.0), 1.0)
+
+    def _stop(self, record: TickRecord, stale: bool) -> Stop:
+        q = record.measured.q
+        if not record.limbs or any(limb.mode is not Mode.STOPPED for limb in record.limbs):
+            self._still_since_ns = NEVER
+            return ""
+        if self._still_since_ns == NEVER or not (np.abs(q - self._still_q) <= _STILL_RAD).all():
+            self._still_since_ns, self._still_q = record.now_ns, q
+        heard_ns = min((device.measured_ns for device in record.measured.devices), default=record.now_ns)
+        return "confirmed" if not stale and heard_ns - self._still_since_ns >= _STILL_NS else "braking"

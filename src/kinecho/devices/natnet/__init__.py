@@ -1,0 +1,1 @@
+"""OptiTrack's Motive, over NatNet."""

@@ -1,0 +1,1 @@
+"""Leader arms and exoskeletons, on Dynamixel or Feetech servos."""

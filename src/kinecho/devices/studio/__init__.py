@@ -1,0 +1,1 @@
+"""Rokoko Studio's custom stream, in JSON version 3."""

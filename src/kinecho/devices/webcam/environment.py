@@ -1,0 +1,76 @@
+"""MediaPipe's own environment. The last release that carries its models needs an old numpy and an old protobuf."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kinecho.base.errors import InputError
+from kinecho.base.home import home_folder
+
+PYTHON_VARIABLE, FOLDER = "KINECHO_MEDIAPIPE_PYTHON", ".venv-mediapipe"
+_MEDIAPIPE = f"mediapipe=={'0.10.18' if platform.machine() == 'aarch64' else '0.10.21'}"
+_NEEDED = ("absl-py", "attrs", "flatbuffers", "matplotlib", "numpy<2", "opencv-python-headless<4.12", "protobuf<5")
+"""What its hand model uses. Its own list would also bring JAX."""
+_PYTHONS = ("python3.12", "python3.11", "python3.10")
+_READY = "ready"
+
+
+def usual_folder() -> Path:
+    return home_folder() / "mediapipe"
+
+
+def find_python(place: object) -> Path:
+    if given := os.environ.get(PYTHON_VARIABLE):
+        return Path(given)
+    for folder in (Path(sys.prefix).parent / FOLDER, usual_folder()):
+        if (folder / _READY).exists():
+            return _python_in(folder)
+    raise InputError(place, "finding hands in pictures needs MediaPipe", "Install it: kinecho setup mediapipe")
+
+
+def set_up(folder: Path, *, realsense: bool) -> None:
+    """Running it again repairs a folder that it left unfinished."""
+    if folder.exists() and any(folder.iterdir()) and not (folder / "pyvenv.cfg").exists():
+        raise InputError(folder, "it holds something else", "Name a new folder.")
+    if folder.resolve() == Path(sys.prefix).resolve():
+        raise InputError(folder, "this is kinecho's own environment", "Name a new folder.")
+    base = sys.executable if sys.version_info < (3, 13) else next(filter(None, map(shutil.which, _PYTHONS)), None)
+    if base is None:
+        raise InputError("MediaPipe", "it needs Python 3.10 to 3.12", "Put one on the PATH, as python3.12.")
+    pip = _python_in(folder), "-m", "pip", "install", "--quiet"
+    steps: dict[str, tuple[str | Path, ...]] = {
+        "making its environment": (base, "-m", "venv", folder),
+        "installing what it needs": (*pip, *_NEEDED, *["pyrealsense2"] * realsense),
+        "installing it": (*pip, "--no-deps", _MEDIAPIPE),
+        "trying it": (_python_in(folder), "-c", "import mediapipe; mediapipe.solutions.hands.Hands().close()"),
+    }
+    (folder / _READY).unlink(missing_ok=True)
+    for step, command in steps.items():
+        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+            said = (done.stderr.strip().splitlines() or [""])[-1]
+            raise InputError("MediaPipe", f"{step} failed ({said:.300})", "Put that right, and run this again.")
+    (folder / _READY).touch()
+
+
+@contextmanager
+def worker(place: object, **settings: Any) -> Iterator["subprocess.Popen[Any]"]:
+    """Yield a process that prints sightings. It has no terminal, so that Ctrl-C is the loop's to handle."""
+    command: list[Any] = [find_python(place), "-I", Path(__file__).with_name("_worker.py"), json.dumps(settings)]
+    only_files = {"OPENCV_FFMPEG_CAPTURE_OPTIONS": "protocol_whitelist;file"}  # A playlist may name other hosts.
+    quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | only_files, **quiet) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def _python_in(folder: Path) -> Path:
+    return folder.absolute() / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")

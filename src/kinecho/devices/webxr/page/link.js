@@ -1,0 +1,52 @@
+// The two sockets. Nothing is ever kept for later: what cannot be sent now is dropped.
+
+const RETRY_MS = 500, TAKEN = 4001, MAX_UNSENT_BYTES = 8192, OLD_MS = 400;
+localStorage.seat ??= [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n.toString(16).padStart(8, "0")).join("");
+
+export const link = { news: null, taken: false, picture: null, onopen() {} };
+let poses, pictures;
+
+const open = (name) => new WebSocket(new URL(`${name}/${localStorage.seat}`, location.href.replace(/^http/, "ws")));
+
+export function connect() {
+  poses = open("link");
+  poses.onopen = () => link.onopen();
+  poses.onclose = ({ code }) => {
+    Object.assign(link, { news: null, taken: code === TAKEN });
+    pictures?.close();
+    setTimeout(connect, link.taken ? 4 * RETRY_MS : RETRY_MS);
+  };
+  poses.onmessage = ({ data }) => {
+    link.news = JSON.parse(data);
+    if (link.news.echo !== null) link.taken = false;
+    send({ pong: link.news.ping, t: performance.now() });
+    if (link.news.seated && link.news.eyes && !pictures) watch();
+  };
+}
+
+// The server echoes our newest time, so news that sat in a queue is known to be old.
+export const freshNews = () => (link.news?.echo && performance.now() - link.news.echo < OLD_MS ? link.news : null);
+
+// Return whether it went.
+export function send(message) {
+  const clear = poses.readyState === WebSocket.OPEN && poses.bufferedAmount < MAX_UNSENT_BYTES;
+  if (clear) poses.send(JSON.stringify(message));
+  return clear;
+}
+
+function watch() {
+  const socket = (pictures = open("video"));
+  let newest = 0;
+  socket.binaryType = "arraybuffer";
+  socket.onclose = () => (pictures = null);
+  socket.onmessage = async ({ data }) => {
+    const header = new DataView(data), number = header.getUint32(0, true), split = 8 + header.getUint32(4, true);
+    const jpegs = [data.slice(8, split), data.slice(split)].filter((jpeg) => jpeg.byteLength);
+    const confirm = () => socket.readyState === WebSocket.OPEN && socket.send(number);
+    const eyes = await Promise.all(jpegs.map((jpeg) => createImageBitmap(new Blob([jpeg])))).catch(() => null);
+    if (!eyes) return confirm();
+    const unseen = number > newest ? link.picture?.eyes : eyes;
+    if (number > newest) [newest, link.picture] = [number, { eyes, confirm }];
+    unseen?.forEach((eye) => eye.close());
+  };
+}

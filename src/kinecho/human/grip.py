@@ -1,0 +1,50 @@
+"""A typical hand that closes to a pinch, for inputs that have a trigger in place of fingers."""
+
+from functools import cache
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.human.samples import Side
+
+_KNUCKLES_Y_M, _PALM_M = (0.026, 0.006, -0.013, -0.03), 0.09
+_BONES_M = np.outer((1.0, 1.08, 1.0, 0.8), (0.042, 0.025, 0.022))
+_OPEN_RAD, _CLOSED_RAD = np.array([0.3, 0.2, 0.1]), np.array([0.85, 0.85, 0.45])
+_THUMB_BASE, _THUMB_OPEN, _THUMB_M = np.array([0.012, 0.022, 0.022]), np.array([0.072, 0.072, 0.087]), 0.109
+_OUTWARD = np.array([0.4, 0.8, -0.45])
+"""The way that the thumb's joints bulge."""
+_STEPS = 32
+
+
+def grip_keypoints(side: Side, closed: float) -> Array:
+    """Return 21 keypoints in the palm's frame. From 0 to 1, the gap between thumb and index goes from 10 cm to none."""
+    before, share = divmod(min(max(closed, 0.0), 1.0 - 1e-9) * _STEPS, 1.0)
+    first, second = _shapes()[int(before) : int(before) + 2]
+    return np.asarray((first + share * (second - first)) * (1.0, 1.0 if side == "right" else -1.0, 1.0))
+
+
+@cache
+def _shapes() -> Array:
+    touch = _fingers(1.0)[0, -1]
+    return np.array(
+        [
+            np.r_[np.zeros((1, 3)), _thumb(_THUMB_OPEN + closed * (touch - _THUMB_OPEN)), *_fingers(closed)]
+            for closed in np.linspace(0.0, 1.0, _STEPS + 1)
+        ]
+    )
+
+
+def _fingers(closed: float) -> Array:
+    angles = np.cumsum(_OPEN_RAD + closed * (_CLOSED_RAD - _OPEN_RAD))
+    bones = _BONES_M[..., None] * np.c_[np.sin(angles), np.zeros(3), np.cos(angles)]
+    knuckles = np.array([[(0.0, y, _PALM_M)] for y in _KNUCKLES_Y_M])
+    return np.cumsum(np.concatenate([knuckles, bones], axis=1), axis=1)
+
+
+def _thumb(tip: Array) -> Array:
+    """Three equal bones, of which the middle one lies along the line from base to tip."""
+    bone_m, reach_m = _THUMB_M / 3, float(np.linalg.norm(tip - _THUMB_BASE))
+    along, slant_m = (tip - _THUMB_BASE) / reach_m, (reach_m - bone_m) / 2
+    out = _OUTWARD - (_OUTWARD @ along) * along
+    second = _THUMB_BASE + slant_m * along + np.sqrt(bone_m**2 - slant_m**2) * out / np.linalg.norm(out)
+    return np.array([_THUMB_BASE, second, second + bone_m * along, tip])

@@ -1,0 +1,144 @@
+"""Faults 1 to 5 of the drill, for every kind of input, through its own codec."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+from kinecho.control.modes import Mode
+from kinecho.control.reasons import Reason
+from kinecho.human.samples import Action
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
+from support.bench import RIGHT_ARM
+from support.trackers import Camera, Exoskeleton, Leader, NatNet, Run, Studio, WebXr, follows
+
+TRACKERS = {
+    "webxr": WebXr,
+    "natnet skeleton": NatNet,
+    "natnet bodies": partial(NatNet, skeleton=False),
+    "studio": Studio,
+    "studio suit": partial(Studio, gloves=False, packed=False),
+    "camera": Camera,
+}
+SERVOS = {"leader": Leader, "exoskeleton": Exoskeleton}
+every = pytest.mark.parametrize("kind", (TRACKERS | SERVOS).values(), ids=[*TRACKERS, *SERVOS])
+trackers = pytest.mark.parametrize("kind", TRACKERS.values(), ids=TRACKERS)
+
+
+def with_right(change):
+    return lambda moment: replace(moment, poses={**moment.poses, "right": change(moment.poses["right"])})
+
+
+def age_at_the_hold(run):
+    return next(limb.age_s for limb in run.run(0.6) if limb.mode is Mode.HOLDING)
+
+
+@every
+def test_1_silence_holds_within_a_tick_of_its_age_and_stays_latched(kind):
+    run = Run(kind).engaged()
+    assert run.moved(0.2) > 0.005
+    link, run.link, limit_s = run.link, lambda _: [], 0.2 if kind is Camera else 0.1
+    assert limit_s < age_at_the_hold(run) <= limit_s + 0.02
+    run.link = link
+    assert run.moved(1.0) == 0.0 and run.tick(Action.CLUTCH).mode is Mode.FOLLOWING
+
+
+@trackers
+def test_1_a_frozen_pose_is_as_good_as_none(kind):
+    run = Run(kind).engaged()
+    last = run.moment()
+    run.change = lambda moment: replace(last, t_s=moment.t_s)
+    assert age_at_the_hold(run) <= run.wire.traits.max_age_s + 0.02 and run.tick().cause is Reason.FROZEN
+
+
+@pytest.mark.parametrize("kind", SERVOS.values(), ids=SERVOS)
+def test_1_servos_may_rest(kind):
+    run = Run(kind).engaged()
+    last = run.moment()
+    run.change = lambda moment: replace(last, t_s=moment.t_s)
+    assert follows(run.run(1.0))
+
+
+@every
+def test_2_a_poor_link_holds_nothing_and_a_backlog_is_never_followed(kind):
+    run, rng = Run(kind).engaged(), np.random.default_rng(0)
+    run.link = lambda packet: [(packet, rng.uniform(0, 40)) for _ in range(rng.choice(3, p=[0.1, 0.8, 0.1]))]
+    assert follows(run.run(3.0)) and run.moved(0.5) > 0.005
+    run.link = lambda packet: [(packet, 500)]
+    run.run(1.2)
+    assert run.tick(Action.CLUTCH).refusal and run.moved(0.5) == 0.0
+
+
+SPOILS = {
+    "nan": lambda pose: Pose((0.3, 0.0, math.nan), pose.wxyz),
+    "infinity": lambda pose: Pose((0.3, 0.0, math.inf), pose.wxyz),
+    "zero quaternion": lambda pose: Pose(pose.xyz, (0.0, 0.0, 0.0, 0.0)),
+    "placeholder": lambda pose: Pose(),
+    "cut": None,
+}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("spoil", SPOILS)
+@every
+def test_3_bad_values_change_nothing_and_five_in_a_row_hold(kind, spoil):
+    if spoil in ("zero quaternion", "placeholder") and kind in (Camera, Leader, Exoskeleton, Studio):
+        spoil = "nan"  # Their wrists are worked out from points or angles.
+    clean, run = Run(kind).engaged(), Run(kind).engaged()
+
+    def bad(packet):
+        return run.wire.encode(with_right(SPOILS[spoil])(run.moment())) if SPOILS[spoil] else packet[:-9]
+
+    run.link = lambda packet: [(bad(packet), 0)] * 4 + [(packet, 0)]
+    assert follows(run.run(0.3)) and follows(clean.run(0.3))
+    np.testing.assert_array_equal(run.commands, clean.commands)
+    run.link = lambda packet: [(bad(packet), 0)] * 5 + [(packet, 0)]
+    assert run.run(0.04)[-1].mode is Mode.HOLDING
+
+
+@pytest.mark.parametrize("leap", [Pose((0.0, 0.0, 0.3)), Pose(wxyz=rot.from_rotvec((0.0, 0.0, math.pi)))])
+@every
+def test_4_a_teleport_or_a_half_turn_is_never_followed(kind, leap):
+    run = Run(kind).engaged()
+    leap = Pose((0.0, 0.0, 0.5)) if kind in (Leader, Exoskeleton) else leap
+    run.change = with_right(lambda pose: Pose(rot.add(pose.xyz, leap.xyz), rot.multiply(leap.wxyz, pose.wxyz)))
+    before = run.commands[-1]
+    assert run.run(1.0)[-1].mode is Mode.HOLDING and np.abs(run.commands[-1] - before)[RIGHT_ARM].max() < 0.03
+
+
+@pytest.mark.parametrize(("kind", "bridged"), [(NatNet, True), (Studio, True), (WebXr, False)])
+def test_4_motion_capture_bridges_and_counts_a_spike_that_comes_straight_back(kind, bridged):
+    clean, run = Run(kind).engaged(), Run(kind).engaged()
+    spike, frames = with_right(lambda pose: Pose((0.0, 0.2, 0.0)) @ pose), (run.frame + 3, run.frame + 4)
+    run.change = lambda moment: spike(moment) if run.frame in frames else moment
+    assert follows(clean.run(0.5)) and follows(run.run(0.5)) == bridged
+    if bridged:
+        assert sum(record.dropped.count(Reason.SPIKE) for record in run.records) == 2
+        np.testing.assert_allclose(run.commands, clean.commands, atol=0.02)
+
+
+@every
+def test_5_a_clock_that_steps_or_restarts_holds_nothing(kind):
+    run = Run(kind).engaged()
+    for step_s in (3600, -7200, -7199.5):
+        run.change = lambda moment, step_s=step_s: replace(moment, t_s=moment.t_s + step_s)
+        assert follows(limbs := run.run(0.6)) and abs(limbs[-1].age_s) <= run.period_s + 0.002
+
+
+@pytest.mark.parametrize("kind", [WebXr, NatNet, Studio, Camera])
+def test_5_a_hand_that_comes_late_is_flagged(kind):
+    run = Run(kind).engaged()
+    decode, waiting = run.wire.decode, []
+
+    def late(packet, arrived_ns):
+        samples = decode(packet, arrived_ns)
+        waiting.extend(sample for sample in samples if sample.side == "left")
+        due = [replace(waiting.pop(0), arrived_ns=arrived_ns)] if len(waiting) > 0.045 / run.period_s else []
+        return [sample for sample in samples if sample.side != "left"] + due
+
+    assert all(Reason.SKEW not in limb.notes for limb in run.run(0.2))
+    run.wire.decode = late
+    assert all(Reason.SKEW in limb.notes for limb in run.run(0.5)[10:])
