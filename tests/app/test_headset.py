@@ -97,8 +97,8 @@ def test_a_headset_user_engages_moves_pinches_feels_sees_and_stops(tmp_path):
         page.evaluate("guessing = false")
         until(page, "right: following", press(page, "squeeze"))
         page.evaluate("device.updateVisibilityState('visible-blurred')")
-        page.wait_for_timeout(300)
-        until(page, "right: holding", lambda: page.evaluate("device.updateVisibilityState('visible')"))
+        until(page, "right: holding. The headset was recentred or covered")
+        page.evaluate("device.updateVisibilityState('visible')")
 
         page.evaluate("device.primaryInputMode = 'hand'")
         page.wait_for_timeout(1000)
@@ -111,7 +111,7 @@ def test_a_headset_user_engages_moves_pinches_feels_sees_and_stops(tmp_path):
         pictures, words = page.evaluate("pictures"), page.inner_text("#trouble")
         run.terminate()
         assert run.wait(60) == 0
-    assert len(pictures) > 20 and {width for width, _ in pictures} == {96} and pictures[0] != pictures[1]
+    assert len(pictures) > 20 and pictures[0][0] == pictures[1][0] == 96 and pictures[0] != pictures[1]
     assert " ms   Video " in words or " ms Video " in words
 
     ticks = list((episode := Episode(take := tmp_path / "episode_00001.mcap")).ticks())

@@ -102,6 +102,7 @@ def test_an_action_that_is_not_finite_holds_at_once(value):
 def test_a_jammed_arm_and_a_stalled_loop_hold_a_policy_as_they_do_a_person():
     bench = Cockpit().go()
     assert bench.tick(ms=250).cause is Reason.LOOP_STALL
+    bench.run(0.5)
     bench.go().sag = 0.2
     assert bench.run(0.2)[-1].cause is Reason.LAGGING
 

@@ -224,6 +224,5 @@ def test_force_settles_against_a_stiff_wall_under_varying_delay_where_a_plain_sp
     plain, _ = against_a_wall(
         lambda _, arm, __: -(8.0 * (arm[0] - arm[1] - 0.03)).clip(0.0, 2.0), seed, stiffness, damping
     )
-    print(np.ptp(path), np.ptp(plain), torque.mean(), path.mean())
     assert np.ptp(path) < 0.005 and (np.ptp(plain) > 0.5 or stiffness > settings.force_gain)
     assert -torque.mean() == pytest.approx(0.27 * stiffness * 8.0 / (stiffness + 8.0), rel=0.05)  # Springs in series.

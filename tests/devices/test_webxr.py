@@ -196,20 +196,27 @@ def test_a_button_acts_once_and_not_if_it_was_down_when_the_controller_appeared(
     assert controls.events([], {"right": [0, 1, 0, 0, 1, 1]}, {}) == [Event(Action.STOP)]
 
 
-def through_a_pipe(mbit_s, delay_ms, seconds=12):
+def through_a_pipe(mbit_s, delay_ms, seconds=12, jitter_ms=0):
     """Return the last 5 s of (age in ms, level), for 60 pairs a second of 60 kB. `mbit_s` is a function of time."""
-    pacer, free_ns, flying, shown = video.Pacer(), 0, [], []
+    pacer, free_ns, flying, shown, rng = video.Pacer(), 0, [], [], np.random.default_rng(0)
     for now_ns in range(0, seconds * 1000 * MS, MS):
         while flying and flying[0][0] + delay_ms * MS <= now_ns:
             seen_ns, number, captured_ns, level = flying.pop(0)
-            pacer.shown(number, now_ns, 2 * delay_ms * MS)
+            pacer.arrived(number, now_ns, 2 * delay_ms * MS)
             shown += [((seen_ns - captured_ns) / MS, level)] * (now_ns > (seconds - 5) * 1000 * MS)
         if now_ns * 60 // 10**9 != (now_ns - MS) * 60 // 10**9:
             pacer.offer()
             if pacer.may_send(now_ns, 2 * delay_ms * MS):
                 size = 60_000 * (1, 0.6, 0.22, 0.14, 0.06, 0.03)[pacer.level]
                 free_ns = max(free_ns, now_ns) + 8000 * size / mbit_s(now_ns / 1e9)
-                flying.append((free_ns + (delay_ms + 10) * MS, pacer.send(now_ns, now_ns), now_ns, pacer.level))
+                flying.append(
+                    (
+                        free_ns + (delay_ms + rng.uniform(0, jitter_ms)) * MS,
+                        pacer.send(now_ns, now_ns, size),
+                        now_ns,
+                        pacer.level,
+                    )
+                )
     return np.array(shown)
 
 
@@ -217,10 +224,14 @@ def through_a_pipe(mbit_s, delay_ms, seconds=12):
 @pytest.mark.parametrize(("mbit_s", "least_fps"), [(100, 59), (20, 25), (4, 20), (1, 15), (0.3, 5)])
 def test_a_narrow_link_lowers_rate_or_quality_and_builds_no_queue(mbit_s, least_fps, delay_ms):
     shown = through_a_pipe(lambda _: mbit_s, delay_ms)
-    print(len(shown) / 5, np.percentile(shown[:, 0], [50, 99]), shown[:, 1].mean())
     assert len(shown) / 5 >= least_fps and np.percentile(shown[:, 0], 95) < delay_ms + 110
     assert mbit_s < 100 or not shown[:, 1].any()
 
 
 def test_quality_comes_back_with_the_bandwidth():
     assert not through_a_pipe(lambda t_s: 1 if t_s < 4 else 100, 20, seconds=22)[:, 1].any()
+
+
+def test_jitter_alone_costs_no_quality():
+    shown = through_a_pipe(lambda _: 100, 50, jitter_ms=35)
+    assert len(shown) > 5 * 55 and not shown[:, 1].any()

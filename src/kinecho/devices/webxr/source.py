@@ -229,7 +229,7 @@ class HeadsetSource(Receiver):
             async for text in connection:
                 if self._admit(len(text), 16, now_ns := time.monotonic_ns()) and self._operator:
                     try:
-                        pacer.shown(int(text), now_ns, self._operator.round_trip_ns)
+                        pacer.arrived(int(text), now_ns, self._operator.round_trip_ns)
                     except ValueError:
                         self._drop(MALFORMED)
         finally:
@@ -247,5 +247,5 @@ class HeadsetSource(Receiver):
                 with suppress(OSError, ConnectionClosed):  # A camera may give a damaged JPEG.
                     content = pacer.number + 1, pair, pacer.level
                     data = await asyncio.to_thread(video.message, *content) if pacer.level else video.message(*content)
-                    pacer.send(time.monotonic_ns(), captured_ns)
+                    pacer.send(time.monotonic_ns(), captured_ns, len(data))
                     await connection.send(data)

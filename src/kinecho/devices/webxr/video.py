@@ -14,10 +14,12 @@ HEADER = struct.Struct("<II")
 """The message's number, and the length of the left eye's JPEG. The right eye's follows that, if there is one."""
 LEVELS = ((1, 0), (1, 50), (2, 65), (2, 35), (4, 45), (8, 45))
 """By how much each side of a picture shrinks, and its quality. The first is the camera's own JPEG."""
+_LEAST_BYTES = 3000
+"""A message this small is not what makes a link slow."""
 _APART_NS = 9_000_000
-_SLOW_NS, _QUICK_NS = 45_000_000, 25_000_000
-"""Of a message's time on the way, beyond the link's own round trip. It includes decoding, and waiting to be drawn."""
-_MAX_WINDOW, _REVIEW_NS, _RISE_REVIEWS, _WANTED_SHARE = 16.0, 500_000_000, 4, 0.45
+_BUSY_NS, _SLOW_NS, _STUCK_NS = 30_000_000, 40_000_000, 60_000_000
+"""Of a message's time on the way, beyond the link's least round trip. The first two are of its running mean."""
+_MAX_WINDOW, _REVIEW_NS, _CALM_REVIEWS, _LEAST_SHARE = 16.0, 500_000_000, (3, 24), 0.45
 
 
 def newest_pair(frames: Mapping[str, Frame], eyes: Sequence[str]) -> list[Frame]:
@@ -48,52 +50,57 @@ class _Sent(NamedTuple):
 
 
 class Pacer:
-    """The headset confirms each picture as it shows it. Only `window` may be on their way, and that shrinks as soon as
+    """The headset confirms each picture as it arrives. Only `window` may be on their way, and that shrinks as soon as
     they take longer than the link itself does. If under half of the camera's pictures then get through, they shrink.
     """
 
     def __init__(self) -> None:
         self.window, self.level, self.number = 1.0, 0, 0
         self.age_ns: int | None = None
-        """From the capture of the last picture to its showing."""
+        """From the capture of the last picture to its arrival."""
         self._flying: deque[_Sent] = deque()
-        self._eased_ns = self._reviewed_ns = self._offered = self._passed = self._slowest_ns = self._calm = 0
+        self._waited_ns, self._patience, self._rose = 0.0, _CALM_REVIEWS[0], False
+        self._eased_ns = self._reviewed_ns = self._offered = self._passed = self._calm = self._bytes = 0
 
     def offer(self) -> None:
         """Call once for each new picture."""
         self._offered += 1
 
     def may_send(self, now_ns: int, round_trip_ns: int) -> bool:
-        stuck = bool(self._flying) and now_ns - self._flying[0].sent_ns > round_trip_ns + _SLOW_NS
+        stuck = bool(self._flying) and now_ns - self._flying[0].sent_ns > round_trip_ns + _STUCK_NS
         return len(self._flying) + 1 <= self.window and not stuck
 
-    def send(self, now_ns: int, captured_ns: int) -> int:
-        self.number, self._passed = self.number + 1, self._passed + 1
+    def send(self, now_ns: int, captured_ns: int, size: int) -> int:
+        self.number, self._passed, self._bytes = self.number + 1, self._passed + 1, size
         self._flying.append(_Sent(self.number, now_ns, captured_ns, self.level))
         return self.number
 
-    def shown(self, number: int, now_ns: int, round_trip_ns: int) -> None:
+    def arrived(self, number: int, now_ns: int, round_trip_ns: int) -> None:
         sent, full = None, len(self._flying) + 1 > self.window
         while self._flying and self._flying[0].number <= number:
             sent = self._flying.popleft()
         if sent is None:
             return
         self.age_ns, waited_ns = now_ns - round_trip_ns // 2 - sent.captured_ns, now_ns - sent.sent_ns - round_trip_ns
-        self._slowest_ns = max(self._slowest_ns, waited_ns)
-        if waited_ns > 3 * _SLOW_NS and self.window == 1.0 and sent.level == self.level:
+        self._waited_ns += 0.25 * (waited_ns - self._waited_ns)  # Jitter is no queue.
+        if waited_ns > 2 * _STUCK_NS and self.window == 1.0 and sent.level == self.level:
             self._change_level(+1, now_ns)
-        elif waited_ns > _SLOW_NS and sent.sent_ns > self._eased_ns:
+        elif min(waited_ns, self._waited_ns) > _SLOW_NS and sent.sent_ns > self._eased_ns:
             self.window, self._eased_ns = max(0.7 * self.window, 1.0), now_ns
-        elif waited_ns < _SLOW_NS and full:
-            self.window = min(self.window + 1.0 / self.window, _MAX_WINDOW)
+        elif max(waited_ns, self._waited_ns) < _SLOW_NS and full:
+            self.window = min(self.window + (1.0 if waited_ns < _BUSY_NS / 2 else 1.0 / self.window), _MAX_WINDOW)
         if now_ns - self._reviewed_ns > _REVIEW_NS:
             self._review(now_ns)
 
     def _review(self, now_ns: int) -> None:
-        self._calm = self._calm + 1 if self._slowest_ns < _QUICK_NS else 0
-        starved = self._passed < _WANTED_SHARE * self._offered and self._slowest_ns > _SLOW_NS
-        self._change_level(+1 if starved else -1 if self._calm >= _RISE_REVIEWS else 0, now_ns)
+        share, busy = self._passed / max(self._offered, 1), self._waited_ns > _BUSY_NS
+        self._calm = self._calm + 1 if share > 0.9 and not busy else 0
+        self._change_level(+1 if busy and share < _LEAST_SHARE else -1 if self._calm >= self._patience else 0, now_ns)
 
     def _change_level(self, by: int, now_ns: int) -> None:
-        self.level, self._calm = min(max(self.level + by, 0), len(LEVELS) - 1), 0 if by else self._calm
-        self._reviewed_ns, self._offered, self._passed, self._slowest_ns = now_ns, 0, 0, 0
+        """Each rise in quality that has to be taken back doubles the wait for the next."""
+        if by < 0 or (by > 0 and self._bytes >= _LEAST_BYTES):
+            if self._rose:
+                self._patience = _CALM_REVIEWS[0] if by < 0 else min(2 * self._patience, _CALM_REVIEWS[1])
+            self.level, self._calm, self._rose = min(max(self.level + by, 0), len(LEVELS) - 1), 0, by < 0
+        self._reviewed_ns, self._offered, self._passed = now_ns, 0, 0

@@ -10,7 +10,8 @@
       <body name="turret" pos="0 0 0.04">
         <joint name="yaw" axis="0 0 1" range="-1.4 1.4"/>
         <geom type="cylinder" fromto="0 0 0 0 0 0.03" size="0.02"/>
-        <body name="head" pos="0 0 0.06">
+        <geom type="capsule" fromto="0 0 0.03 0.04 0 0.06" size="0.008"/>
+        <body name="head" pos="0.04 0 0.06">
           <joint name="pitch" axis="0 1 0" range="-0.6 1.4"/>
           <geom type="box" pos="0.01 0 0" size="0.015 0.06 0.015"/>
         </body>

@@ -34,19 +34,23 @@ export function send(message) {
   return clear;
 }
 
+// Each picture is confirmed as it arrives. If the last is still being decoded, only the newest waits.
 function watch() {
   const socket = (pictures = open("video"));
-  let newest = 0;
+  let waiting = null, busy = false;
   socket.binaryType = "arraybuffer";
   socket.onclose = () => (pictures = null);
-  socket.onmessage = async ({ data }) => {
-    const header = new DataView(data), number = header.getUint32(0, true), split = 8 + header.getUint32(4, true);
-    const jpegs = [data.slice(8, split), data.slice(split)].filter((jpeg) => jpeg.byteLength);
-    const confirm = () => socket.readyState === WebSocket.OPEN && socket.send(number);
-    const eyes = await Promise.all(jpegs.map((jpeg) => createImageBitmap(new Blob([jpeg])))).catch(() => null);
-    if (!eyes) return confirm();
-    const unseen = number > newest ? link.picture?.eyes : eyes;
-    if (number > newest) [newest, link.picture] = [number, { eyes, confirm }];
-    unseen?.forEach((eye) => eye.close());
+  socket.onmessage = async ({ data, timeStamp }) => {
+    socket.send(new DataView(data).getUint32(0, true));
+    waiting = { data, arrivedAt: timeStamp };
+    while (waiting && !busy) {
+      const { data, arrivedAt } = waiting, split = 8 + new DataView(data).getUint32(4, true);
+      const jpegs = [data.slice(8, split), data.slice(split)].filter((jpeg) => jpeg.byteLength);
+      [waiting, busy] = [null, true];
+      const eyes = await Promise.all(jpegs.map((jpeg) => createImageBitmap(new Blob([jpeg])))).catch(() => null);
+      busy = false;
+      link.picture?.eyes.forEach((eye) => eye.close());
+      link.picture = eyes && { eyes, arrivedAt };
+    }
   };
 }

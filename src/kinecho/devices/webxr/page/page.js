@@ -44,9 +44,8 @@ async function enter() {
     }
     if (news?.stop) stopSent = false;
     if (link.picture) {
-      view.show(link.picture.eyes);
+      view.show(link.picture);
       link.picture.eyes.forEach((eye) => eye.close());
-      link.picture.confirm();
       link.picture = null;
     }
     view.draw(frame.session.renderState.baseLayer, viewer, news, stopSent);

@@ -36,17 +36,17 @@ export class View {
     this.uniforms = Object.fromEntries(["projection", "place", "span", "light"].map((name) => [name, gl.getUniformLocation(program, name)]));
     this.textures = [0, 1, 2].map(() => gl.createTexture());
     this.panel = Object.assign(document.createElement("canvas"), PANEL);
-    Object.assign(this, { eyes: 0, aspect: 1, shownAt: -Infinity, written: "", writtenAt: 0, fov: FOV_RAD });
+    Object.assign(this, { eyes: 0, aspect: 1, arrivedAt: -Infinity, written: "", writtenAt: 0, fov: FOV_RAD });
   }
 
-  show(eyes) {
+  show({ eyes, arrivedAt }) {
     eyes.forEach((eye, at) => this.upload(at, eye));
-    Object.assign(this, { eyes: eyes.length, aspect: eyes[0].width / eyes[0].height, shownAt: performance.now() });
+    Object.assign(this, { eyes: eyes.length, aspect: eyes[0].width / eyes[0].height, arrivedAt });
   }
 
   // `news` is null if there is none that is fresh. A picture that has stopped coming goes dark, and grows older.
   draw(layer, viewer, news, stopSent) {
-    const { gl } = this, since = performance.now() - this.shownAt;
+    const { gl } = this, since = performance.now() - this.arrivedAt;
     this.fov = news?.fov ?? this.fov;
     this.write(lines(news, stopSent, since));
     gl.bindFramebuffer(gl.FRAMEBUFFER, layer.framebuffer);
