@@ -62,11 +62,11 @@ class Monitor:
 
     def _lagging(self, now_ns: int, measured: RobotState, guard: Guard) -> int | None:
         """Return the joint that has been too far from the last command for too long."""
-        lags = np.abs((measured.q - guard.position)[self._arm_joints])
-        if self.in_step_ns == NEVER or lags.max(initial=0.0) <= self._safety.max_lag_rad:  # NaN is not in step.
+        lags, limit = (measured.q - guard.position)[self._arm_joints], float(self._safety.max_lag_rad)
+        if self.in_step_ns == NEVER or all(map(limit.__ge__, map(abs, lags.tolist()))):  # NaN is not in step.
             self.in_step_ns = now_ns
         if now_ns - self.in_step_ns > 1e9 * self._safety.max_lag_s:
-            return int(self._arm_joints[lags.argmax()])
+            return int(self._arm_joints[np.abs(lags).argmax()])
         return None
 
     def _check_device(self, now_ns: int, device: DeviceState) -> None:

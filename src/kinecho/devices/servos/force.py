@@ -13,7 +13,7 @@ class Reflector:
 
     A spring on the lag itself would push on after the hand had turned back, and so feed a bounce. This one acts on the
     leader's own newest angle, so no delay is inside its loop (model-mediated teleoperation). A new wall stiffens
-    slowly, since the hand is already in it. It then stays for a while, so that a hand that comes back meets it on time.
+    slowly, since the hand is already in it. It stays for a while, so that a hand that comes back meets it on time.
     """
 
     def __init__(self, joints: int, settings: Haptics) -> None:
