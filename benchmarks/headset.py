@@ -71,7 +71,8 @@ def wear(url, link, pipe):
         for moment in Performance.load(None).in_real_time():
             headset.send(moment, t=time.monotonic_ns() / 1e6)
             if pipe.poll():
-                return pipe.send(pictures)
+                break
+    pipe.send(pictures)
 
 
 def measure(rig, frames, link):
