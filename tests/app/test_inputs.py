@@ -12,10 +12,11 @@ import pytest
 import kinecho as api
 from kinecho.app.inputs import stored_calibration
 from kinecho.base.errors import InputError
+from kinecho.control.intake import Intake
 from kinecho.control.interfaces import DeviceState, RobotState
 from kinecho.control.modes import Mode
 from kinecho.control.news import Reporter
-from kinecho.control.settings import Haptics
+from kinecho.control.settings import Haptics, Safety
 from kinecho.devices.combined import Combined
 from kinecho.devices.rokoko.driver import RokokoSource
 from kinecho.devices.rokoko.emulator import Conditions, Emulator
@@ -26,13 +27,16 @@ from kinecho.devices.webcam.fusion import TRAITS as CAMERA
 from kinecho.episodes.reader import Episode
 from kinecho.human.axes import MOVES
 from kinecho.human.calibration import Calibration, calibration_path
+from kinecho.human.grip import grip_keypoints
 from kinecho.human.samples import Action, Sample
 from kinecho.human.wizard import Wizard
+from kinecho.rig.rig import Rig
+from kinecho.rig.setup import Setup
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from support.bench import MS, RIGHT_ARM, RIGHT_HAND, Bench, calibration, load_rig
 from support.processes import free_udp_port, kinecho, read_until, terminal, wait_for
-from support.trackers import Camera, Exoskeleton, Leader, Run, Wire, follows
+from support.trackers import Camera, Exoskeleton, Leader, Run, WebXr, Wire, follows
 
 PATIENT = [word for key in ("max_stall_s", "max_age_s", "max_lag_s") for word in ("--set", f"safety.{key}=1")]
 
@@ -199,3 +203,28 @@ def test_emulators_drive_a_rig_from_the_command_line_and_the_take_replays(rig, e
     assert follows(ticks[-1].limbs) and api.replay(take).identical
     used = np.ptp([tick.sent for tick in ticks[len(ticks) // 2 :]], axis=0)
     assert rig == "no-robot" or (used > 0.01).sum() > 6
+
+
+@pytest.mark.parametrize(
+    ("addresses", "mode", "touch"),
+    [
+        (["#head,wrist", "#fingers"], "head", True),
+        (["#head", ""], "relative", True),
+        (["#head,left", ""], "relative", False),
+    ],
+)
+def test_places_are_compared_only_within_one_device(addresses, mode, touch):
+    traits = Combined([(address, standing_in(WebXr.traits)) for address in addresses]).traits
+    mapping = Setup(Rig.load("g1-upper"), traits, calibration()).mapping
+    assert (mapping.mode, mapping.touch) == (mode, touch)
+
+
+def test_a_trigger_at_rest_is_not_frozen_and_an_early_slow_round_trip_is_forgotten():
+    intake = Intake(WebXr.traits.model_copy(update={"wrist": False}), Safety(), None)
+
+    def take(step, x, transit_ms=1):
+        sample = Sample("right", step * 10 * MS, step * 10 * MS, Pose((x, 0.0, 1.0)), transit_ns=transit_ms * MS)
+        return intake.take(replace(sample, keypoints=grip_keypoints("right", 0.5)), step * 10 * MS, [])
+
+    assert [take(0, 0.1, 150), take(1, 0.2), take(2, 0.3), take(3, 0.3)] == ["stale", "", "", "frozen"]
+    assert intake.captured_ns == 19 * MS

@@ -185,8 +185,12 @@ def test_force_pushes_back_within_its_cap_and_ends_with_the_news(tmp_path):
                 return emulator.currents == pytest.approx([0, 0, -100, 100, -150, 0, 0], rel=0.03)
 
             wait_for(felt)
+            suffer(emulator, "silent")
+            wait_for(lambda: not any(emulator.currents))  # By their own watchdogs.
+            suffer(emulator)
+            wait_for(felt)
             wait_for(lambda: not any(emulator.currents))
-            assert [table[bus.WATCHDOG] for table in emulator.tables.values()] == [5] * 7 + [0]
+            wait_for(lambda: [table[bus.WATCHDOG] for table in emulator.tables.values()] == [5] * 7 + [0])
         assert not any(table[bus.TORQUE_ENABLE] for table in emulator.tables.values())
 
 

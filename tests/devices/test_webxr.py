@@ -109,6 +109,7 @@ def test_bad_messages_are_dropped_and_counted_and_recentring_releases(source):
         wait_for(lambda: [headset.link.send("1") for _ in range(300)] and source.dropped["too frequent"])
         time.sleep(0.3)
         assert heard(source, headset)
+        wait_for(lambda: headset.send(SWAY.moment(1), stop=True) or Event(Action.STOP) in source.poll(0)[1])
         with suppress(ConnectionClosed):
             headset.link.send(" " * 10**6)
         wait_for(lambda: source.dropped["oversized"] == 2 and Event(Action.LINK_LOST) in source.poll(0)[1])

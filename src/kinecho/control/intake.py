@@ -112,18 +112,21 @@ class Intake:
                 self.fault = rejected
             return rejected
 
-        captured_ns, clock_note = self.clock.capture_time(sample.device_ns, sample.arrived_ns - sample.transit_ns)
+        captured_ns, clock_note = self.clock.capture_time(sample.device_ns, sample.arrived_ns)
         if clock_note is Reason.OUT_OF_ORDER:
             return clock_note
         if clock_note is Reason.REWOUND:  # A clock set back a little looks just like old samples sent again.
             self.fault = clock_note
         elif clock_note:
             notes.append(clock_note)
-        self.bad_run = 0
+        self.bad_run, captured_ns = 0, captured_ns - sample.transit_ns
         fingers = getattr(sample, traits.fingers) if traits.fingers else self.fingers
         if traits.repeats_mean_frozen:
-            xyz, self.last_xyz = self.last_xyz, wrist.xyz
-            if (xyz == wrist.xyz or Flag.FROZEN in sample.flags) if traits.wrist else (fingers == self.fingers).all():
+            xyz, self.last_xyz = self.last_xyz, (sample.wrist or wrist).xyz
+            if traits.wrist and (xyz == wrist.xyz or Flag.FROZEN in sample.flags):
+                return Reason.FROZEN
+            # A trigger at rest gives the same fingers, from a controller that is alive.
+            if not traits.wrist and xyz == self.last_xyz and (fingers == self.fingers).all():
                 return Reason.FROZEN
         if now_ns - captured_ns > self._max_age_ns:
             return Reason.STALE

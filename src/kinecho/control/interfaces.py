@@ -36,6 +36,8 @@ class Traits(Document):
     """How many a leader arm has. They stand in for a wrist."""
     spiky: bool = False
     """Whether a pose may leap away and come straight back, as in motion capture. That is then bridged."""
+    origin: int = 0
+    """Feeds with the same number come from one device, and so share a frame."""
     feeds: "tuple[Traits, ...]" = ()
     """For a combined source, what it takes from each of its inputs. Each has a clock of its own."""
 

@@ -52,12 +52,12 @@ class Monitor:
 
     def steer(self, guard: Guard) -> None:
         """Take the command of a robot that gives way to where that robot was at the reset. It moves nothing itself."""
-        if self.giving_way.any():
+        if np.count_nonzero(self.giving_way):
             guard.request[self.giving_way], guard.follow[self.giving_way] = self.goal[self.giving_way], True
 
     def settle(self, guard: Guard) -> None:
         """Call after the guard's step."""
-        if self.giving_way.any() and not guard.velocity[self.giving_way].any():
+        if np.count_nonzero(self.giving_way) and not guard.velocity[self.giving_way].any():
             self.giving_way[:] = False
 
     def _lagging(self, now_ns: int, measured: RobotState, guard: Guard) -> int | None:

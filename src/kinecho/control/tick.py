@@ -189,7 +189,8 @@ class Controller:
         return Authority.PARTIAL if self.pilot.driving else self._person
 
     def _steer_limbs(self, now_ns: int, events: list[Event], records: list[LimbRecord], engaged: list[bool]) -> None:
-        guard, leads, (instant_ns, skewed) = self.guard, list[Lead](), self._common_instant(now_ns)
+        guard, (instant_ns, skewed) = self.guard, self._common_instant(now_ns)
+        leads: list[Lead] = []
         for limb, record, was_following in zip(self.limbs, records, engaged, strict=True):
             if limb.modes.mode is not Mode.FOLLOWING:
                 continue

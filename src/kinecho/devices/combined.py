@@ -10,8 +10,6 @@ from kinecho.human.samples import SIDES, TRACKED, Event, Sample, Tracked
 
 _CHANNELS = ("wrist", "fingers")
 PARTS = ("head", *(f"{side}.{channel}" for side in SIDES for channel in _CHANNELS))
-_NO_WRIST = {"wrist": None, "down": None, "joints": None}
-_NO_FINGERS = {"finger_sensors": None, "keypoints": None, "fingertips": None}
 
 
 def parts_named(address: str) -> set[str]:
@@ -36,9 +34,9 @@ class Combined:
                 cause = "it gives nothing that is asked of it, and that no earlier input gives"
                 raise InputError(address, cause, "Leave it out, or end the earlier one with #wrist or #fingers.")
             taken |= parts
-            feeds += [(index, traits) for traits in _feeds(source.traits, parts)]
+            feeds += [(index, traits) for traits in _feeds(source.traits.model_copy(update={"origin": index}), parts)]
         feeds.sort(key=lambda feed: not (feed[1].wrist or feed[1].joints))
-        self._routes = {(index, side): (at, feed) for at, (index, feed) in enumerate(feeds) for side in feed.sides}
+        self._routes = {(index, side): at for at, (index, feed) in enumerate(feeds) for side in feed.sides}
         own = tuple(traits for _, traits in feeds)
         together = {
             "sides": tuple(side for side in TRACKED if any(side in feed.sides for feed in own)),
@@ -62,11 +60,7 @@ class Combined:
         for index, source in enumerate(self.sources):
             arrived, pressed = source.poll(now_ns)
             events += pressed
-            for sample in arrived:
-                if route := self._routes.get((index, sample.side)):
-                    at, feed = route
-                    unused = ({} if feed.wrist or feed.joints else _NO_WRIST) | ({} if feed.fingers else _NO_FINGERS)
-                    samples.append(replace(sample, feed=at, **unused))  # type: ignore[arg-type]
+            samples += [replace(x, feed=self._routes[key]) for x in arrived if (key := (index, x.side)) in self._routes]
         return samples, events
 
     def tell(self, news: News) -> None:

@@ -86,6 +86,8 @@ class _Log:
             json.loads(episode.files.get("rig.json", "{}")),
             episode.info.get("robot") != "real",
         )
+        feeds = json.loads(episode.files.get("source.json", "{}")).get("feeds") or ()
+        self._moving = {at for at, feed in enumerate(feeds) if feed["wrist"] or feed["joints"]} or {0}
         self._no_robot = not episode.joint_names
         self._ticks_ns, self._arrived_ns, numbers = list[int](), dict[str, int](), dict[str, int]()
         for item in episode.stream():
@@ -101,7 +103,7 @@ class _Log:
         now_ns, bus_s = record.now_ns, {}
         self._ticks_ns.append(now_ns)
         used = (sample for sample, why in zip(record.samples, record.dropped, strict=True) if not why)
-        self._arrived_ns |= {s.side: s.arrived_ns for s in used if not s.feed or s.wrist or s.joints is not None}
+        self._arrived_ns |= {s.side: s.arrived_ns for s in used if s.feed in self._moving}
         for device in record.measured.devices:
             if device.measured_ns != NEVER:
                 self.feedback_s[device.robot].append(max(now_ns - device.measured_ns, 0) / 1e9)

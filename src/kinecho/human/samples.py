@@ -55,7 +55,7 @@ class Sample:
     joints: Array | None = None
     """A leader arm's angles, in the order of the robot's."""
     transit_ns: int = 0
-    """How long it is known to have been on its way, at the least."""
+    """The least time that any sample takes to arrive, where that is known."""
     feed: int = 0
     """Which of a combined source's `feeds` it belongs to."""
 

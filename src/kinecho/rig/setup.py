@@ -82,9 +82,13 @@ class Setup:
 
     @property
     def mapping(self) -> Mapping:
-        """The rig's, except that hands are followed relative to where they engage if there is no head to go by."""
-        mapping = self.rig.config.mapping
-        headless = mapping.mode == "head" and "head" not in self.traits.sides
+        """The rig's, less whatever would compare the places of parts that no one device tracks together."""
+        mapping, feeds = self.rig.config.mapping, [feed for feed in self.traits.each if feed.wrist]
+        hands = {feed.origin for feed in feeds if set(SIDES).intersection(feed.sides)}
+        heads = {feed.origin for feed in feeds if "head" in feed.sides}
+        if len(hands) > 1:
+            return mapping.model_copy(update={"mode": "relative", "touch": False})
+        headless = mapping.mode == "head" and not (heads and hands <= heads)
         return mapping.model_copy(update={"mode": "relative"}) if headless else mapping
 
     def warm_up(self) -> None:

@@ -51,6 +51,8 @@ def calibrate(
     from kinecho.app.inputs import await_headset, kind_to_calibrate, open_input
     from kinecho.app.keys import bind
     from kinecho.app.page import Page
+    from kinecho.app.terminal import plain
+    from kinecho.devices.combined import parts_named
     from kinecho.human.calibration import calibration_path
     from kinecho.human.wizard import Wizard
     from kinecho.rig.devices import Servos, are_devices, is_servos
@@ -58,7 +60,7 @@ def calibrate(
     from kinecho.rig.simulation import build_world
 
     loaded, keys = Rig.load(rig, overrides), bind(pedals)
-    config, names = loaded.config, [name.partition("#")[0] for name in inputs or loaded.config.input.sources]
+    config, names = loaded.config, inputs or loaded.config.input.sources
     if not are_devices(names):
         raise InputError(names[0], *ONLY_DEVICES)
     if out and len(names) > 1:
@@ -66,9 +68,12 @@ def calibrate(
     page = Page(loaded, build_world(loaded, loaded.home), port, config.name, host=host, keys=keys, operator=operator)
     with closing(page):
         print(f"Watch at {page.address}", flush=True)
-        for name in names:
+        for name, parts in [(name.partition("#")[0], parts_named(name)) for name in names]:
             if is_servos(name):
                 passed = calibrate_servos(Servos(name, loaded), loaded, page, out)
+            elif not name.lower().startswith("rokoko:") and all(part.endswith("fingers") for part in parts):
+                passed = True
+                print(plain(f"{name} gives only fingers, which need no calibration."))
             else:
                 with open_input([name], loaded, operator, print, raw=True) as (_, _, source, _, _):
                     wizard = Wizard(operator, config.sides, kind := kind_to_calibrate(source.traits))

@@ -130,7 +130,7 @@ def run(
         options = RunOptions(source_name=name, record=record, task=task, fast=fast, say=say)
         session = Session(setup, source, robot, options, cameras)
         if setup.mapping != loaded.config.mapping:
-            say("This input tracks no head, so the hands are followed relative to where they engage.")
+            say("No one input tracks both the head and the hands, so they are followed relative to where they engage.")
         stack.enter_context(quit_on_signals(session.loop.post))
         if page:
             page.watch(session.loop, session.recorder)

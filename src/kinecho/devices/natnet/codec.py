@@ -124,7 +124,7 @@ class Scene:
         by_bones = all(side in self._parts for side in SIDES if side in sides)
         fingered = by_bones and all(None not in self._fingers[side] for side in SIDES)
         self.traits = Traits(
-            kind="mocap",
+            kind="natnet",
             sides=sides,
             wrist=True,
             fingers="keypoints" if fingered else None,

@@ -19,7 +19,7 @@ from kinecho.retarget.motion import Motion
 _PING, _READ, _WRITE, _STATUS, _SYNC_READ, _SYNC_WRITE, _ALL = 1, 2, 3, 0x55, 0x82, 0x83, 0xFE
 _HEADERS = {"dynamixel": b"\xff\xff\xfd\x00", "feetech": b"\xff\xff"}
 _MARK, _STUFFED = b"\xff\xff\xfd", b"\xff\xff\xfd\xfd"
-_ACCESS_ERROR, _POSITION_CONTROL, _LONGEST = 7, 3, 512
+_ACCESS_ERROR, _POSITION_CONTROL, _TRIPPED, _LONGEST = 7, 3, 0xFF, 512
 _GRIPPER_RAD = 0.7
 
 Hand = Callable[[float], tuple[Array, float]]
@@ -93,7 +93,8 @@ class ServoEmulator(Emulator):
                 struct.pack_into("<i", table, bus.DYNAMIXEL_POSITION, ticks)
             else:
                 struct.pack_into("<H", table, bus.FEETECH_POSITION, ticks % bus.TICKS)
-            if 0 < 0.02 * table[bus.WATCHDOG] < self.now_s - self._heard_s:
+            if table[bus.WATCHDOG] == _TRIPPED or 0 < 0.02 * table[bus.WATCHDOG] < self.now_s - self._heard_s:
+                table[bus.WATCHDOG] = _TRIPPED
                 struct.pack_into("<h", table, bus.GOAL_CURRENT, 0)
 
     def _packets(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
@@ -134,6 +135,8 @@ class ServoEmulator(Emulator):
         """Return an error's number. Settings are locked while the torque is on."""
         table, self.writes = self.tables.get(servo), self.writes + 1
         if table is None or at + len(values) > len(table) or (at < bus.TORQUE_ENABLE and table[bus.TORQUE_ENABLE]):
+            return _ACCESS_ERROR
+        if at == bus.GOAL_CURRENT and table[bus.WATCHDOG] == _TRIPPED:
             return _ACCESS_ERROR
         table[at : at + len(values)] = values
         return 0

@@ -16,6 +16,8 @@ from kinecho.devices.servos.linkage import Linkage
 
 PERIOD_S = 0.005
 _SILENCE_NS = 500_000_000
+_WATCHDOG_NS = 80_000_000
+"""After a longer pause the servos' watchdogs may have tripped, and have to be cleared."""
 
 
 class ServoSource(Receiver):
@@ -66,7 +68,7 @@ class ServoSource(Receiver):
                 bus.check()
                 raise InputError(self.address, "the servos' replies are damaged", "Check their cables.")
             if self._force and (news := self._news) is not None and isinstance(bus, DynamixelBus):
-                if reflector is None:
+                if reflector is None or (readings is not None and now_ns - heard_ns > _WATCHDOG_NS):
                     bus.power(linkage.ids[: len(linkage.joints)])
                     reflector = Reflector(len(linkage.joints), self._force[0])
                 fresh = readings is not None and time.monotonic_ns() - news.record.now_ns < MAX_AGE_NS

@@ -59,7 +59,7 @@ class Decoder:
             raise InputError(self._place, f"there is no actor {name!r}", suggest(name, actors))
         gloved, self.actor = bool(actors[name].get("meta", {}).get("hasGloves")), name
         self.traits = Traits(
-            kind="mocap",
+            kind="studio",
             sides=TRACKED,
             wrist=True,
             fingers="keypoints" if gloved else None,

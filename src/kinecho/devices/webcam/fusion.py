@@ -68,6 +68,7 @@ class Fusion:
             {s: _Tracked() for s in SIDES},
         )
         self._pairs: dict[int, list[Array]] = defaultdict(list)
+        self._least_ns = 10**11
         palm_rotation(np.zeros((21, 3)), "right")  # Compile it now, not while a robot moves.
 
     @property
@@ -77,8 +78,9 @@ class Fusion:
     def samples(self, sighting: Sighting, arrived_ns: int) -> list[Sample]:
         """A hand that is hidden for a moment gives nothing, and ages."""
         found, samples = self._sides[sighting.camera].assign(sighting), []
+        self._least_ns = min(self._least_ns, sighting.spent_ns)
         for side, tracked in self._hands.items():
-            sample = Sample(side, sighting.t_ns, arrived_ns, transit_ns=sighting.spent_ns)
+            sample = Sample(side, sighting.t_ns, arrived_ns, transit_ns=self._least_ns)
             if side in found and (points := self._see(tracked, found[side], sighting)) is not None:
                 self._fill(sample, side, points)
             elif all(abs(sighting.t_ns - view.seen_ns) > _LOST_NS for view in tracked.views.values()):

@@ -2,6 +2,7 @@
 
 {"t": ms, "head": pose, "left": hand, "right": hand}, where a pose is x, y, z, qx, qy, qz, qw and a hand is either
 {"wrist": pose, "joints": 25 x 3 numbers} or {"grip": pose, "buttons": values}. What is not tracked is null.
+After a press of stop, each has "stop": true until the rig has stopped.
 """
 
 import math

@@ -28,6 +28,8 @@ from kinecho.human.samples import Action, Event
 
 PORT, MAX_SOCKETS, TAKEN = 8443, 16, 4001
 _FILES = {"": "index.html", **{name: name for name in ("page.js", "link.js", "inputs.js", "view.js")}}
+_RELEASE = '{"release":true}'
+"""The page sends it once, so no limit may drop it."""
 _NEWS_S, _LEAST_PINGS = 0.05, 4
 
 
@@ -157,7 +159,8 @@ class HeadsetSource(Receiver):
                 if not self._may_sit(seat):
                     self._drop("from a second operator")
                     return await connection.close(TAKEN)
-                if self._admit(len(text), codec.MAX_BYTES, now_ns := time.monotonic_ns()):
+                now_ns = time.monotonic_ns()
+                if text == _RELEASE or self._admit(len(text), codec.MAX_BYTES, now_ns):
                     try:
                         self._hear(visit, json.loads(text), now_ns)
                     except (ValueError, TypeError, LookupError, RecursionError):
@@ -202,6 +205,7 @@ class HeadsetSource(Receiver):
         modes = {limb.side: limb.mode for limb in self._news.record.limbs} if self._news else {}
         events = visit.controls.events(samples, visit.decoder.buttons, modes)
         events += [Event(Action.RELEASE, side) for side in sorted(holding ^ visit.decoder.buttons.keys())]
+        events += [Event(Action.STOP)] * (frame.get("stop") is True)
         self._stop_asked_ns = now_ns if Event(Action.STOP) in events else self._stop_asked_ns
         self._deliver(samples, events)
 
@@ -224,7 +228,7 @@ class HeadsetSource(Receiver):
             return
         self._pacer = pacer = video.Pacer()
         self._pictures = asyncio.Event()
-        sending = asyncio.create_task(self._send_pictures(connection, pacer, self._pictures))
+        sending = asyncio.create_task(self._send_pictures(connection, seat, pacer, self._pictures))
         try:
             async for text in connection:
                 if self._admit(len(text), 16, now_ns := time.monotonic_ns()) and self._operator:
@@ -235,8 +239,10 @@ class HeadsetSource(Receiver):
         finally:
             sending.cancel()
 
-    async def _send_pictures(self, connection: ServerConnection, pacer: video.Pacer, wake: asyncio.Event) -> None:
-        while await wake.wait():
+    async def _send_pictures(
+        self, connection: ServerConnection, seat: str, pacer: video.Pacer, wake: asyncio.Event
+    ) -> None:
+        while await wake.wait() and seat == self._seat:
             wake.clear()
             pair = video.newest_pair(self._news.frames, self._eyes) if self._news else []
             if not pair or not self._operator or (captured_ns := min(x.captured_ns for x in pair)) == self._offered_ns:

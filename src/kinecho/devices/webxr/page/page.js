@@ -39,10 +39,10 @@ async function enter() {
     if (!released) release();
     if (released && frame.session.visibilityState === "visible") {
       const message = read(frame, space, viewer);
-      send(message);
       stopSent ||= [message.left, message.right].some((hand) => hand?.buttons?.[STOP_BUTTON] > 0.7);
+      send({ ...message, stop: stopSent }); // Any one message may be dropped.
     }
-    if (news?.stop) stopSent = false;
+    if (news?.stop && news.stop !== "asked") stopSent = false;
     if (link.picture) {
       view.show(link.picture);
       link.picture.eyes.forEach((eye) => eye.close());
