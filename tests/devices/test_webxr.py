@@ -49,10 +49,14 @@ def heard(source, headset, **changes):
     return wait_for(look)
 
 
+def sit(headset):
+    wait_for(lambda: headset.send(SWAY.moment(time.monotonic_ns() // 10**7)) or headset.news.get("seated"))
+
+
 @contextmanager
 def seated(source, **options):
     with closing(Headset(options.pop("url", source.url), **options)) as headset:
-        heard(source, headset)
+        sit(headset)
         yield headset
 
 
@@ -83,10 +87,9 @@ def test_no_token_or_another_origin_is_refused(source):
 def test_a_second_operator_gets_the_seat_only_once_the_first_has_left_and_the_rig_is_stopped(source):
     def refused():
         with closing(Headset(source.url)) as other, pytest.raises(InputError, match="another operator has the rig"):
-            heard(source, other)
+            sit(other)
 
     with seated(source) as first:
-        source.poll(0)
         refused()
     wait_for(lambda: Event(Action.LINK_LOST) in source.poll(0)[1])
     refused()
