@@ -9,6 +9,7 @@ import pytest
 
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
+from kinecho.devices.playback.performance import Performance
 from kinecho.human.samples import Action
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -142,3 +143,12 @@ def test_5_a_hand_that_comes_late_is_flagged(kind):
     assert all(Reason.SKEW not in limb.notes for limb in run.run(0.2))
     run.wire.decode = late
     assert all(Reason.SKEW in limb.notes for limb in run.run(0.5)[10:])
+
+
+@pytest.mark.parametrize("kind", [WebXr, Studio])
+@pytest.mark.parametrize("clip", ["leap_grab_right", "leap_pinch_right", "leap_tap_right"])
+def test_4_real_hands_do_not_pass_for_jumps(data, kind, clip):
+    performance = Performance.load(data / f"hands/{clip}.npz")
+    run = Run(kind, performance=performance)
+    run.run(0.1)
+    assert run.tick(Action.CLUTCH).mode is Mode.FOLLOWING and follows(run.run(len(performance) * performance.period_s))
