@@ -145,7 +145,7 @@ def test_losing_the_gloves_in_mid_take_holds_and_says_why(tmp_path, calibrated):
     [
         (["run", "nero"], "Use one of: g1-upper, nero-revo2"),
         (["run", "nero-revo2", "--input", "gone.npz"], "gone.npz: cannot be read"),
-        (["run", "nero-revo2", "--input", "clip.avi"], "no kind of input"),
+        (["run", "nero-revo2", "--input", "clip.pdf"], "no kind of input"),
         (["run", "nero-revo2", "--input", "manus://127.0.0.1"], "no device called 'manus'"),
         (["run", "nero-revo2", "--fast"], "a device runs in real time"),
         (["run", "nero-revo2", "--calibration", "clip.npz"], "clip.npz: this is not a text file"),

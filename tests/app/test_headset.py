@@ -1,6 +1,7 @@
 """The headset's page in Chromium, under Meta's emulator of a Quest 3."""
 
 import math
+import re
 import sys
 from pathlib import Path
 
@@ -112,7 +113,7 @@ def test_a_headset_user_engages_moves_pinches_feels_sees_and_stops(tmp_path):
         run.terminate()
         assert run.wait(60) == 0
     assert len(pictures) > 20 and pictures[0][0] == pictures[1][0] == 96 and pictures[0] != pictures[1]
-    assert " ms   Video " in words or " ms Video " in words
+    assert re.search(r"Command \d+ ms +Video \d+ ms", words)
 
     ticks = list((episode := Episode(take := tmp_path / "episode_00001.mcap")).ticks())
     targets = np.array([tick.limbs[-1].target.xyz for tick in ticks if tick.limbs[-1].target])

@@ -55,7 +55,7 @@ def test_the_stock_mcap_reader_decodes_an_episode_from_its_own_schemas(demo_fold
         for described, _, _, decoded in reader.iter_decoded_messages():
             messages.setdefault(described.name, []).append(decoded)
         names = {attachment.name for attachment in reader.iter_attachments()}
-    assert names == {"rig.json", "robots.json", "source.json", "calibration.json", "state.json", "ranges.json"}
+    assert names == {f"{x}.json" for x in ("rig", "robots", "source", "calibration", "state", "ranges", "scenery")}
     tick, frames = (
         messages["kinecho.Tick"][-1],
         {t.child_frame_id: t for t in messages["foxglove.FrameTransforms"][-1].transforms},

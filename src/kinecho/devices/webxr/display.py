@@ -17,7 +17,7 @@ def describe(news: News | None, now_ns: int, stop_asked_ns: int) -> dict[str, An
     if news is None or now_ns - news.record.now_ns > MAX_AGE_NS:
         return {"running": False, "parts": [], "touch": {}, "stop": "asked" if stop_asked_ns else ""}
     limbs = sorted(news.record.limbs, key=lambda limb: TRACKED.index(limb.side))
-    ages_s = [limb.age_s for limb in limbs if limb.age_s is not None and limb.cause in (Reason.NONE, Reason.PAUSED)]
+    ages_s = [limb.age_s for limb in limbs if limb.age_s is not None and limb.cause in (Reason.NONE, *_HINTS)]
     parts = [
         {
             "name": limb.side,

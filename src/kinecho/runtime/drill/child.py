@@ -4,6 +4,7 @@ It reads a setup from standard input, records one take in the folder that it is 
 """
 
 import json
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -91,6 +92,7 @@ def _main(folder: Path) -> None:
 
     robots.on_command = lambda q: print(json.dumps([robots.now_ns, following(), q.tolist()]), flush=True)
     loop.post(Event(Action.START))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
     with quit_on_signals(loop.post):
         session.run(ticks())
 

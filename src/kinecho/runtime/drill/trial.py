@@ -55,7 +55,7 @@ class Subject:
 def _setup(rig: Rig, safety: Safety, mapping: Mapping) -> Setup:
     assert rig.collisions is not None  # They are slow to work out, so have every copy share them.
     rig = copy.copy(rig)
-    rig.config = rig.config.model_copy(update={"safety": safety, "mapping": mapping})
+    rig.config = rig.config.model_copy(update={"safety": safety, "mapping": mapping, "cameras": {}})
     return Setup(rig, traits_for(rig), CALIBRATION)
 
 
@@ -124,6 +124,8 @@ def holds(records: Sequence[TickRecord]) -> int:
 
 def limits_used(name: str, commands: Sequence[Array], rig: Rig) -> Figure:
     """The largest step, or change of step, as a share of what the limits allow in one period."""
+    if len(commands) < 3:
+        return at_most(f"Speed or acceleration {name}", math.nan, 100.0, "% of the limit")
     steps = np.diff(np.array(commands), axis=0) / rig.period_s
     changes = np.diff(steps, axis=0) / rig.period_s
     share = max((np.abs(steps) / rig.limits.max_speed).max(), (np.abs(changes) / rig.limits.max_accel).max())
