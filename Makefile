@@ -82,7 +82,7 @@ endif
 
 $(LEROBOT)/.done: pyproject.toml $(wildcard plugins/*/pyproject.toml) | $(LEROBOT)/bin/python
 	$(LEROBOT)/bin/python -m pip install --quiet 'lerobot[dataset,accelerate-dep]==0.7.1' torch==2.13.0 torchvision==0.28.0 \
-		onnx onnxscript -e '.[datasets,policies,hardware]' $(addprefix -e ,$(wildcard plugins/lerobot_*))
+		onnx onnxscript -e '.[datasets,policies,hardware,learn]' $(addprefix -e ,$(wildcard plugins/lerobot_*))
 	@touch $@
 
 # placo needs an older numpy than constraints.txt has.
