@@ -1,0 +1,37 @@
+"""What a tracker takes and gives."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from kinecho.base.arrays import Array
+
+PERIOD_S = 0.02
+"""Between a tracker's steps, unless it says otherwise."""
+
+
+class State(NamedTuple):
+    """A free-standing robot, or its reference, in MuJoCo's layout. The floor is z = 0."""
+
+    qpos: Array
+    """The root's position and wxyz, then the joints."""
+    qvel: Array
+    """The root's velocity in the world's axes, its angular velocity in its own, then the joints'."""
+
+
+@dataclass(frozen=True, slots=True)
+class Drive:
+    """Until the next step, each motor gives `kp * (target - q) - kd * dq`, within its limit."""
+
+    target: Array
+    kp: Array
+    kd: Array
+    max_torque: Array
+    needs_step: bool = False
+    """The reference asks for a step that this tracker does not take."""
+
+
+class Tracker(Protocol):
+    def reset(self, measured: State) -> None:
+        """Take over a robot in this state, and forget all else."""
+
+    def step(self, reference: State, measured: State) -> Drive: ...
