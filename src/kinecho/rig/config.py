@@ -87,8 +87,8 @@ class HeadConfig(Document):
 
 class FingersConfig(HandKeys):
     robot: str
-    method: Literal["pinch", "vector", "dexpilot", "curl", "gripper"] | None = None
-    """For inputs that give keypoints. A glove's raw sensors always drive the fingers by curl."""
+    method: Literal["pinch", "vector", "dexpilot", "curl", "gripper", "wrist"] | None = None
+    """For keypoints: a glove's raw sensors drive the fingers by curl. With `wrist`, no input drives them."""
     scale: Annotated[float, Field(gt=0, le=10)] | None = None
     curl: dict[Curl, str | tuple[str, ...]] = Field(default_factory=dict)
     """The joints that each curl drives. By default, those that bend that finger."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
@@ -82,6 +82,10 @@ class Rig:
     def changed(self, *overrides: str, **tables: object) -> "Rig":
         config = parse_config(self.config.model_dump() | tables, self.place, overrides)
         return Rig(config, self.place, self._load, self._known_capsules)
+
+    def wrists_only(self, sides: Iterable[Side]) -> "Rig":
+        """Return the rig with these sides' fingers left alone by every input, so that a policy may have them."""
+        return self.changed(*(f"{side}.fingers.method=wrist" for side in sides))
 
     def indices(self, joints: Sequence[str]) -> Indices:
         """Return where joints, named `robot/joint`, are among the rig's."""
@@ -163,7 +167,8 @@ class Rig:
                     raise InputError(joint.name, "it has no range, or is named twice", "Leave it out of `curl`.")
             known = HandMap(**{key: getattr(fingers, key) for key in HandKeys.model_fields})
             self.hands[side] = hand = recognise_hand(model, known, side)
-            choose_method(fingers.method, hand)
+            if fingers.method != "wrist":
+                choose_method(fingers.method, hand)
         joints += hand.joints
         return [f"{fingers.robot}/{joint}" for joint in dict.fromkeys(joints)]
 

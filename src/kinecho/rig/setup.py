@@ -151,7 +151,9 @@ class Setup:
         tip = self._tip(driven, arm, axes, *solvers[driven]) if arm.wrist and driven in solvers else None
         leader = self._leader(side, arm) if arm.joints and driven in rig.tips else None
         fingers, unusable = None, Reason.NONE
-        if side != "head" and driven != "head" and driven in rig.hands and hand.fingers:
+        keys = config.sides[driven].fingers if driven != "head" and driven in rig.hands else None
+        spared = rig.indices(rig.fingers[driven] if keys and keys.method == "wrist" else ())
+        if side != "head" and driven != "head" and keys and hand.fingers and not len(spared):
             fingers = self._fingers(side, driven, hand)
             unusable = Reason.NONE if fingers else Reason.NOT_CALIBRATED
         if config.robots:
@@ -163,6 +165,7 @@ class Setup:
         if arm_feed != hand_feed and hand.fingers:
             intakes = [*intakes * bool(arm.wrist or arm.joints), Intake(hand, config.safety, None, hand_feed)]
         joints = rig.joints.get(driven, np.zeros(0, np.intp))
+        joints = joints[~np.isin(joints, spared)]
         own = np.setdiff1d(joints, [j for part, others in rig.joints.items() if part != driven for j in others])
         modes, second = Modes(config.safety.debounce_s), intakes[1] if len(intakes) > 1 else None
         return Limb(side, intakes[0], modes, tip, fingers, joints, own, axes, unusable, leader, second)

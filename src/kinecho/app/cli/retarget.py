@@ -42,12 +42,13 @@ def retarget(
     robot
         A built-in robot, such as g1, allegro-right or nero, or any robot's URDF or MJCF file.
     rig
-        A built-in rig or a rig file, for inputs that are episodes. Only -o and --set, for its keys, go with it.
+        A built-in rig or a rig file, for inputs that are episodes. Only -o, --method wrist and --set go with it.
     out
         The motion file. With several clips or a folder, a folder.
     method
         For bodies: planted (the default), frame or smooth.
         For hands: pinch (the default), vector, dexpilot, position, curl, gex or gripper. For arms: spare, dls, human.
+        For any of them, wrist carries over the wrists alone.
     live
         Go frame by frame, as teleoperation does, never reading ahead.
     fps
@@ -77,13 +78,28 @@ def retarget(
         For human, also forward, up and weights.
     """
     if rig is not None:
-        others = robot, method, live, fps, tip, side, map_file, save_map, body_model, workers, scheduler, redo
+        others = (
+            robot,
+            method not in (None, "wrist"),
+            live,
+            fps,
+            tip,
+            side,
+            map_file,
+            save_map,
+            body_model,
+            workers,
+            scheduler,
+            redo,
+        )
         if any(others) or layout != "kinecho":
-            raise InputError("--rig", "the rig decides how its robots follow", "Give only -o and --set with it.")
+            cure = "Give only -o and --set with it, and perhaps --method wrist."
+            raise InputError("--rig", "the rig decides how its robots follow", cure)
         from kinecho.app.transferring import transfer_all
         from kinecho.rig.rig import Rig
 
-        return transfer_all(inputs, Rig.load(rig, overrides), out)
+        loaded = Rig.load(rig, overrides)
+        return transfer_all(inputs, loaded.wrists_only(loaded.hands) if method else loaded, out)
     if episode := next((path for path in inputs if path.suffix.lower() == ".mcap"), None):
         raise InputError(episode, "an episode is retargeted to a rig, not to one robot", "Use --rig RIG.")
     from kinecho.app.retargeting import retarget_all

@@ -9,6 +9,7 @@ from kinecho.human.tracks import read_wrist_track
 from kinecho.retarget.arm.quality import Stretch, arm_quality
 from kinecho.retarget.arm.retargeter import ArmRetargeter
 from kinecho.retarget.arm.settings import LoneArm
+from kinecho.retarget.wrists import METHOD as WRIST
 from kinecho.robots.arms import arm_end, mounted
 from kinecho.robots.capsules import guessed_links
 from kinecho.robots.catalog import load_robot
@@ -27,7 +28,7 @@ class ArmJob:
             cure = f"Name it, as in --tip {arm_end(mounted(load_robot(options.robot)))}"
             raise InputError("--tip", "a wrist track does not say which link it is the pose of", cure)
         settings: dict[str, Any] = options.settings(list(LoneArm.model_fields))
-        settings |= {"method": options.method} if options.method else {}
+        settings |= {"method": options.method} if options.method not in (None, WRIST) else {}  # A track has no more.
         settings |= {"side": options.side} if options.side else {}
         self._options, self._arm = options, ArmRetargeter(options.robot, options.tip, **settings)
         self._turns = settings.get("lever_m") != 0.0

@@ -58,7 +58,7 @@ class HandJob:
                 "Some finger moves against the person's. Check the clip's joint order, and the hand found above."
             )
         motion, lines = motion.resampled(options.fps) if options.fps else motion, _figure_lines(figures) + notes
-        return Result(motion, retargeter.method, figures, lines, _hand_lines(hand), hand.layout, bool(hand.doubts))
+        return Result(motion, retargeter.method, figures, lines, hand_lines(hand), hand.layout, bool(hand.doubts))
 
     def _retargeter(self, side: Side | None) -> HandRetargeter:
         if side not in self._retargeters:
@@ -67,7 +67,7 @@ class HandJob:
         return self._retargeters[side]
 
 
-def _hand_lines(hand: Hand) -> list[str]:
+def hand_lines(hand: Hand) -> list[str]:
     layout, model = hand.layout, hand.model
     kind = "gripper" if hand.is_gripper else f"{hand.side} hand with {len(hand.fingers)} fingers"
     lines = [f"{model.description.place} is a {kind}: {len(hand.joints)} driven joints, {len(model.mimics)} mimic."]

@@ -14,12 +14,14 @@ from kinecho.human.bodies import is_body_clip
 from kinecho.human.clips import SUFFIXES, TABLE_SUFFIXES
 from kinecho.human.tracks import is_wrist_track
 from kinecho.retarget.motion import Motion
+from kinecho.retarget.wrists import METHOD as WRIST
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.humanoid import is_humanoid
 from kinecho.runtime.jobs.arms import ArmJob
 from kinecho.runtime.jobs.bodies import BodyJob
 from kinecho.runtime.jobs.hands import HandJob
 from kinecho.runtime.jobs.options import Options, Outcome, Progress, Result
+from kinecho.runtime.jobs.wrists import WristJob
 
 CLIP_SUFFIXES = (".bvh", *SUFFIXES)
 """What a folder is searched for. A video counts only when it is named, since renders often lie beside clips."""
@@ -69,6 +71,10 @@ class Job:
         return False
 
     def _kind(self, source: Path) -> _Kind:
+        kind = self._kind_of_input(source)
+        return WristJob if self.options.method == WRIST and kind is not ArmJob else kind
+
+    def _kind_of_input(self, source: Path) -> _Kind:
         if (suffix := source.suffix.lower()) in VIDEO_SUFFIXES:
             return HandJob
         if suffix not in CLIP_SUFFIXES:

@@ -1,0 +1,117 @@
+"""The wrist method (arXiv 2411.04005): a wrist's path survives a change of hand, and the fingers' paths do not.
+
+Nothing here reads ahead, apart from bridging the frames in which a lone hand was not tracked.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
+from kinecho.human.body import BodyClip
+from kinecho.human.hand import WRIST, hanging_palm, palm_rotation
+from kinecho.human.samples import SIDES, Side
+from kinecho.kinematics.governor import Governor
+from kinecho.kinematics.limits import Limits
+from kinecho.retarget.arm.upper import Tip, UpperBodySolver
+from kinecho.retarget.body.person import Person
+from kinecho.retarget.body.puppet import UNSTATED_SPEED, Puppet, carried, frame
+from kinecho.retarget.motion import Motion, robot_texts
+from kinecho.robots.hands import Hand
+from kinecho.robots.humanoidmap import ARM_PARTS
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
+from kinecho.spatial.resample import hold
+from kinecho.spatial.splines import poses_at
+
+METHOD = "wrist"
+_LEVER_M, _ACCEL, _STEP_S, _SETTLING_STEPS = 0.05, 400.0, 1 / 120, 240
+
+
+def palms_of_keypoints(keypoints: Array, side: Side) -> Array:
+    """Return (frames, 7): the wrist's xyz and the palm's wxyz, or NaN where the keypoints are no hand."""
+    rows = np.full((len(keypoints), 7), np.nan)
+    for row, points in zip(rows, keypoints, strict=True):
+        if np.isfinite(R := palm_rotation(np.ascontiguousarray(points), side)).all():
+            row[:] = *points[WRIST], *rot.from_matrix(R)
+    return rows
+
+
+def palms_of_body(clip: BodyClip, side: Side) -> Array:
+    turns = Rotation.from_matrix(clip.turns[f"{side}_hand"] @ rot.to_matrix(hanging_palm(side)))
+    places = clip.points[f"{side}_wrist"] - np.outer(clip.floor, (0.0, 0.0, 1.0))
+    return np.hstack([places, turns.as_quat(scalar_first=True)])
+
+
+def float_hand(hand: Hand, t: Array, palms: Array, *, live: bool) -> Motion:
+    """Put a lone hand's palm on the person's, in the clip's frame. Its fingers rest."""
+    whole, model = np.isfinite(palms).all(axis=1), hand.model
+    if not whole.any():
+        raise InputError("keypoints", "no frame holds a hand", "Check the order of the joints.")
+    palms = hold(palms, palms[whole.argmax()]) if live else poses_at(t, palms, t)
+    T_palm_base = Pose(rot.vec3(hand.p_base_palm), rot.from_matrix(hand.R_base_palm)).inverse()
+    root_pos, root_wxyz = carried(palms[:, :3], palms[:, 3:], T_palm_base)
+    rest = [min(max(model.q0[joint.slot], joint.lower), joint.upper) for joint in model.joints.values()]
+    texts = {"method": METHOD, "hand_map": hand.layout.model_dump_json(), **robot_texts(model.description)}
+    q = np.tile(rest, (len(t), 1))
+    return Motion(t, list(model.joints), q, root_pos, root_wxyz, int((~whole).sum()), texts=texts)
+
+
+def follow_wrists(puppet: Puppet, clip: BodyClip, progress: Callable[[float], None]) -> tuple[Motion, Array]:
+    """Move a standing humanoid's arms alone. Also return, for each frame and hand, how far it is from its target.
+
+    A target is the person's hand as seen from their shoulder, in the chest's axes, and scaled by the arms' lengths.
+    """
+    humanoid, model = puppet.humanoid, puppet.model
+    if not (sides := [side for side in SIDES if f"{side}_hand" in humanoid.links]):
+        raise InputError(model.description.place, "it has no arms to carry a wrist", "Use the default method.")
+    arms = {side: humanoid.groups[f"{side}_arm"] for side in sides}
+    tips = [Tip(frame(f"{side}_hand"), joints, joints, _LEVER_M) for side, joints in arms.items()]
+    limits = Limits.of(model, UNSTATED_SPEED, _ACCEL)
+    np.minimum(limits.max_speed, puppet.max_speeds, out=limits.max_speed)
+    solver = UpperBodySolver(puppet.collisions, limits, tips, puppet.rest)
+    robot = Governor(limits, puppet.rest, solver.collisions)
+    targets = [list(map(Pose.from_flat, _targets(puppet, clip, side).tolist())) for side in sides]
+    aimed, rows = [solver.engage(tip, puppet.rest) for tip in range(len(tips))], []
+    for row, step_s in enumerate(np.diff(clip.t, prepend=clip.t[0] - _SETTLING_STEPS * _STEP_S).tolist()):
+        steps, starts, aimed = math.ceil(step_s / _STEP_S - 0.01), aimed, [poses[row] for poses in targets]
+        for step in range(1, steps + 1):
+            for tip, (start, end) in enumerate(zip(starts, aimed, strict=True)):
+                solver.aim(tip, start.toward(end, min(step / steps * (1 if row else 2), 1.0)))
+            solver.solve(robot, step_s / steps)
+            if robot.advance(step_s / steps):
+                for tip in range(len(tips)):
+                    solver.hold_back(tip, robot.position)
+        rows.append(robot.position.copy())
+        if row % 1000 == 0:
+            progress(row / len(clip.t))
+    q, links = np.array(rows), [tip.link for tip in tips]
+    reached = np.array([model.link_poses(row, links)[:, :, 3] for row in q])
+    errors_m = np.linalg.norm(reached - np.array([[x.xyz for x in poses] for poses in targets]).swapaxes(0, 1), axis=2)
+    root_pos, root_wxyz = carried(q[:, -7:-4], q[:, -4:], puppet.T_base_root)
+    texts = {"method": METHOD, "humanoid_map": humanoid.layout.model_dump_json()}
+    motion = Motion(
+        clip.t.copy(),
+        [joint.name for joint in puppet.scalars],
+        q[:, [joint.slot for joint in puppet.scalars]],
+        root_pos,
+        root_wxyz,
+        texts=texts | robot_texts(humanoid.model.description),
+        ball_names=[joint.name for joint in puppet.balls],
+        ball_wxyz=q[:, puppet.ball_slots] if puppet.balls else None,
+        body_points=Person.of(clip).points * clip.leg_m,
+    )
+    return motion, errors_m
+
+
+def _targets(puppet: Puppet, clip: BodyClip, side: Side) -> Array:
+    parts = [f"{side}_{part}" for part in ARM_PARTS]
+    theirs, ours = np.array([clip.points[x] for x in parts]), np.array([puppet.standing_points[x] for x in parts])
+    lengths = [np.linalg.norm(np.diff(points, axis=0), axis=1).sum() for points in (ours, theirs[:, 0])]
+    R_chest_world = Rotation.from_matrix(clip.turns["chest"]).inv()
+    places = ours[0] + lengths[0] / lengths[1] * R_chest_world.apply(theirs[-1] - theirs[0])
+    turns = R_chest_world * Rotation.from_matrix(clip.turns[parts[-1]])
+    return np.hstack([places, turns.as_quat(scalar_first=True)])
