@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from kinecho.base.errors import InputError
     from kinecho.devices.driver import Driver, Feedback
     from kinecho.episodes.report import report
+    from kinecho.learn.grasp.making import grasp_env
     from kinecho.retarget.arm.retargeter import ArmRetargeter
     from kinecho.retarget.body.retargeter import BodyRetargeter
     from kinecho.retarget.hand import HandRetargeter
@@ -25,6 +26,7 @@ __all__ = [
     "HandRetargeter",
     "InputError",
     "Motion",
+    "grasp_env",
     "read_body_clip",
     "replay",
     "report",
@@ -35,6 +37,7 @@ _HOMES = {
     "BodyRetargeter": "retarget.body.retargeter",
     "Driver": "devices.driver",
     "Feedback": "devices.driver",
+    "grasp_env": "learn.grasp.making",
     "read_body_clip": "runtime.reading",
     "HandRetargeter": "retarget.hand",
     "Motion": "retarget.motion",

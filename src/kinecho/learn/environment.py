@@ -5,29 +5,44 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from kinecho.base.errors import InputError
 
 PYTHON_VARIABLE, FOLDER = "KINECHO_LEROBOT_PYTHON", ".venv-lerobot"
 OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-_PACKAGES = ("kinecho", "lerobot", "onnxscript", "onnxruntime", "pyarrow", "av")
 _PROBE = "import sys, importlib.util as u; print(*(name for name in sys.argv[1:] if not u.find_spec(name)))"
 _CURE = "Run `make lerobot` in kinecho's source folder, or name such an environment's Python with --python."
 
 
-def find_python(given: Path | None) -> Path | None:
+class Needs(NamedTuple):
+    name: str
+    packages: tuple[str, ...]
+    cure: str
+
+
+ACT = Needs("LeRobot", ("kinecho", "lerobot", "onnxscript", "onnxruntime", "pyarrow", "av"), _CURE)
+PPO = Needs(
+    "Stable-Baselines3",
+    ("kinecho", "gymnasium", "stable_baselines3"),
+    "Run `pip install 'kinecho[learn]'`, or name the Python of an environment that has that extra with --python.",
+)
+
+
+def find_python(given: Path | None, needs: Needs = ACT) -> Path | None:
     """Return the Python that can train, or None if this one can."""
-    if given is None and all(map(find_spec, _PACKAGES)):
+    name, packages, cure = needs
+    if given is None and all(map(find_spec, packages)):
         return None
     built = (folder / FOLDER / "bin/python" for folder in (Path(sys.prefix).parent, Path.cwd()))
     if (python := given or next((path for path in built if path.exists()), None)) is None:
-        raise InputError("train", f"it needs LeRobot, which is neither installed here nor in {FOLDER}", _CURE)
+        raise InputError("train", f"it needs {name}, which is neither installed here nor in {FOLDER}", cure)
     try:
-        probe = subprocess.run([python, "-c", _PROBE, *_PACKAGES], capture_output=True, text=True, check=True)
+        probe = subprocess.run([python, "-c", _PROBE, *packages], capture_output=True, text=True, check=True)
     except (OSError, subprocess.CalledProcessError):
-        raise InputError(python, "this is not a Python that runs", _CURE) from None
+        raise InputError(python, "this is not a Python that runs", cure) from None
     if probe.stdout.strip():
-        raise InputError(python, f"its environment lacks {', '.join(probe.stdout.split())}", _CURE)
+        raise InputError(python, f"its environment lacks {', '.join(probe.stdout.split())}", cure)
     return python
 
 

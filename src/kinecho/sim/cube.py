@@ -58,10 +58,12 @@ class CubeInBox:
 
     def reset(self, data: mujoco.MjData, rng: np.random.Generator) -> None:
         """Put the cube down at a random place and angle."""
-        offset = (rng.uniform(*_AREA_M[0]), rng.choice(self._sides) * rng.uniform(*_AREA_M[1]), 0.5 * CUBE_M)
         joint = data.joint("cube")
-        joint.qpos[:] = *rot.add(self.p_world_box, offset), *rot.from_rpy((0.0, 0.0, rng.uniform(-np.pi, np.pi)))
-        joint.qvel[:] = 0.0
+        joint.qpos[:], joint.qvel[:] = self.draw_pose(rng, CUBE_M).flat(), 0.0
+
+    def draw_pose(self, rng: np.random.Generator, height_m: float) -> Pose:
+        offset = (rng.uniform(*_AREA_M[0]), rng.choice(self._sides) * rng.uniform(*_AREA_M[1]), 0.5 * height_m)
+        return Pose(rot.add(self.p_world_box, offset), rot.from_rpy((0.0, 0.0, rng.uniform(-np.pi, np.pi))))
 
     def clear(self, data: mujoco.MjData) -> None:
         """Put the cube on the floor, out of every robot's way."""
@@ -84,7 +86,11 @@ class CubeInBox:
         """The cube is its own height above the table, and a robot touches it but nothing else does."""
         if data.joint("cube").qpos[2] < self.p_world_box[2] + 1.5 * CUBE_M:
             return False
-        return set(model.geom_contype[_touching(model, data)].tolist()) == {ROBOT}
+        return self.touched_by(model, data) == {ROBOT}
+
+    def touched_by(self, model: mujoco.MjModel, data: mujoco.MjData) -> set[int]:
+        """Return the contact bits of what touches the cube."""
+        return set(model.geom_contype[_touching(model, data)].tolist())
 
 
 def _touching(model: mujoco.MjModel, data: mujoco.MjData) -> Indices:

@@ -59,7 +59,7 @@ def rollout(
     rig
         A built-in rig, such as nero-revo2, or a rig file.
     policy
-        A folder that `kinecho train` wrote.
+        A folder that `kinecho train` wrote, or the .npz of `kinecho train grasp`.
     trials
         How many times it tries.
     seed
@@ -95,13 +95,17 @@ def rollout(
     from kinecho.rig.setup import Setup
     from kinecho.rig.simulation import build_world
     from kinecho.runtime.clocks import real_ticks, simulated_ticks
+    from kinecho.runtime.grasp.carrier import Carrier
+    from kinecho.runtime.grasp.policy import GraspPolicy
     from kinecho.runtime.rollout.chunks import Chunks
+    from kinecho.runtime.rollout.driver import Actions
     from kinecho.runtime.rollout.network import Network
     from kinecho.runtime.rollout.rollout import NoInput, roll_out
     from kinecho.runtime.rollout.score import summarise
     from kinecho.runtime.rollout.trials import Plan
     from kinecho.runtime.session import RunOptions, Session
     from kinecho.runtime.signals import quit_on_signals
+    from kinecho.sim.cube import CubeInBox
     from kinecho.spatial.rotations import NO_TURN
 
     given = {"--real": real, "--supervised": supervised, "--input": inputs}
@@ -111,9 +115,15 @@ def rollout(
         raise InputError("--time-limit", f"it is {time_limit}", "Give it in seconds, up to 3600.")
     if inputs and not are_devices(inputs):
         raise InputError(inputs[0], "a recording cannot take over", "Name a device, such as rokoko://127.0.0.1.")
-    loaded, network, keys = Rig.load(rig, overrides), Network(policy), {"x": Action.SCENE_RESET, **bind(pedals)}
-    world = build_world(loaded, loaded.home)
-    network.card.check_fit(loaded, () if real else world.read().objects, policy)
+    loaded, keys = Rig.load(rig, overrides), {"x": Action.SCENE_RESET, **bind(pedals)}
+    grasps = policy.suffix.lower() == ".npz" and not policy.is_dir()
+    network, world = GraspPolicy.load(policy) if grasps else Network(policy), build_world(loaded, loaded.home)
+    objects = () if real else world.read().objects
+    if isinstance(network, GraspPolicy):
+        sides, task = network.check_fit(loaded, objects, policy), CubeInBox.description
+    else:
+        network.card.check_fit(loaded, objects, policy)
+        task = network.card.task
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr if json else sys.stdout))
         say = stack.enter_context(messages())
@@ -133,7 +143,6 @@ def rollout(
             stack.callback(page.close)
         devices = real_devices(setup, (source, name) if inputs else None, record, yes=yes)
         robot, cameras = stack.enter_context(devices) if real else (world, None)
-        task = network.card.task
         options = RunOptions(source_name=name, record=record, task=task, policy_name=label, fast=fast, say=say)
         session, typing = Session(setup, source, robot, options, cameras), False
         stack.enter_context(quit_on_signals(session.loop.post))
@@ -146,11 +155,15 @@ def rollout(
         def attended() -> bool:
             return bool(any(given.values()) or typing or (page and page.watched))
 
+        actions: Actions
+        if isinstance(network, GraspPolicy):
+            actions = Carrier(loaded, network, sides, session.loop.controller.guard, say, inline=fast)
+        else:
+            actions = Chunks(network.card, network.predict, say, inline=fast)
         source.poll(time.monotonic_ns())  # A press made during start-up must not engage.
         plan = Plan(trials=trials, seed=seed, limit_s=time_limit, supervised=supervised, attended=attended)
         ticks = (simulated_ticks if fast else real_ticks)(loaded.period_s)
-        chunks = Chunks(network.card, network.predict, say, inline=fast)
-        done = roll_out(session, ticks, loaded, None if real else world, chunks, plan, say)
+        done = roll_out(session, ticks, loaded, None if real else world, actions, plan, say)
     summary = {"rig": loaded.config.name, "policy": str(policy), "seed": seed, **summarise(done.trials)}
     if json:
         print(dumps(summary, indent=2))

@@ -1,7 +1,7 @@
 """`kinecho run`."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,6 +39,7 @@ def run(
     operator: Operator = DEFAULT_OPERATOR,
     calibrate: bool = False,
     calibration: Path | None = None,
+    grasp: Path | None = None,
     real: Real = False,
     yes: Yes = False,
     fast: bool = False,
@@ -66,6 +67,8 @@ def run(
         Calibrate first, on the same page, and store the result.
     calibration
         A calibration file to use, in place of the operator's stored one.
+    grasp
+        A policy from `kinecho train grasp`. It has the fingers, and you steer the wrists.
     fast
         Play a file on a simulated clock, without a page.
     port
@@ -83,6 +86,8 @@ def run(
     from kinecho.rig.setup import Setup
     from kinecho.rig.simulation import build_world
     from kinecho.runtime.clocks import real_ticks, simulated_ticks
+    from kinecho.runtime.grasp.assist import Assist
+    from kinecho.runtime.grasp.policy import GraspPolicy
     from kinecho.runtime.session import RunOptions, Session
     from kinecho.runtime.signals import quit_on_signals
 
@@ -100,6 +105,9 @@ def run(
         say, page = stack.enter_context(messages()), None
         loaded, start, source, name, known = stack.enter_context(open_input(names, loaded, operator, say, real=real))
         world, kind = build_world(loaded, start), kind_to_calibrate(source.traits) if calibrate else ""
+        policy = GraspPolicy.load(grasp) if grasp else None
+        if sides := policy.check_fit(loaded, () if real else world.read().objects, grasp) if policy else []:
+            loaded = loaded.wrists_only(sides)
         if live and not calibrate:
             known = stored_calibration(loaded, source.traits, operator, calibration)
         if record:
@@ -127,8 +135,11 @@ def run(
             await_headset(source, say)
         devices = real_devices(setup, (source, name) if live else None, record, yes=yes)
         robot, cameras = stack.enter_context(devices) if real else (world, None)
-        options = RunOptions(source_name=name, record=record, task=task, fast=fast, say=say)
+        label = grasp.name if grasp else ""
+        options = RunOptions(source_name=name, record=record, task=task, policy_name=label, fast=fast, say=say)
         session = Session(setup, source, robot, options, cameras)
+        if policy:
+            stack.enter_context(closing(Assist(session.loop, loaded, policy, sides, say, inline=fast)))
         if setup.mapping != loaded.config.mapping:
             say("No one input tracks both the head and the hands, so they are followed relative to where they engage.")
         stack.enter_context(quit_on_signals(session.loop.post))

@@ -1,15 +1,15 @@
-"""`kinecho train act`, which is the default, and `kinecho train elbow`."""
+"""`kinecho train act`, which is the default, `kinecho train grasp` and `kinecho train elbow`."""
 
 import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import App, Parameter, validators
 
 from kinecho.app.cli.options import Seed
 from kinecho.base.errors import InputError
-from kinecho.learn.environment import OFFLINE, PYTHON_VARIABLE, find_python, run_in
+from kinecho.learn.environment import OFFLINE, PPO, PYTHON_VARIABLE, find_python, run_in
 from kinecho.learn.recipe import Recipe
 
 app = App(name="train", help="Train a policy on demonstrations, or what a retargeting method needs.")
@@ -46,6 +46,54 @@ def act(
     from kinecho.app.training import train_policy
 
     train_policy(dataset, out, recipe)
+    return 0
+
+
+@app.command
+def grasp(
+    episodes: Path,
+    /,
+    *,
+    out: Annotated[Path, Parameter(name=["--out", "-o"])],
+    steps: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10**9))] = 600_000,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=2**31))] = 0,
+    workers: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=16))] = 2,
+    objects: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=100_000))] = 100,
+    python: Annotated[Path | None, Parameter(env_var=PYTHON_VARIABLE)] = None,
+) -> int:
+    """Train a planner for the wrist on recorded takes, and a policy for the fingers by PPO, in simulation.
+
+    Parameters
+    ----------
+    episodes
+        A folder of takes in which a hand lifts the cube, as `kinecho demo` records.
+    out
+        The policy, a new .npz file, for `kinecho rollout` and `kinecho run --grasp`.
+    steps
+        Of PPO, each a tenth of a second of simulated time.
+    seed
+        The same takes, options and computer give the same policy.
+    workers
+        How many processes simulate. It does not change the result.
+    objects
+        How many unseen ones it is then tried on, beside the person's retargeted fingers.
+    python
+        The Python of an environment with the learn extra. By default this one, or that of .venv-lerobot.
+    """
+    if out.suffix.lower() != ".npz":
+        raise InputError(out, "a grasping policy is saved as an .npz file", "Name one, as in -o grasp.npz")
+    if os.path.lexists(out):
+        raise InputError(out, "it exists already", "Name a new file, or remove this one.")
+    folder = next(parent for parent in out.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(out, f"nothing can be written in {folder}", "Name another place.")
+    options = {"steps": steps, "seed": seed, "workers": workers, "objects": objects}
+    if other := find_python(python, PPO):
+        flags = [f"--{key}={value}" for key, value in options.items()]
+        return run_in(other, ["train", "grasp", f"--out={out}", *flags, "--", str(episodes)])
+    from kinecho.app.grasping import train_grasp
+
+    train_grasp(episodes, out, **options)
     return 0
 
 

@@ -52,6 +52,7 @@ class Chunks:
 
     def __init__(self, card: Card, predict: Predict, say: Callable[[str], None], *, inline: bool) -> None:
         self.card, self._predict, self._say, self._inline = card, predict, say, inline
+        self.joints = card.joints
         self._worker = ThreadPoolExecutor(1, "policy")
         self._answer: Future[Array] | None = None
         self.forget()

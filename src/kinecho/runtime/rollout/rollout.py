@@ -6,8 +6,7 @@ from contextlib import closing
 from kinecho.control.interfaces import Authority, Traits
 from kinecho.human.samples import Event, Sample
 from kinecho.rig.rig import Rig
-from kinecho.runtime.rollout.chunks import Chunks
-from kinecho.runtime.rollout.driver import Driver
+from kinecho.runtime.rollout.driver import Actions, Driver
 from kinecho.runtime.rollout.trials import Plan, Trials
 from kinecho.runtime.session import Session
 from kinecho.sim.world import World
@@ -31,7 +30,7 @@ def roll_out(
     ticks: Iterable[int],
     rig: Rig,
     world: World | None,
-    chunks: Chunks,
+    chunks: Actions,
     plan: Plan,
     say: Callable[[str], None],
 ) -> Trials:
