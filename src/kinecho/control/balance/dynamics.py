@@ -34,6 +34,8 @@ class Dynamics:
     def __init__(self, body: FreeBody) -> None:
         humanoid, spec, plain = body.humanoid, body.spec(), body.model
         self.joints = {group: [body.joint_names.index(name) for name in of] for group, of in humanoid.groups.items()}
+        self.legs = [joint for side in SIDES for joint in self.joints[f"{side}_leg"]]
+        self.waist = [joint for group, of in self.joints.items() if group.startswith("torso") for joint in of]
         data = mujoco.MjData(plain)
         data.qpos[:] = *body.T_base_root.xyz, *body.T_base_root.wxyz, *humanoid.standing  # The world is the base.
         mujoco.mj_kinematics(plain, data)
@@ -67,7 +69,7 @@ class Dynamics:
         self.J_soles, self.dJ_soles = np.zeros((2, 12, model.nv))
         """For each sole's centre, three linear rows and then three angular ones."""
         self.J_hands = np.zeros((len(handed), 3, model.nv))
-        self.soles, self.com = self.locate(body.standing(humanoid.standing))
+        self.update(State(body.standing(humanoid.standing), np.zeros(model.nv)))
         self.size_m = self.com[2]
         """The height of the centre of mass when standing, by which lengths are scaled."""
 
@@ -90,6 +92,10 @@ class Dynamics:
             mujoco.mj_jacDot(model, data, dJ[row : row + 3], dJ[row + 3 : row + 6], data.site_xpos[site], foot)
         for J_hand, site in zip(self.J_hands, self._hands, strict=True):
             mujoco.mj_jacSite(model, data, J_hand, None, site)
+
+    def hands(self) -> list[complex]:
+        """Return the point of the floor under each hand."""
+        return [complex(*self._data.site_xpos[site, :2].tolist()) for site in self._hands]
 
     def outline(self, soles: list[Sole], share: float = 1.0) -> list[complex]:
         """Return the corners of the soles, each shrunk to this share about its centre."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kinecho.base.arrays import Array
 from kinecho.control.balance.dynamics import Dynamics, Sole
 from kinecho.control.balance.interfaces import PERIOD_S
-from kinecho.control.balance.support import hull, nearest
+from kinecho.control.balance.support import gap, hull
 from kinecho.spatial import rotations as rot
 
 _LIFTED, _MOVED, _OUTSIDE = 0.06, 0.15, 0.06
@@ -63,9 +63,9 @@ class IntentReader:
 
     def _steps(self, soles: list[Sole], com: complex) -> bool:
         size_m, corners = self._dynamics.size_m, self._dynamics.outline(soles)
-        gaps = [abs(now - then) for now, then in zip(corners, self._footprints or corners, strict=True)]
-        moved = max(sum(gaps[:4]), sum(gaps[4:])) / 4.0 > _MOVED * size_m
+        shifts = [abs(now - then) for now, then in zip(corners, self._footprints or corners, strict=True)]
+        moved = max(sum(shifts[:4]), sum(shifts[4:])) / 4.0 > _MOVED * size_m
         if moved or not self._footprints:
             self._footprints = corners
         lifted = max(sole.lowest_m for sole in soles) > _LIFTED * size_m
-        return moved or lifted or abs(nearest(hull(corners), com) - com) > _OUTSIDE * size_m
+        return moved or lifted or gap(hull(corners), com) > _OUTSIDE * size_m

@@ -18,11 +18,16 @@ def hull(points: Iterable[complex]) -> list[complex]:
 
 def nearest(corners: list[complex], point: complex) -> complex:
     """Return the point itself if it is inside the hull, and else the nearest on its edge."""
-    best, gap, start = point, float("inf"), corners[-1]
+    best, least, start = point, float("inf"), corners[-1]
     for end in corners:
         if end != start and ((along := (point - start) / (end - start)).imag < 0.0 or len(corners) < 3):
             foot = start + (end - start) * min(max(along.real, 0.0), 1.0)
-            if abs(foot - point) < gap:
-                best, gap = foot, abs(foot - point)
+            if abs(foot - point) < least:
+                best, least = foot, abs(foot - point)
         start = end
     return best
+
+
+def gap(corners: list[complex], point: complex) -> float:
+    """Return how far the point is outside the hull."""
+    return abs(nearest(corners, point) - point)

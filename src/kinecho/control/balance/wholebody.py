@@ -8,6 +8,7 @@ import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.control.balance.dynamics import GRAVITY, Dynamics
+from kinecho.control.balance.footing import Footing
 
 FRICTION = 0.6
 """Assumed of the floor. The QP keeps to the pyramid inside this cone."""
@@ -15,12 +16,14 @@ SOLE_SHARE = 0.9
 """How far toward a sole's edge its centre of pressure may go."""
 TORQUE_SHARE = 0.9
 """The rest is left to the servos, between steps."""
-_LEAST_LOAD = 0.04
+_LEAST_LOAD = 0.08
 """The share of the robot's weight that keeps a planted foot from slipping."""
 _ITERATIONS = 200
 _EQUALITY, _FREE = 5, 1e30
-_PLANTED_WEIGHT, _SWING_WEIGHT, _COM_WEIGHT = 3000.0, 30.0, 300.0
+_PLANTED_WEIGHT, _SWING_WEIGHT, _COM_WEIGHT = 3e4, 300.0, 3000.0
+_TWIST_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.05, 0.05, 0.05])
 _WRENCH_WEIGHTS = (1.0, 1.0, 0.05, 300.0, 30.0, 300.0)
+"""They share the weight between the feet, and keep the pressure near the middle of each."""
 
 
 class Wishes(NamedTuple):
@@ -32,9 +35,12 @@ class Wishes(NamedTuple):
     lower: Array
     """Bounds on the joints'."""
     upper: Array
-    com: complex
-    soles: Array
-    planted: list[bool]
+    footing: Footing
+
+
+class Solution(NamedTuple):
+    ddq: Array
+    torque: Array
 
 
 class WholeBodyQp:
@@ -55,18 +61,16 @@ class WholeBodyQp:
         self._diagonal = np.r_[np.zeros(nv), _WRENCH_WEIGHTS, _WRENCH_WEIGHTS]
         self._R_world_soles = np.eye(12)
 
-    def solve(self, wishes: Wishes, qvel: Array, bias: Array) -> tuple[Array, Array] | None:
-        """Return the joints' accelerations and torques, or None if there is no solution within the budget."""
+    def solve(self, wishes: Wishes, qvel: Array, bias: Array) -> Solution | None:
+        """Return None if there is no solution within the budget."""
         dynamics, nv, A, R = self._dynamics, self._nv, self._A, self._R_world_soles
         upper, lower, tasks, goals, weights = self._upper, self._lower, self._tasks, self._goals, self._weights
-        mass, size = dynamics.mass_kg, nv + 12
-        for at, sole, planted in zip((0, 6), dynamics.soles, wishes.planted, strict=True):
+        mass, size, (planted_feet, soles, com) = dynamics.mass_kg, nv + 12, wishes.footing
+        for at, sole, planted in zip((0, 6), dynamics.soles, planted_feet, strict=True):
             c, s = sole.heading.real, sole.heading.imag
             R[at : at + 2, at : at + 2] = R[at + 3 : at + 5, at + 3 : at + 5] = (c, -s), (s, c)
-            weights[at : at + 6] = _PLANTED_WEIGHT if planted else _SWING_WEIGHT
+            weights[at : at + 6] = (_PLANTED_WEIGHT if planted else _SWING_WEIGHT) * _TWIST_WEIGHTS
             lower[nv + at + 2], upper[nv + at + 2] = (_LEAST_LOAD * GRAVITY, _FREE) if planted else (0.0, 1e-3)
-        weights[3:6] *= 0.05
-        weights[9:12] *= 0.05
         np.divide(dynamics.M, mass, out=A[:nv, :nv])
         A[:nv, nv:] = -dynamics.J_soles.T @ R
         offset = bias / mass
@@ -74,7 +78,7 @@ class WholeBodyQp:
         upper[6:nv], lower[6:nv] = wishes.upper, wishes.lower
 
         tasks[:12, :nv], tasks[12:, nv:] = dynamics.J_soles, R[:2] + R[6:8]
-        goals[:12], goals[12:] = wishes.soles - dynamics.dJ_soles @ qvel, (wishes.com.real, wishes.com.imag)
+        goals[:12], goals[12:] = soles - dynamics.dJ_soles @ qvel, (com.real, com.imag)
         weighted = tasks.T * weights
         H, f = weighted @ tasks, -(weighted @ goals)
         self._diagonal[:nv] = wishes.weights
@@ -84,8 +88,7 @@ class WholeBodyQp:
         x, _, status, _ = daqp.solve(H, f, A, upper, lower, self._sense.copy(), iter_limit=_ITERATIONS)
         if status < 1 or not np.isfinite(x).all():
             return None
-        self.x = x
-        return x[6:nv], mass * (A[6:nv] @ x) + bias[6:]
+        return Solution(x[6:nv], mass * (A[6:nv] @ x) + bias[6:])
 
 
 def _wrench_cone(half_length: float, half_width: float) -> Array:
@@ -94,7 +97,7 @@ def _wrench_cone(half_length: float, half_width: float) -> Array:
     From Caron, Pham and Nakamura, "Stability of surface contacts for humanoid robots" (2015).
     """
     X, Y, mu = half_length, half_width, FRICTION / np.sqrt(2.0)
-    rows = []
+    rows: list[tuple[float, ...]] = []
     for s in (-1.0, 1.0):
         rows += [(s, 0, -mu, 0, 0, 0), (0, s, -mu, 0, 0, 0), (0, 0, -Y, s, 0, 0), (0, 0, -X, 0, s, 0)]
     for a, b, s in itertools.product((-1.0, 1.0), repeat=3):
