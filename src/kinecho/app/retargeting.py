@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import MofNCompleteColumn
 
+from kinecho.app.progress import progress_bar
 from kinecho.app.terminal import plain
 from kinecho.base.arrays import announcing_compilation
 from kinecho.retarget.export.formats import FORMATS, OURS
@@ -45,7 +45,7 @@ def retarget_all(
             teller.say(note)
         if not plan.is_corpus and scheduler is None:
             (task,) = plan
-            with _bar() as bar:
+            with progress_bar() as bar:
                 row = bar.add_task("Solving", total=1.0)
                 outcome = job.run(*task, lambda share: bar.update(row, completed=share))
             if outcome.causes is not None and options.format == OURS:
@@ -70,7 +70,7 @@ def _format_hints(target: Path) -> list[str]:
 
 def _corpus(plan: Plan, out: Path, runner: Runner, digest: str, teller: "_Teller", redo: bool) -> int:
     counts = Counter[str]()
-    with _bar(MofNCompleteColumn()) as bar:
+    with progress_bar(MofNCompleteColumn()) as bar:
         row = bar.add_task("Clips", total=len(plan))
 
         def tell(task: Task, outcome: Outcome | None) -> None:
@@ -86,15 +86,6 @@ def _corpus(plan: Plan, out: Path, runner: Runner, digest: str, teller: "_Teller
     tally = ", ".join(f"{counts[verdict]} {words}" for verdict, words in _VERDICTS.items() if counts[verdict])
     print(plain(f"Clips: {tally}. Their figures are in {out / TABLE}."), flush=True)
     return 2 if counts["failed"] else 0
-
-
-def _bar(*more: MofNCompleteColumn) -> Progress:
-    console, columns = Console(stderr=True, soft_wrap=True), (*Progress.get_default_columns(), *more)
-    # Rich would send redirected output to the bar's own stream.
-    shares_screen = sys.stdout.isatty()
-    return Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=shares_screen
-    )
 
 
 class _Teller:

@@ -41,6 +41,11 @@ class Floor:
         self.data.qpos[: 7 + self._joints], self.data.qvel[: 6 + self._joints] = state
         mujoco.mj_forward(self.model, self.data)
 
+    def lift_clear(self) -> None:
+        """Raise the robot out of the floor, if it is in it."""
+        self.data.qpos[2] -= self.data.contact.dist.min(initial=0.0)
+        mujoco.mj_forward(self.model, self.data)
+
     def read(self) -> State:
         return State(self.data.qpos[: 7 + self._joints].copy(), self.data.qvel[: 6 + self._joints].copy())
 

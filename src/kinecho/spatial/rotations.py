@@ -98,6 +98,12 @@ def from_rpy(rpy: Vec3) -> Quat:
     )
 
 
+def to_rpy(q: Quat) -> Vec3:
+    w, x, y, z = q
+    roll, yaw = math.atan2(w * x + y * z, 0.5 - x * x - y * y), math.atan2(w * z + x * y, 0.5 - y * y - z * z)
+    return roll, math.asin(min(max(2.0 * (w * y - x * z), -1.0), 1.0)), yaw
+
+
 def to_matrix(q: Quat) -> Array:
     return np.array([rotate(q, axis) for axis in ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))]).T
 

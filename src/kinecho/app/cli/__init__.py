@@ -26,6 +26,7 @@ from kinecho.app.cli import (
     rollout,
     run,
     setup,
+    track,
     train,
     view,
 )
@@ -42,6 +43,7 @@ app.command(demo.demo)
 app.command(calibrate.calibrate)
 app.command(run.run)
 app.command(retarget.retarget)
+app.command(track.track)
 app.command(view.view)
 app.command(report.report)
 app.command(label.label)

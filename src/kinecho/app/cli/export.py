@@ -67,7 +67,7 @@ def export(
     pad
         For ALOHA, hold each episode's last row until all are as long, as ACT's original loader needs.
     """
-    from kinecho.app.retargeting import _bar
+    from kinecho.app.progress import progress_bar
     from kinecho.app.terminal import plain
     from kinecho.episodes.export.dataset import export
     from kinecho.episodes.export.options import ExportOptions
@@ -97,7 +97,7 @@ def export(
     with ExitStack() as stack:
         # A polite kill clears the draft away, as Ctrl-C does.
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        manifest = export(path, out, options, stack.enter_context(_bar()).track)
+        manifest = export(path, out, options, stack.enter_context(progress_bar()).track)
     for line in summarise(manifest, out):
         print(plain(line))
     return 0

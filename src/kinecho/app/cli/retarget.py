@@ -25,6 +25,8 @@ def retarget(
     save_map: Path | None = None,
     body_model: Path | None = None,
     layout: Annotated[str, Parameter(name="--format")] = "kinecho",
+    track: Literal["filter", "save"] | None = None,
+    policy: Path | None = None,
     workers: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None,
     scheduler: str | None = None,
     redo: bool = False,
@@ -67,6 +69,11 @@ def retarget(
         Your own SMPL-X, SMPL-H or SMPL model, as .npz, to give AMASS clips their true bone lengths.
     layout
         For bodies, also unitree (CSV), gmr (pickle), mjlab, beyondmimic or uh1.
+    track
+        For bodies: play each motion under physics, and reject those that the robot cannot do.
+        With save, also write what the robot did, in the motion's place.
+    policy
+        The learned tracker for --track, as in `kinecho track`.
     workers
         How many clips to solve at once. By default, one for each core.
     scheduler
@@ -77,6 +84,8 @@ def retarget(
         KEY=VALUE. For hands: scale. For arms: stuck, lever_m, max_speed, max_accel and clearance_m.
         For human, also forward, up and weights.
     """
+    if policy and not track:
+        raise InputError("--policy", "it is the tracker for --track", "Add --track filter, or --track save.")
     if rig is not None:
         others = (
             robot,
@@ -92,7 +101,7 @@ def retarget(
             scheduler,
             redo,
         )
-        if any(others) or layout != "kinecho":
+        if any(others) or track or layout != "kinecho":
             cure = "Give only -o and --set with it, and perhaps --method wrist."
             raise InputError("--rig", "the rig decides how its robots follow", cure)
         from kinecho.app.transferring import transfer_all
@@ -103,9 +112,11 @@ def retarget(
     if episode := next((path for path in inputs if path.suffix.lower() == ".mcap"), None):
         raise InputError(episode, "an episode is retargeted to a rig, not to one robot", "Use --rig RIG.")
     from kinecho.app.retargeting import retarget_all
+    from kinecho.control.balance.network import policy_files
     from kinecho.retarget.export.formats import choose_format
     from kinecho.runtime.jobs.options import Options
 
+    weights, card = policy_files(policy) if policy else (None, None)
     options = Options(
         robot=robot,
         method=method,
@@ -118,5 +129,8 @@ def retarget(
         overrides=overrides,
         body_model=body_model,
         format=choose_format(layout),
+        track=track,
+        policy=weights,
+        policy_card=card,
     )
     return retarget_all(inputs, out, options, save_map, workers=workers, scheduler=scheduler, redo=redo)

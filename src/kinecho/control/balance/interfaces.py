@@ -28,6 +28,8 @@ class Drive:
     max_torque: Array
     needs_step: bool = False
     """The reference asks for a step that this tracker does not take."""
+    eased: float = 0.0
+    """From 0 to 1, how far the legs' reference was given up for a standing one, to keep the robot's balance."""
 
 
 class Tracker(Protocol):

@@ -5,12 +5,14 @@ import os
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from kinecho.base.files import MAX_ARRAY_BYTES, read_bytes, write_bytes
 from kinecho.kinematics.description import Description
 from kinecho.robots.catalog import builtin_robots, load_robot
 from kinecho.runtime.jobs.options import Options
 
+_FILES = ("map_file", "body_model", "policy", "policy_card")
 _WEIGHTS = "weights"
 """The one key of `--set` whose value is a file."""
 
@@ -48,7 +50,8 @@ class Kit:
             if given is not None:
                 places[name] = Path(name, given.name)
                 files[places[name]] = read_bytes(given, max_bytes=MAX_ARRAY_BYTES)
-        settings = replace(options, robot=None, map_file=None, body_model=None, overrides=_but_weights(options))
+        nameless: dict[str, Any] = dict.fromkeys(_FILES)
+        settings = replace(options, robot=None, overrides=_but_weights(options), **nameless)
         contents = [hashlib.sha256(content).hexdigest() for content in files.values()]
         digest = hashlib.sha256(ascii((version("kinecho"), settings, xml, contents)).encode()).hexdigest()
         return Kit(options, files, places, folder, len(meshes), version("kinecho"), digest)
@@ -58,7 +61,8 @@ class Kit:
             write_bytes(folder / path, content)
         moved = {name: folder / path for name, path in self.places.items()}
         robot = str(moved["robot"]) if "robot" in moved else self.options.robot
-        options = replace(self.options, robot=robot, map_file=moved.get("map_file"), body_model=moved.get("body_model"))
+        files: dict[str, Any] = {name: moved.get(name) for name in _FILES}
+        options = replace(self.options, robot=robot, **files)
         if _WEIGHTS in moved:
             options = replace(options, overrides=(*_but_weights(options), f"{_WEIGHTS}={moved[_WEIGHTS]}"))
         return options
@@ -74,11 +78,7 @@ def _named_files(options: Options) -> dict[str, Path | None]:
     weights = [
         override.partition("=")[2].strip().strip("\"'") for override in options.overrides if override not in others
     ]
-    return {
-        "map_file": options.map_file,
-        "body_model": options.body_model,
-        _WEIGHTS: Path(weights[-1]) if weights else None,
-    }
+    return {name: getattr(options, name) for name in _FILES} | {_WEIGHTS: Path(weights[-1]) if weights else None}
 
 
 def _but_weights(options: Options) -> tuple[str, ...]:

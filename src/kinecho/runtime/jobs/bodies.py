@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 
 from kinecho.base.errors import InputError
+from kinecho.control.balance.body import FreeBody
+from kinecho.control.balance.trackers import build_tracker
 from kinecho.human.bodies import read_body_clip
 from kinecho.human.body import describe_body
 from kinecho.retarget.body.quality import body_quality
@@ -14,6 +16,7 @@ from kinecho.robots.catalog import load_robot
 from kinecho.robots.humanoid import Humanoid, is_humanoid
 from kinecho.runtime.jobs.maps import Maps
 from kinecho.runtime.jobs.options import Options, Progress, Result
+from kinecho.runtime.track import track
 
 _SLOWEST_SOLVE_HZ = 20.0
 """Footfalls are lost below this, so a lower rate is picked from a solve at a multiple of it."""
@@ -51,6 +54,9 @@ class BodyJob:
             METHODS[self._body.method](self._body.puppet).live()
         if options.body_model is not None and not options.body_model.is_file():
             raise InputError(options.body_model, "there is no such file", "Give the body model's .npz.")
+        if options.track:
+            self._free = FreeBody(load_robot(options.robot), self._maps.robot)
+            self._tracker = build_tracker(self._free, options.policy, options.policy_card, real_time=False)[0]
         self._fps, self._writer = options.fps or FORMATS[options.format].fps, None
         self._found = _robot_lines(self._body.humanoid)
         if (usual_fps := FORMATS[options.format].fps) is not None:
@@ -73,7 +79,15 @@ class BodyJob:
             lines.append(", ".join(form.format(figures[key]) for key, form in forms.items() if key in figures))
         if motion.missing_frames:
             lines.append(f"Frames with no solution: {motion.missing_frames}, {'held' if options.live else 'bridged'}.")
-        lines.append(f"Verdict: {quality.verdict}{'' if quality.keep else ', since '}{'; '.join(quality.causes)}.")
+        causes = quality.causes
+        if options.track:
+            tracked = track(motion, self._free, self._tracker, source)
+            figures, causes = figures | tracked.figures, causes + tracked.causes
+            lines.append(f"Under physics: {tracked.line}.")
+            if options.track == "save" and tracked.fell_at_s is None:
+                motion = tracked.motion
+                lines.append("The file holds what the robot did.")
+        lines.append(f"Verdict: reject, since {'; '.join(causes)}." if causes else "Verdict: keep.")
         return Result(
             motion.resampled(fps) if fps and fps != solve_hz else motion,
             body.method,
@@ -83,7 +97,7 @@ class BodyJob:
             Maps(clip.layout, body.humanoid.layout),
             bool(body.humanoid.doubts),
             skeleton=[line for line in rest if line not in clip.notes],
-            causes=quality.causes,
+            causes=causes,
             save=self._writer.save if self._writer else None,
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from kinecho.base.errors import InputError, suggest
 from kinecho.human.samples import Side
@@ -26,6 +26,9 @@ class Options:
     overrides: Sequence[str] = ()
     body_model: Path | None = None
     format: str = OURS
+    track: Literal["filter", "save"] | None = None
+    policy: Path | None = None
+    policy_card: Path | None = None
 
     def settings(self, known: Collection[str]) -> dict[str, str | float]:
         """Return the overrides by key, as numbers where they are."""
@@ -41,7 +44,7 @@ class Options:
         return settings
 
     def refuse_body_flags(self, kind: str) -> None:
-        self.refuse(kind, **{"body-model": self.body_model})
+        self.refuse(kind, track=self.track, **{"body-model": self.body_model})
         if self.format != OURS:
             cause = f"it holds a humanoid's whole body, and this is {kind}"
             raise InputError(f"--format {self.format}", cause, "Leave it out.")

@@ -1,0 +1,72 @@
+"""`kinecho track`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from kinecho.base.errors import InputError
+
+
+def track(
+    motion: Path,
+    /,
+    *,
+    policy: Path | None = None,
+    robot: str | None = None,
+    out: Annotated[Path | None, Parameter(name=["--out", "-o"])] = None,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+) -> int:
+    """Follow a humanoid's motion under physics, and report falls, joint error and drift. Exits with 1 on a fall.
+
+    Parameters
+    ----------
+    motion
+        A file that `kinecho retarget` wrote for a humanoid.
+    policy
+        A learned tracker: an ONNX file, or the TOML file that describes one. By default, both feet stay planted.
+    robot
+        The robot, in place of the one that the motion carries.
+    out
+        Write what the robot did to this motion file.
+    as_json
+        Print JSON alone.
+    """
+    from kinecho.app.progress import progress_bar
+    from kinecho.app.terminal import plain
+    from kinecho.control.balance.body import FreeBody
+    from kinecho.control.balance.trackers import build_tracker
+    from kinecho.retarget.carried import carried_map, robot_for
+    from kinecho.retarget.motion import Motion
+    from kinecho.robots.catalog import load_robot
+    from kinecho.robots.humanoidmap import HumanoidMap
+    from kinecho.runtime.track import track
+
+    if out is not None and out.resolve() in [path.resolve() for path in (motion, policy) if path]:
+        raise InputError(out, "it is also an input, which would be lost", "Give -o another name.")
+    loaded = Motion.load(motion)
+    if robot is None:
+        body = FreeBody(robot_for(loaded, motion), carried_map(HumanoidMap, loaded, "humanoid_map", motion))
+    else:
+        body = FreeBody(load_robot(robot))
+    tracker, name = build_tracker(body, policy, real_time=False)
+    with progress_bar() as bar:
+        row = bar.add_task("Tracking", total=1.0)
+        result = track(loaded, body, tracker, motion, lambda share: bar.update(row, completed=share))
+    if out is not None:
+        result.motion.save(out)
+    if as_json:
+        print(json.dumps({**result.as_json(), "tracker": name}, indent=1))
+    else:
+        ending = "stays upright" if result.fell_at_s is None else "FALLS"
+        lines = [
+            f"{motion}: with the {name} tracker, the robot {ending}.",
+            f"  Over {result.figures['tracked_s']:.1f} s: {result.line}.",
+        ]
+        lines.append(f"  Not feasible: {'; '.join(result.causes)}." if result.causes else "  Feasible.")
+        if policy is None and result.figures["needs_step_pct"]:
+            lines.append("  To take steps, give a learned tracker with --policy.")
+        lines += [f"  What it did is in {out}."] if out else []
+        print("\n".join(map(plain, lines)))
+    return int(result.fell_at_s is not None)

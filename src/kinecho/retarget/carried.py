@@ -1,0 +1,46 @@
+"""The robot and the maps that a motion file carries."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from kinecho.base.errors import InputError
+from kinecho.base.schema import Document, validate
+from kinecho.kinematics.description import Description
+from kinecho.kinematics.model import Model
+from kinecho.retarget.motion import Motion
+from kinecho.robots.catalog import builtin_robots, load_robot
+
+_D = TypeVar("_D", bound=Document)
+_CURE = "Name one with --robot."
+
+
+def carried_robot(motion: Motion, path: Path) -> Model:
+    texts = motion.texts
+    if "robot_xml" not in texts:
+        raise InputError(path, "it does not carry its robot", _CURE)
+    attached = _parsed(motion, "robot_attached", path)
+    if not all(isinstance(xml, str) for xml in attached.values()):
+        raise InputError(path, "its robot is damaged", _CURE)
+    folder = Path(texts["robot_folder"]) if texts.get("robot_folder") else None
+    return Model(Description(str(path), texts["robot_xml"], folder, {k: str(xml) for k, xml in attached.items()}))
+
+
+def robot_for(motion: Motion, path: Path) -> Model:
+    """Return the robot that it carries, or else the only built-in one that has all of its joints."""
+    if "robot_xml" not in motion.texts:
+        fitting = [robot for robot in map(load_robot, builtin_robots()) if robot.joints.keys() >= {*motion.joint_names}]
+        if len(fitting) == 1:
+            return fitting[0]
+    return carried_robot(motion, path)
+
+
+def carried_map(kind: type[_D], motion: Motion, key: str, path: Path) -> _D:
+    return validate(kind, _parsed(motion, key, path), f"{path}, at {key}", "Name a robot with --robot.")
+
+
+def _parsed(motion: Motion, key: str, path: Path) -> dict[str, object]:
+    try:
+        return dict(json.loads(motion.texts.get(key, "{}")))
+    except (ValueError, TypeError):
+        raise InputError(path, "its robot is damaged", _CURE) from None
