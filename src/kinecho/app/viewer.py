@@ -13,11 +13,11 @@ from kinecho.app.scenes.arms import ArmScene
 from kinecho.app.scenes.bodies import BodyScene
 from kinecho.app.scenes.episode import EpisodeScene
 from kinecho.app.scenes.hands import HandScene
-from kinecho.app.scenes.robot import carried_robot
 from kinecho.app.stage import address, close_server, open_server
 from kinecho.base.arrays import Array
 from kinecho.episodes.labels import labels_of
 from kinecho.episodes.reader import Episode
+from kinecho.retarget.carried import carried_robot
 from kinecho.retarget.motion import Motion
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.humanoid import is_humanoid

@@ -2,16 +2,19 @@
 
 import math
 
+import numpy as np
+
 from kinecho.base.arrays import Array, kernel
 from kinecho.control.interfaces import Traits
 from kinecho.control.reasons import Reason
+from kinecho.human import frames
 from kinecho.human.samples import Flag, Sample
 from kinecho.spatial import rotations as rot
 
 _WRIST_FLAGS = frozenset({Flag.WRIST_INVALID, Flag.NO_TRACKER, Flag.UNDECIDED, Flag.SATURATED})
 _FINGER_FLAGS = frozenset({Flag.FINGER_INVALID, Flag.UNSOLVED})
 _ALWAYS_FATAL = frozenset({Flag.TRUNCATED, Flag.INVALID, Flag.UNTRACKED})
-_MAX_M = 1000.0
+_MAX_M, _LEG_M = 1000.0, (0.2, 2.0)
 _DEFECTS = (Reason.NONE, Reason.NOT_FINITE, Reason.BAD_ROTATION, Reason.PLACEHOLDER)
 SHAPES = {"finger_sensors": (5, 7), "keypoints": (21, 3), "fingertips": (3, 3)}
 
@@ -39,6 +42,13 @@ def defect(sample: Sample, traits: Traits) -> Reason:
             return Reason.TRUNCATED
         if not math.isfinite(sum(sample.joints.tolist())):
             return Reason.NOT_FINITE
+    if traits.body:
+        if sample.body is None or sample.body.shape != frames.SHAPE:
+            return Reason.TRUNCATED
+        if not math.isfinite(reach := np.abs(sample.body).max()):
+            return Reason.NOT_FINITE
+        if reach > _MAX_M or not _LEG_M[0] < frames.leg_length(sample.body) < _LEG_M[1]:
+            return Reason.PLACEHOLDER
     if fingers:
         values = getattr(sample, fingers)
         if values is None or values.shape != SHAPES[fingers]:

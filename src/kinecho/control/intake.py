@@ -12,7 +12,7 @@ from kinecho.control.clock import NEVER, DeviceClock
 from kinecho.control.interfaces import Traits
 from kinecho.control.reasons import Reason
 from kinecho.control.settings import Safety
-from kinecho.human import gravity
+from kinecho.human import frames, gravity
 from kinecho.human.samples import Flag, Sample
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -21,6 +21,8 @@ from kinecho.spatial.splines import pose_between
 
 _HISTORY = 32
 _LONGEST_SPIKE_NS = 60_000_000
+_LIMBS_FASTER = 3.0
+"""A kick or a punch is this much faster than anything that steers an arm."""
 _WARNINGS = {Flag.TOO_NEAR: Reason.TOO_NEAR, Flag.TOO_FAR: Reason.TOO_FAR}
 
 
@@ -38,8 +40,8 @@ class Intake:
         self.times_ns, self.wrists = [NEVER] * _HISTORY, [Pose()] * _HISTORY
         """The accepted samples' capture times and repaired wrists, newest last."""
         self.fingers = np.zeros(SHAPES[traits.fingers or "keypoints"])
-        self.angles = np.zeros((_HISTORY, traits.joints))
-        """A leader's joints at the same times."""
+        self.angles = np.zeros((_HISTORY, math.prod(frames.SHAPE) if traits.body else traits.joints))
+        """A leader's joints, or a body's frames, at the same times."""
         self.spike, self.spike_ns = Pose(), NEVER
         self.last_xyz = rot.ZERO
         self.bad_run, self.last_drop = 0, Reason.NONE
@@ -143,6 +145,12 @@ class Intake:
             step_rad, dt_s = np.abs(sample.joints - self.angles[-1]).max(), (captured_ns - self.captured_ns) / 1e9
             jumped = step_rad > self._safety.jump_rad + self._safety.jump_rad_s * dt_s
             self.angles[:-1], self.angles[-1] = self.angles[1:], sample.joints
+        if traits.body and sample.body is not None:
+            if self._limb_leaps(sample.body, gap_ns := captured_ns - self.captured_ns):
+                if gap_ns < _LONGEST_SPIKE_NS:
+                    return Reason.SPIKE
+                jumped = True
+            self.angles[:-1], self.angles[-1] = self.angles[1:], sample.body.ravel()
         if jumped:  # The hold latches now. What follows is judged from the new place.
             self.fault, self.times_ns = Reason.JUMP, [NEVER] * _HISTORY
         del self.times_ns[0], self.wrists[0]
@@ -166,6 +174,11 @@ class Intake:
         if flipped:
             notes.append(Reason.FLIP_REPAIRED)
         return wrist, Reason.NONE
+
+    def _limb_leaps(self, frame: Array, dt_ns: int) -> bool:
+        steps = frames.split(frame - self.angles[-1].reshape(frames.SHAPE))[0]
+        most_m = self._safety.jump_m + _LIMBS_FASTER * self._safety.jump_m_s * dt_ns / 1e9
+        return bool(np.square(steps).sum(axis=1).max() > most_m**2)
 
     def _is_jump(self, last: Pose, wrist: Pose, dt_ns: int) -> bool:
         limits, dt_s = self._safety, dt_ns / 1e9

@@ -46,6 +46,10 @@ class Traits(Document):
         """By a sample's `feed`."""
         return self.feeds or (self,)
 
+    @property
+    def body(self) -> bool:
+        return "body" in self.sides
+
 
 class Source(Protocol):
     @property
@@ -102,6 +106,15 @@ class DeviceState:
 
 
 @dataclass(frozen=True, slots=True)
+class Balance:
+    """What a legged robot's tracker has to say."""
+
+    notes: tuple[Reason, ...] = ()
+    failure: str = ""
+    """Why the built-in tracker has taken over."""
+
+
+@dataclass(frozen=True, slots=True)
 class RobotState:
     q: Array
     """The measured joints of the whole rig."""
@@ -111,6 +124,7 @@ class RobotState:
     """A simulation has none."""
     forces_n: dict[str, Array] = field(default_factory=dict)
     """For each hand that feels, by its name in the rig: the force on five fingers, thumb first."""
+    balance: Balance | None = None
 
 
 class Policy(Protocol):

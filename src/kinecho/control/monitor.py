@@ -14,15 +14,25 @@ from kinecho.control.guard import Guard
 from kinecho.control.interfaces import DeviceState, RobotState
 from kinecho.control.reasons import Reason
 from kinecho.control.settings import Safety
+from kinecho.control.stance import Stance
 
 
 class Monitor:
     STATE = ("in_step_ns", "failed", "giving_way", "goal")
 
     def __init__(
-        self, robots: Mapping[str, Indices], arm_joints: Indices, names: Sequence[str], safety: Safety
+        self,
+        robots: Mapping[str, Indices],
+        arm_joints: Indices,
+        names: Sequence[str],
+        safety: Safety,
+        stance: Stance | None = None,
     ) -> None:
-        """`robots` gives each robot's driven joints. One with none of `arm_joints` is a hand."""
+        """`robots` gives each robot's driven joints. One with none of `arm_joints` is a hand.
+
+        A robot with a `stance` lags its reference even when all is well, so it is judged by its tilt and height.
+        """
+        self._stance = stance
         self._robots, self._arm_joints, self._names, self._safety = robots, arm_joints, names, safety
         self._hands = [name for name, joints in robots.items() if not np.isin(joints, arm_joints).any()]
         self.in_step_ns = NEVER
@@ -36,8 +46,10 @@ class Monitor:
 
     def check(self, now_ns: int, measured: RobotState, guard: Guard, *, stop: bool, reset: bool) -> None:
         self.fault, self.detail, self.lost_hands = Reason.NONE, "", {}
-        lagging = self._lagging(now_ns, measured, guard)
-        if lagging is not None:
+        lagging = None if self._stance else self._lagging(now_ns, measured, guard)
+        if self._stance and self._stance.has_fallen(guard.position, measured.q):
+            self.fault = Reason.FALLEN
+        elif lagging is not None:
             self.fault, self.detail = Reason.LAGGING, self._names[lagging]
         for device in measured.devices:
             self._check_device(now_ns, device)

@@ -17,7 +17,7 @@ class Reason(StrEnum):
 
     PAUSED = "paused", "Press the clutch to engage."
     STOPPED = "stopped", "Stopped. Reset, then press the clutch."
-    NO_INPUT = "no_input", "Nothing has been heard from this hand."
+    NO_INPUT = "no_input", "Nothing has been heard from its tracker."
     NO_HEAD = "no_head", "The hands are placed relative to the head, which is not being tracked."
     NOT_CALIBRATED = "not_calibrated", "This hand is not calibrated. Run `kinecho calibrate` wearing its glove."
     RECOVERING = "recovering", "A fault has only just cleared. Wait a moment, then press again."
@@ -40,6 +40,12 @@ class Reason(StrEnum):
     ARMING = "arming", "It is being taken over. Wait a few seconds, then press the clutch."
     HAND_LOST = "hand_lost", "The fingers are holding until you engage again. The arm goes on."
     DEAD_MOTOR = "dead_motor", "Its motor does not move. Repair it, or mask it in the device's address."
+
+    FALLEN = "fallen", "The robot has fallen. Reset puts it back on its feet."
+    NEEDS_STEP = "needs_step", "This needs a step, and the robot keeps its feet planted. Keep yours still."
+    EASING = "easing", "The robot is standing to regain its balance. Move more gently."
+    LEFT_BEHIND = "left_behind", "The robot has fallen behind you, and will not make all of that up."
+    HANDED_OVER = "handed_over", "The built-in tracker has taken over, with both feet planted. Reset to try again."
 
     POLICY_LATE = "policy_late", "The policy has no action ready."
     TAKEN_OVER = "taken_over", "The operator has taken over. Press go to hand back."

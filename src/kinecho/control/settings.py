@@ -37,9 +37,16 @@ class Safety(Document):
     """Healthy input needed after a fault, before a press engages."""
     debounce_s: float = Field(default=0.2, ge=0, le=2)
     blend_s: float = Field(default=0.5, gt=0, le=10)
-    """The time over which fingers pass from their held pose to the operator's."""
+    """The time over which fingers, or a whole body, pass from their held pose to the operator's."""
     approach_rad_s: float = Field(default=0.5, gt=0, le=5)
     """The top speed at which an arm comes to a leader's pose, on engaging."""
+
+
+class Leash(Document):
+    """How far a legged robot's reference may get ahead of the robot."""
+
+    distance_m: float = Field(default=0.5, gt=0, le=100)
+    turn_rad: float = Field(default=1.5, gt=0, le=3)
 
 
 class Haptics(Document):

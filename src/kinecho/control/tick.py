@@ -16,7 +16,9 @@ from kinecho.control.pilot import Pilot
 from kinecho.control.reasons import Reason
 from kinecho.control.records import LimbRecord, PilotRecord, TickRecord
 from kinecho.control.settings import Safety
+from kinecho.control.stance import Stance
 from kinecho.control.tips import Lead, Tip, Tips, describe
+from kinecho.control.walker import Walker
 from kinecho.human.samples import Action, Event, Sample, Tracked
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Quat
@@ -24,9 +26,9 @@ from kinecho.spatial.rotations import Quat
 
 @dataclass(slots=True)
 class Limb:
-    """One of the operator's hands, or the head, and what it drives. Each has its own clutch."""
+    """One of the operator's hands, the head or the whole body, and what it drives. Each has its own clutch."""
 
-    STATE = ("intake", "modes", "wrist", "fingers", "instant_ns", "leader", "finger_intake")
+    STATE = ("intake", "modes", "wrist", "fingers", "instant_ns", "leader", "finger_intake", "walker")
 
     side: Tracked
     intake: Intake
@@ -42,6 +44,8 @@ class Limb:
     """In the place of `wrist`, for a leader arm."""
     finger_intake: Intake | None = None
     """For fingers that come from another device than the wrist does."""
+    walker: Walker | None = None
+    """In the place of `wrist`, for the whole body."""
     instant_ns: int = NEVER
     """The time in the hand's history that the wrist last followed."""
 
@@ -51,14 +55,22 @@ class Limb:
 
 
 class Controller:
-    STATE = ("limbs", "tips", "guard", "monitor", "pace", "pilot", "last_ns")
+    STATE = ("limbs", "tips", "guard", "monitor", "pace", "pilot", "last_ns", "stance")
 
     def __init__(
-        self, limbs: list[Limb], tips: Tips, guard: Guard, monitor: Monitor, pace: Pace, safety: Safety, traits: Traits
+        self,
+        limbs: list[Limb],
+        tips: Tips,
+        guard: Guard,
+        monitor: Monitor,
+        pace: Pace,
+        safety: Safety,
+        traits: Traits,
+        stance: Stance | None = None,
     ) -> None:
         """A head comes first among the limbs."""
         self.limbs, self.tips, self.guard, self.monitor, self.pace = limbs, tips, guard, monitor, pace
-        self.period_s, self.last_ns = guard.period_s, NEVER
+        self.period_s, self.last_ns, self.stance = guard.period_s, NEVER, stance
         self.pilot = Pilot(len(guard.position), safety, self.period_s)
         self._safety, self._delay_ns = safety, round(1e9 * traits.delay_s)
         self._slow_source = traits.delay_s > 1.5 * self.period_s
@@ -90,8 +102,10 @@ class Controller:
         pilot = None
         if proposal is not None or actions or self.pilot.proposed_ns != NEVER:
             pilot = self._advance_pilot(now_ns, proposal, events, trouble, was_following)
-        self._steer_limbs(now_ns, events, records, was_following)
+        self._steer_limbs(now_ns, events, measured, records, was_following)
         monitor.steer(guard)
+        if self.stance:
+            self.stance.steer(guard, measured.q)
         request = guard.request.copy()
         sent = guard.step()
         monitor.settle(guard)
@@ -102,11 +116,19 @@ class Controller:
                 self._note_clamps(limb, record, clamps)
             if measured.devices:
                 self._note_hand(limb, record, measured)
+            if measured.balance:
+                record.notes += measured.balance.notes
+                if measured.balance.failure:
+                    record.details[Reason.HANDED_OVER] = f"The learned tracker {measured.balance.failure}"
             record.mode, record.cause = limb.modes.mode, record.cause or limb.modes.cause
             record.notes = list(dict.fromkeys(record.notes))
         self.last_ns = now_ns
         decided = request, sent, clamps, self._authority(), self.pace.share, pilot
         return TickRecord(now_ns, samples, events, measured, dropped, records, *decided)
+
+    @property
+    def at_rest(self) -> bool:
+        return not self.guard.velocity.any() and (self.stance is None or self.stance.blend == 1.0)
 
     def _take(self, sample: Sample, now_ns: int, records: list[LimbRecord]) -> Reason:
         route = self._routes.get((sample.feed, sample.side))
@@ -188,7 +210,9 @@ class Controller:
             return self.pilot.authority
         return Authority.PARTIAL if self.pilot.driving else self._person
 
-    def _steer_limbs(self, now_ns: int, events: list[Event], records: list[LimbRecord], engaged: list[bool]) -> None:
+    def _steer_limbs(
+        self, now_ns: int, events: list[Event], measured: RobotState, records: list[LimbRecord], engaged: list[bool]
+    ) -> None:
         guard, (instant_ns, skewed) = self.guard, self._common_instant(now_ns)
         leads: list[Lead] = []
         for limb, record, was_following in zip(self.limbs, records, engaged, strict=True):
@@ -199,6 +223,12 @@ class Controller:
                 leads.append(Lead(limb.wrist, self._pose(limb, instant_ns), not was_following, record))
             elif limb.leader is not None:
                 self._lead(limb, limb.leader, instant_ns, not was_following, record)
+            elif limb.walker is not None:
+                limb.instant_ns = max(limb.instant_ns, instant_ns)
+                if not was_following:
+                    limb.walker.engage(guard.position)
+                if limb.walker.follow(limb.intake.joints_at(limb.instant_ns), measured.q, self.period_s, guard.request):
+                    record.notes.append(Reason.LEFT_BEHIND)
             if (fingers := limb.fingers) is not None:
                 if not was_following:
                     fingers.engage(guard.position)
@@ -244,6 +274,8 @@ class Controller:
     def _note_clamps(self, limb: Limb, record: LimbRecord, clamps: dict[int, Reason]) -> None:
         if Reason.NOT_FINITE in clamps.values():
             limb.modes.hold(Reason.NOT_FINITE)
+        if limb.walker is not None and Reason.COLLISION in clamps.values():
+            record.notes.append(Reason.OBSTACLE)
         if (arm := limb.wrist or limb.leader) is not None and not self.pilot.shares(limb.joints):
             record.notes += [clamps[joint] for joint in arm.joints.tolist() if joint in clamps]
             if limb.wrist is not None and Reason.COLLISION in record.notes:

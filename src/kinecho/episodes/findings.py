@@ -17,6 +17,8 @@ class Cause(StrEnum):
     DEAD_MOTOR = auto()
     ROBOT_FAULT = auto()
     POLICY_FAULT = auto()
+    FALL = auto()
+    NOT_FOLLOWED = auto()
     STOPPED = auto()
     CUT_FILE = auto()
 

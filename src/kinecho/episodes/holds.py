@@ -14,6 +14,7 @@ _CAUSES = {
     **dict.fromkeys((Reason.STOPPED, Reason.HALTED), Cause.STOPPED),
     Reason.LOOP_STALL: Cause.DROPPED_FRAMES,
     Reason.LAGGING: Cause.STUCK_ARM,
+    Reason.FALLEN: Cause.FALL,
     **dict.fromkeys((Reason.NO_FEEDBACK, Reason.DRIVER_ERROR, Reason.ROBOT_FAULT), Cause.ROBOT_FAULT),
     **dict.fromkeys((Reason.DISARMED, Reason.ARMING), Cause.ROBOT_FAULT),
 }

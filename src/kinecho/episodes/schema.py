@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from kinecho.control.interfaces import Authority, DeviceState, Proposal, RobotState
+from kinecho.control.interfaces import Authority, Balance, DeviceState, Proposal, RobotState
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
 from kinecho.control.records import LimbRecord, PilotRecord, TickRecord
@@ -36,6 +36,7 @@ _MESSAGES = {
         "repeated double joints",
         "sint64 transit_ns",
         "uint32 feed",
+        "repeated double body",
     ],
     "Event": ["string action", "string side"],
     "Limb": [
@@ -72,6 +73,7 @@ _MESSAGES = {
         "repeated uint32 joints",
         "repeated double proposed",
     ],
+    "Balance": ["repeated string notes", "string failure"],
     "Tick": [
         "sint64 now_ns",
         "repeated Sample samples",
@@ -87,6 +89,7 @@ _MESSAGES = {
         "string authority",
         "double pace",
         "Policy policy",
+        "Balance balance",
     ],
 }
 
@@ -140,6 +143,8 @@ def encode(record: TickRecord) -> bytes:
             added.fingertips[:] = sample.fingertips.ravel().tolist()
         if sample.joints is not None:
             added.joints[:] = sample.joints.tolist()
+        if sample.body is not None:
+            added.body[:] = sample.body.ravel().tolist()
         if sample.transit_ns or sample.feed:
             added.transit_ns, added.feed = sample.transit_ns, sample.feed
     for event in record.events:
@@ -167,6 +172,8 @@ def encode(record: TickRecord) -> bytes:
         tick.devices.add(**{name: getattr(device, name) for name in DeviceState.__dataclass_fields__})
     for name, forces in record.measured.forces_n.items():
         tick.forces.add(robot=name, newtons=forces.tolist())
+    if (balance := record.measured.balance) is not None:
+        tick.balance.notes[:], tick.balance.failure = balance.notes, balance.failure
     if (pilot := record.pilot) is not None:
         policy = tick.policy
         policy.mode, policy.cause, policy.refusal = pilot.mode, pilot.cause, pilot.refusal
@@ -201,7 +208,10 @@ def _decode_state(tick: Any) -> RobotState:
     )
     objects = {item.name: Pose.from_flat(item.xyz_wxyz) for item in tick.objects}
     forces = {hand.robot: np.array(hand.newtons[:]) for hand in tick.forces}
-    return RobotState(np.array(tick.measured[:]), objects, devices, forces)
+    balance = (
+        Balance(tuple(map(Reason, tick.balance.notes)), tick.balance.failure) if tick.HasField("balance") else None
+    )
+    return RobotState(np.array(tick.measured[:]), objects, devices, forces, balance)
 
 
 def _decode_policy(policy: Any) -> PilotRecord:
@@ -224,6 +234,7 @@ def _decode_sample(sample: Any) -> Sample:
         joints=np.array(sample.joints[:]) if sample.joints else None,
         transit_ns=sample.transit_ns,
         feed=sample.feed,
+        body=np.reshape(sample.body[:], (-1, 3)) if sample.body else None,
     )
 
 

@@ -34,6 +34,7 @@ TOGETHER_S = 0.5
 
 _HINDERED = {Reason.OUT_OF_REACH: "its target is out of reach", Reason.OBSTACLE: "something is in its way"}
 _HALTED = {Reason.COLLISION: "it is kept from a collision", Reason.RECONFIGURING: "it had to change its posture"}
+_UNFOLLOWED = frozenset({Reason.NEEDS_STEP, Reason.EASING, Reason.LEFT_BEHIND})
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +75,8 @@ class Judge:
         hands = {parts["fingers"]["robot"] for parts in drives.values() if parts.get("fingers")}
         self._masked = {name for name, robot in rig.get("robots", {}).items() if "mask=" in (robot.get("device") or "")}
         """Their drivers keep some motors still on purpose, and report any other that dies."""
+        if rig.get("body"):  # Its joints are meant to differ from their reference.
+            self._masked = {name.partition("/")[0] for name in joint_names}
         self._motion = Joints(joint_names, hands, files) if joint_names else Hands()
         if not joint_names:  # Each hand stands for the robot that it would drive.
             self._robots = {side: {side} for side in ("left", "right")}
@@ -140,6 +143,11 @@ class Judge:
         for limb in tick.limbs:
             if limb.notes:
                 self._see_notes(limb)
+        if (balance := tick.measured.balance) is not None:
+            if Reason.FALLEN in balance.notes:
+                self._note(Cause.FALL, "", gist(Reason.FALLEN), "", halts=True)
+            if balance.failure:
+                self._note(Cause.POLICY_FAULT, "", f"the learned tracker {balance.failure}", "")
         for device in tick.measured.devices:
             if device.dead_joints:
                 detail = f"{device.robot} reports {', '.join(device.dead_joints)}"
@@ -156,6 +164,8 @@ class Judge:
         if whys:
             why = f"{limb.stuck_joint} is out of travel" if limb.stuck_joint else whys[0]
             self._note(Cause.STUCK_ARM, limb.side, f"{limb.side}: {why}", limb.side, LASTING_S, halts=True)
+        for note in filter(_UNFOLLOWED.__contains__, limb.notes):
+            self._note(Cause.NOT_FOLLOWED, note, gist(note), limb.side, LASTING_S)
         if Reason.SKEW in limb.notes:
             self._note(Cause.SKEW, "", gist(Reason.SKEW), limb.side, LASTING_S)
         if Reason.HAND_LOST in limb.notes:

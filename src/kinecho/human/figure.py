@@ -14,7 +14,7 @@ from kinecho.human.samples import SIDES, Side
 from kinecho.human.skeleton import Mount, Skeleton
 from kinecho.human.vectors import cross, dot, norm, unit, upright
 
-_USUAL_TOE = np.array([0.155, 0.0, -0.06])
+USUAL_TOE = np.array([0.155, 0.0, -0.06])
 """From the ankle of a flat foot, in legs."""
 
 
@@ -46,11 +46,11 @@ class Figure:
         for side, palm in self.palms.items():
             for upper, lower, limb, sign in LIMBS:
                 top, middle, end = (points[f"{side}_{part}"] for part in limb)
-                turns[f"{side}_{upper}"], turns[f"{side}_{lower}"] = _hinged(
+                turns[f"{side}_{upper}"], turns[f"{side}_{lower}"] = hinged(
                     unit(top - middle), unit(middle - end), turns[f"{side}_{upper}"], sign
                 )
             if f"{side}_toe" not in points:
-                points[f"{side}_toe"] = points[f"{side}_ankle"] + turns[f"{side}_foot"] @ (self.leg_m * _USUAL_TOE)
+                points[f"{side}_toe"] = points[f"{side}_ankle"] + turns[f"{side}_foot"] @ (self.leg_m * USUAL_TOE)
             reach_m = self.unit_m * norm(palm.knuckle)
             points[f"{side}_hand"] = points[f"{side}_wrist"] - reach_m * turns[f"{side}_hand"][..., 2]
             if palm.keypoints:
@@ -64,7 +64,7 @@ class Figure:
         points, soles = dict(zip(self.parts, p, strict=True)), []
         for side, R_world_foot in zip(SIDES, R, strict=True):
             ankle = points[f"{side}_ankle"]
-            toe = points.get(f"{side}_toe", ankle + R_world_foot @ (self.leg_m * _USUAL_TOE))
+            toe = points.get(f"{side}_toe", ankle + R_world_foot @ (self.leg_m * USUAL_TOE))
             drop_m = dot(ankle - toe, R_world_foot[..., 2]).mean()
             soles += [toe[:, 2], ankle[:, 2] - drop_m * R_world_foot[:, 2, 2].clip(0.0, 1.0)]
         others = [points[f"{s}_{part}"][:, 2] - gap * self.leg_m for s in SIDES for part, gap in CLEARANCES.items()]
@@ -81,7 +81,7 @@ class Figure:
         return p.swapaxes(0, 1) @ (self.unit_m * self.R_world_file.T), turns
 
 
-def _hinged(z_upper: Array, z_lower: Array, R_world_upper: Array, sign: float) -> tuple[Array, Array]:
+def hinged(z_upper: Array, z_lower: Array, R_world_upper: Array, sign: Array | float) -> tuple[Array, Array]:
     """Return the turns of a limb's two segments. Many files bend a knee or an elbow about more than one axis."""
     normal = sign * cross(z_upper, z_lower)
     share = bend_share(norm(normal), dot(z_upper, z_lower))[:, None]

@@ -10,8 +10,9 @@ from kinecho.spatial.rotations import Vec3
 
 Side = Literal["left", "right"]
 SIDES: tuple[Side, Side] = ("left", "right")
-Tracked = Literal["left", "right", "head"]
+Tracked = Literal["left", "right", "head", "body"]
 TRACKED: tuple[Tracked, ...] = (*SIDES, "head")
+"""The parts that are followed one by one. The body is followed in place of them all."""
 FINGERS = ("thumb", "index", "middle", "ring", "little")
 
 
@@ -34,7 +35,7 @@ class Flag(StrEnum):
 
 @dataclass(slots=True)
 class Sample:
-    """One reading of a hand or the head, as decoded: not yet checked, repaired or filtered."""
+    """One reading of a hand, the head or the body, as decoded: not yet checked, repaired or filtered."""
 
     side: Tracked
     device_ns: int
@@ -42,7 +43,7 @@ class Sample:
     arrived_ns: int
     """On the host's monotonic clock."""
     wrist: Pose | None = None
-    """`T_tracker_wrist`. For the head, its pose, with x forward and z up."""
+    """`T_tracker_wrist`. For the head or the pelvis, its pose, with x forward and z up."""
     down: Vec3 | None = None
     """Gravity's direction in the tracker's frame, as this sample implies it."""
     finger_sensors: Array | None = None
@@ -58,6 +59,8 @@ class Sample:
     """The least time that any sample takes to arrive, where that is known."""
     feed: int = 0
     """Which of a combined source's `feeds` it belongs to."""
+    body: Array | None = None
+    """A frame as in `human.frames`, over a floor at z = 0."""
 
 
 class Action(StrEnum):

@@ -75,7 +75,7 @@ def _suspect_limits(rig: Rig) -> list[str]:
     found: dict[str, list[str]] = {}
     arm_joints = {joint for tip in rig.tips.values() for joint in tip.joints}
     for name, joint in rig.assembly.model.joints.items():
-        if not any(joint.slot in joints for joints in rig.joints.values()):
+        if not any(joint.slot in joints for joints in rig.robot_joints.values()):
             continue
         lower, upper, home = (values[joint.slot] for values in (rig.limits.lower, rig.limits.upper, rig.home))
         own_speed, travel = rig.config.robots[name.partition("/")[0]].max_speed, upper - lower

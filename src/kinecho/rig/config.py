@@ -12,7 +12,7 @@ from kinecho.base.errors import InputError, suggest
 from kinecho.base.files import read_toml
 from kinecho.base.schema import Document, check_version, validate
 from kinecho.control.cameras import CameraSettings
-from kinecho.control.settings import Filters, Haptics, Mapping, Safety
+from kinecho.control.settings import Filters, Haptics, Leash, Mapping, Safety
 from kinecho.human.samples import SIDES, Side
 from kinecho.retarget.arm.settings import Clearance, Lever, Method, Rate, Stuck
 from kinecho.robots.handmap import HandKeys
@@ -85,6 +85,13 @@ class HeadConfig(Document):
     turns: tuple[str, ...] = ()
 
 
+class BodyConfig(Document):
+    robot: str
+    policy: str | None = Field(default=None, min_length=1, max_length=4096)
+    """A learned tracker's ONNX file, or the TOML file that describes it. By default, the built-in tracker."""
+    leash: Leash = Leash()
+
+
 class FingersConfig(HandKeys):
     robot: str
     method: Literal["pinch", "vector", "dexpilot", "curl", "gripper", "wrist"] | None = None
@@ -154,6 +161,7 @@ class RigConfig(Document):
     left: SideConfig = SideConfig()
     right: SideConfig = SideConfig()
     head: HeadConfig | None = None
+    body: BodyConfig | None = None
     stuck: Stuck = "hold"
     mapping: Mapping = Mapping()
     collisions: CollisionsConfig = CollisionsConfig()

@@ -74,6 +74,9 @@ def _scheme(address: str) -> str:
 
 def _open(address: str, rig: Rig, real: bool, raw: bool) -> Receiver:
     scheme = _scheme(address)
+    if rig.legs and scheme != "natnet":
+        cure = "Give natnet://HOST, or a BVH or AMASS file."
+        raise InputError(address, f"{rig.place} follows a whole body, which this input does not give", cure)
     if scheme == "rokoko":
         gloves = Address.parse(address)
         return RokokoSource(replace(gloves, solver_port=None) if raw else gloves)
@@ -87,7 +90,7 @@ def _open(address: str, rig: Rig, real: bool, raw: bool) -> Receiver:
         if scheme == "natnet":
             from kinecho.devices.natnet.source import NatNetSource
 
-            return NatNetSource(address)
+            return NatNetSource(address, body=rig.legs is not None)
         if scheme == "studio":
             from kinecho.devices.studio.source import StudioSource
 

@@ -9,7 +9,7 @@ import numpy as np
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.devices.playback.source import PlaybackSource
-from kinecho.devices.playback.streams import body_streams, hand_streams, track_streams
+from kinecho.devices.playback.streams import body_streams, hand_streams, track_streams, whole_body_streams
 from kinecho.devices.webcam.fusion import TRAITS as CAMERA
 from kinecho.devices.webcam.video import VIDEO_SUFFIXES, read_hand_video
 from kinecho.human.bodies import is_body_clip, read_body_clip
@@ -51,6 +51,11 @@ def lead_in_s(rig: Rig) -> float:
 
 def open_recording(path: Path, rig: Rig, *, real: bool = False) -> Playback:
     config = rig.config
+    if is_body_clip(path) and rig.legs:
+        source = PlaybackSource(whole_body_streams(body := read_body_clip(path)), lead_in_s(rig), path)
+        return Playback(rig, source, rot.NO_TURN, rig.home, body.notes)
+    if rig.legs:
+        raise InputError(path, f"{rig.place} follows a whole body, and this holds none", "Give a BVH or AMASS file.")
     if is_body_clip(path):
         streams = body_streams(body := read_body_clip(path), config.safety)
         notes = [f"Spikes that were bridged, in poses: {streams.spikes}."] if streams.spikes else []

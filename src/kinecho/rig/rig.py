@@ -18,6 +18,7 @@ from kinecho.kinematics.model import Model
 from kinecho.retarget.methods import choose_method
 from kinecho.rig.config import FingersConfig, RigConfig, RobotConfig, find_rig, parse_config, read_config
 from kinecho.rig.contacts import check_contact_names, rig_collisions
+from kinecho.rig.legs import Legs
 from kinecho.rig.tips import Assignment, assign
 from kinecho.robots.arms import mounted
 from kinecho.robots.assembly import Assembly, Part
@@ -41,9 +42,11 @@ class Rig:
         """`load` returns the model that a robot's `model` key names, and `capsules` its shapes, if they are known."""
         self.config, self.place, self.period_s = config, place, 1.0 / config.rate_hz
         self._load, self._known_capsules = load, capsules or {}
-        if not config.sides:
+        if not config.sides and not config.body:
             raise InputError(place, "nothing is driven", f"Add a [{config.only or 'right'}.wrist] or a fingers table.")
-        self.assembly = Assembly(self._parts(load))
+        parts = self._parts(load)
+        self.legs = Legs(config, place, parts[0].model) if config.body else None
+        self.assembly = Assembly(self.legs.parts if self.legs else parts)
         self.hands: dict[Side, Hand] = {}
         self.curls: dict[Side, dict[str, list[str]]] = {}
         self.tips: dict[Tracked, Assignment] = {}
@@ -63,14 +66,20 @@ class Rig:
             part: self.indices([*(self.tips[part].joints if part in self.tips else ()), *self.fingers.get(part, ())])
             for part in dict.fromkeys([*self.tips, *self.fingers])
         }
-        """The joints that each side, and the head, drives."""
+        """The joints that each side, the head, or the body drives."""
+        if self.legs:
+            self.joints["body"] = self.indices(self.assembly.joint_names)
+        own = {name: part.model for name, part in self.assembly.parts.items() if name in config.robots}
         driven = np.unique(np.concatenate([self.indices(()), *self.joints.values()]))
         within = {name: driven[(at.start <= driven) & (driven < at.stop)] for name, at in self.assembly.spans.items()}
-        self.robot_joints = {name: joints for name, joints in within.items() if len(joints)}
+        self.robot_joints = {name: joints for name, joints in within.items() if len(joints) and name in own}
         """The driven joints of each robot that has any."""
-        self.arm_joints = np.unique(self.indices([joint for tip in self.tips.values() for joint in tip.joints]))
+        arms = self.legs.arms if self.legs else [tip.joints for tip in self.tips.values()]
+        self.arm_joints = np.unique(self.indices([joint for arm in arms for joint in arm]))
         finger_joints = self.indices([joint for joints in self.fingers.values() for joint in joints]).tolist()
-        columns = [self._limits(name, part.model, finger_joints) for name, part in self.assembly.parts.items()]
+        columns = [self._limits(name, model, finger_joints) for name, model in own.items()]
+        if self.legs:
+            columns.insert(0, self.legs.base_limits(columns[0][0]))
         self.home, *limits = np.ascontiguousarray(np.concatenate([np.zeros((5, 0)), *columns], axis=1))
         self.limits = Limits(*limits)
 
@@ -94,11 +103,14 @@ class Rig:
     @cached_property
     def capsules(self) -> dict[str, list[Capsule]]:
         """Each robot's. They rest on its meshes, so an episode carries them."""
-        models = {name: (self.config.robots[name].model, part.model) for name, part in self.assembly.parts.items()}
+        robots = self.config.robots
+        models = {name: (robots[name].model, x.model) for name, x in self.assembly.parts.items() if name in robots}
         return {name: self._known_capsules.get(key) or fit_capsules(model) for name, (key, model) in models.items()}
 
     @cached_property
     def collisions(self) -> Collisions:
+        if self.legs:
+            return self.legs.collisions(self.assembly, self.capsules, self.home)
         joints = [j for tip in self.tips.values() for j in tip.joints], [j for js in self.fingers.values() for j in js]
         return rig_collisions(self.config, self.assembly, self.capsules, joints, self.home)
 
@@ -113,7 +125,7 @@ class Rig:
     def _parts(self, load: Callable[[str], Model]) -> list[Part]:
         config = self.config
         used = [(f"{s}.{key}", drive.robot) for s, drives in config.sides.items() for key, drive in drives if drive]
-        used += [("head", config.head.robot)] if config.head else []
+        used += [(key, drive.robot) for key, drive in (("head", config.head), ("body", config.body)) if drive]
         for key, name in used:
             if name not in config.robots:
                 raise InputError(

@@ -21,8 +21,10 @@ from kinecho.control.monitor import Monitor
 from kinecho.control.pace import Pace
 from kinecho.control.reasons import Reason
 from kinecho.control.settings import Mapping
+from kinecho.control.stance import Stance
 from kinecho.control.tick import Controller, Limb
 from kinecho.control.tips import Tip, Tips
+from kinecho.human import frames
 from kinecho.human.calibration import Calibration
 from kinecho.human.curl import CurlMeter, KeypointCurls
 from kinecho.human.samples import SIDES, TRACKED, Action, Event, Sample, Side, Tracked
@@ -37,6 +39,7 @@ from kinecho.retarget.method import FingerMethod
 from kinecho.retarget.methods import build_method, choose_method
 from kinecho.retarget.pinch import PinchRetargeter
 from kinecho.rig.config import FingersConfig, parse_config
+from kinecho.rig.legs import Legs
 from kinecho.rig.rig import Rig
 from kinecho.rig.solvers import build_solvers, robot_palm
 from kinecho.spatial.filters import OneEuro
@@ -55,6 +58,8 @@ class Setup:
     def controller(self, start: Array, pace: float = 1.0) -> Controller:
         """Build a disengaged controller that holds the joints at `start`. With no sides, only a policy can drive it."""
         rig, traits, mapping = self.rig, self.traits, self.mapping
+        if rig.legs:
+            return self._body_controller(rig.legs, start, pace)
         solvers = build_solvers(rig) if traits.wrist else {}
         limbs = [self._limb(part, solvers) for part in (TRACKED[-1], *SIDES) if part in traits.sides]
         if not rig.config.robots:
@@ -80,6 +85,22 @@ class Setup:
         monitor = Monitor(rig.robot_joints, rig.arm_joints, rig.assembly.joint_names, rig.config.safety)
         return Controller(limbs, tips, guard, monitor, Pace(rig.arm_joints, pace), rig.config.safety, traits)
 
+    def _body_controller(self, legs: Legs, start: Array, pace: float) -> Controller:
+        rig, traits, safety, joints = self.rig, self.traits, self.rig.config.safety, self.rig.joints["body"]
+        if traits.sides and (traits.feeds or not traits.body):
+            cure = "Give one input that has a skeleton: natnet://HOST, or a BVH or AMASS file."
+            raise InputError(rig.place, "it follows a whole body, which this input does not give", cure)
+        intake, modes, walker = Intake(traits, safety, None), Modes(safety.debounce_s), legs.walker(rig.home)
+        limbs = [Limb("body", intake, modes, None, None, joints, joints, NO_TURN, walker=walker)] * traits.body
+        groups = np.zeros(len(start), np.intp)  # The arms give way, so that the legs never have to.
+        for group, arm in enumerate([legs.waist, *legs.arms], start=1):
+            groups[rig.indices(arm)] = group
+        guard = Guard(rig.limits, start, rig.period_s, rig.collisions, groups)
+        stance = Stance(rig.home, rig.period_s / safety.blend_s)
+        monitor = Monitor(rig.robot_joints, rig.arm_joints, rig.assembly.joint_names, safety, stance)
+        tips = Tips([], Mapping(), None)
+        return Controller(limbs, tips, guard, monitor, Pace(rig.arm_joints, pace), safety, traits, stance)
+
     @property
     def mapping(self) -> Mapping:
         """The rig's, less whatever would compare the places of parts that no one device tracks together."""
@@ -104,6 +125,8 @@ class Setup:
             for feed, x in enumerate(self.traits.each)
             for side in x.sides
         ]
+        for sample in samples if self.traits.body else ():
+            sample.body = frames.standing()
         controller.tick(0, samples, [Event(Action.CLUTCH)], state)
 
     @cached_property
@@ -112,6 +135,7 @@ class Setup:
         robots = {
             config.robots[name].model: {"xml": text.xml, "attached": text.attached, "capsules": self.rig.capsules[name]}
             for name, text in ((name, part.model.description) for name, part in parts.items())
+            if name in config.robots
         }
         return {
             "rig.json": config.model_dump_json(),
@@ -151,9 +175,9 @@ class Setup:
         tip = self._tip(driven, arm, axes, *solvers[driven]) if arm.wrist and driven in solvers else None
         leader = self._leader(side, arm) if arm.joints and driven in rig.tips else None
         fingers, unusable = None, Reason.NONE
-        keys = config.sides[driven].fingers if driven != "head" and driven in rig.hands else None
+        keys = config.sides[driven].fingers if driven in SIDES and driven in rig.hands else None
         spared = rig.indices(rig.fingers[driven] if keys and keys.method == "wrist" else ())
-        if side != "head" and driven != "head" and keys and hand.fingers and not len(spared):
+        if side in SIDES and driven in SIDES and keys and hand.fingers and not len(spared):
             fingers = self._fingers(side, driven, hand)
             unusable = Reason.NONE if fingers else Reason.NOT_CALIBRATED
         if config.robots:
@@ -172,7 +196,7 @@ class Setup:
 
     def _tip(self, driven: Tracked, traits: Traits, axes: Quat, solver: TipSolver, index: int) -> Tip:
         mapping, palms = self.mapping, None
-        if driven == "head":
+        if driven not in SIDES:
             mapping = Mapping(gain=mapping.gain, mirror=mapping.mirror)
         elif traits.palm_wxyz and (mapping.touch or mapping.mode != "relative"):
             T_tip_palm = robot_palm(self.rig, driven)

@@ -1,14 +1,23 @@
 """A rig's simulated world."""
 
+from pathlib import Path
+
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
+from kinecho.control.balance.trackers import build_tracker
 from kinecho.rig.contacts import fixtures
 from kinecho.rig.rig import Rig
 from kinecho.sim.cube import CubeInBox
+from kinecho.sim.legged import LeggedWorld
 from kinecho.sim.world import World
 
 
-def build_world(rig: Rig, start: Array, *, seed: int = 0) -> World:
+def build_world(rig: Rig, start: Array, *, seed: int = 0, real_time: bool = False) -> World:
+    """`real_time` says that the loop cannot wait for a learned tracker."""
+    if rig.legs and rig.config.body:
+        policy = Path(rig.place).parent / Path(name).expanduser() if (name := rig.config.body.policy) else None
+        tracker = build_tracker(rig.legs.body, policy, real_time=real_time)[0]
+        return LeggedWorld(rig.assembly, rig.home, rig.legs.body, tracker, fixtures(rig.config, rig.assembly))
     scene, task = rig.config.scene, None
     if scene.task == "cube-in-box":
         task = CubeInBox(scene.table_xyz, tuple(1.0 if side == "left" else -1.0 for side in rig.config.sides))

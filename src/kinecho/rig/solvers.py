@@ -1,7 +1,7 @@
 """The solvers that move a rig's tips."""
 
 from kinecho.base.errors import InputError
-from kinecho.human.samples import Side, Tracked
+from kinecho.human.samples import SIDES, Side, Tracked
 from kinecho.retarget.arm.human import HumanSolver, stance
 from kinecho.retarget.arm.network import ElbowNetwork
 from kinecho.retarget.arm.settings import ArmSettings
@@ -23,10 +23,10 @@ def build_solvers(rig: Rig) -> dict[Tracked, tuple[TipSolver, int]]:
     solvers: dict[Tracked, tuple[TipSolver, int]] = {}
     for parts in share_a_body(rig.assembly.model, rig.tips):
         first = parts[0]
-        if len(parts) == 1 and first != "head" and rig.tips[first].moves == rig.tips[first].turns:
+        if len(parts) == 1 and first in SIDES and rig.tips[first].moves == rig.tips[first].turns:
             solvers[first] = arm_solver(rig, first), 0
             continue
-        wrists = {part: _wrist(rig, part) for part in parts if part != "head"}
+        wrists = {part: _wrist(rig, part) for part in parts if part in SIDES}
         if rig.config.stuck != "hold" or any(wrist.method != "spare" for wrist in wrists.values()):
             cause = "tips that share a body are solved in one way, and only hold when they are stuck"
             raise InputError(rig.place, cause, "Leave out `stuck`, and each wrist's `method`.")

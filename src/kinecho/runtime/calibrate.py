@@ -43,7 +43,7 @@ def run_wizard(
                 return wizard.outcome
             if event.action is Action.RESET:
                 wizard.restart()
-            elif event.action in (Action.CLUTCH, Action.TAKE, Action.START) and event.side != "head":
+            elif event.action in (Action.CLUTCH, Action.TAKE, Action.START) and event.side in (None, "left", "right"):
                 wizard.press(event.side)
         if now_ns - heard_ns > SILENCE_NS:
             wizard.outcome = _silence(wizard, trouble)

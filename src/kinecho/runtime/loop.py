@@ -55,7 +55,7 @@ class Loop:
         try:
             for now_ns in ticks:
                 self.step(now_ns)
-                if self.ending and not self.controller.guard.velocity.any():
+                if self.ending and self.controller.at_rest:
                     break
         except BaseException:
             self._brake(ticks)
@@ -64,9 +64,11 @@ class Loop:
             self.takes.end("interrupted")
 
     def _brake(self, ticks: Iterator[int]) -> None:
-        """Bring the robot to rest with nothing but the guard, since anything else may be what failed."""
-        guard = self.controller.guard
-        guard.follow[:] = False
-        while guard.velocity.any():
+        """Bring the robot to rest with only the guard, and a stance if it has legs: all else may be what failed."""
+        guard, stance = self.controller.guard, self.controller.stance
+        while not self.controller.at_rest:
             next(ticks, None)
+            guard.follow[:] = False
+            if stance:
+                stance.steer(guard, guard.position)
             self._robot.send(guard.step())

@@ -1,7 +1,7 @@
 """`kinecho run`."""
 
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,6 +39,7 @@ def run(
     operator: Operator = DEFAULT_OPERATOR,
     calibrate: bool = False,
     calibration: Path | None = None,
+    policy: Path | None = None,
     grasp: Path | None = None,
     real: Real = False,
     yes: Yes = False,
@@ -67,6 +68,8 @@ def run(
         Calibrate first, on the same page, and store the result.
     calibration
         A calibration file to use, in place of the operator's stored one.
+    policy
+        For a rig on its own feet: a learned tracker, as an ONNX file or the TOML file that describes one.
     grasp
         A policy from `kinecho train grasp`. It has the fingers, and you steer the wrists.
     fast
@@ -93,6 +96,14 @@ def run(
 
     loaded, keys = Rig.load(rig, overrides), bind(pedals)
     live = are_devices(names := inputs or loaded.config.input.sources)
+    body = loaded.config.body
+    if policy and not body:
+        raise InputError("--policy", "it balances a robot, and this rig has no [body]", "Use `kinecho rollout`.")
+    if body and (real or calibrate):
+        cause = "a whole body is followed only in simulation" if real else "a skeleton needs no calibration"
+        raise InputError("--real" if real else "--calibrate", cause, "Leave it out.")
+    if body and policy:
+        loaded = loaded.changed(body=body.model_dump() | {"policy": str(policy.absolute())})
     if fast and real:
         raise InputError("--fast", "a real robot runs in real time", "Leave out one of --fast and --real.")
     if fast and live:
@@ -104,9 +115,12 @@ def run(
     with ExitStack() as stack:
         say, page = stack.enter_context(messages()), None
         loaded, start, source, name, known = stack.enter_context(open_input(names, loaded, operator, say, real=real))
-        world, kind = build_world(loaded, start), kind_to_calibrate(source.traits) if calibrate else ""
-        policy = GraspPolicy.load(grasp) if grasp else None
-        if sides := policy.check_fit(loaded, () if real else world.read().objects, grasp) if policy else []:
+        world, kind = (
+            build_world(loaded, start, real_time=not fast),
+            kind_to_calibrate(source.traits) if calibrate else "",
+        )
+        grip = GraspPolicy.load(grasp) if grasp else None
+        if sides := grip.check_fit(loaded, () if real else world.read().objects, grasp) if grip else []:
             loaded = loaded.wrists_only(sides)
         if live and not calibrate:
             known = stored_calibration(loaded, source.traits, operator, calibration)
@@ -138,8 +152,8 @@ def run(
         label = grasp.name if grasp else ""
         options = RunOptions(source_name=name, record=record, task=task, policy_name=label, fast=fast, say=say)
         session = Session(setup, source, robot, options, cameras)
-        if policy:
-            stack.enter_context(closing(Assist(session.loop, loaded, policy, sides, say, inline=fast)))
+        if grip:
+            Assist(session.loop, loaded, grip, sides, say, inline=fast)
         if setup.mapping != loaded.config.mapping:
             say("No one input tracks both the head and the hands, so they are followed relative to where they engage.")
         stack.enter_context(quit_on_signals(session.loop.post))

@@ -44,7 +44,7 @@ class Log:
 
     def driven(self, side: Tracked) -> Tracked:
         """The robot's side, for one of the operator's."""
-        return _ACROSS[side] if self._mirror else side
+        return _ACROSS.get(side, side) if self._mirror else side
 
     def notes(self, who: str) -> list[str]:
         """A warning may last one tick, so each stays long enough to be read. A refused press comes first."""

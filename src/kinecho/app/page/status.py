@@ -35,7 +35,7 @@ _DRIVERS = {
 
 def run_status(rig: Rig, log: Log, record: TickRecord, recorder: Recorder | None, goal: int | None) -> Json:
     loop, pilot = log.loop, record.pilot
-    limbs = sorted(record.limbs, key=lambda limb: ("left", "head", "right").index(limb.side))
+    limbs = sorted(record.limbs, key=lambda limb: ("left", "head", "body", "right").index(limb.side))
     cards = [_card(log, limb.side, limb.mode, limb.explain(limb.cause)) for limb in limbs]
     following = any(limb.mode is Mode.FOLLOWING for limb in limbs)
     driver = ""

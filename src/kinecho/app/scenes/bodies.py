@@ -8,13 +8,14 @@ import numpy as np
 import viser
 from scipy.ndimage import gaussian_filter1d
 
-from kinecho.app.scenes.robot import Robot, carried_map
+from kinecho.app.scenes.robot import Robot
 from kinecho.app.scenes.sticks import Sticks
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.body import POINTS
 from kinecho.human.samples import SIDES
 from kinecho.kinematics.model import Model
+from kinecho.retarget.carried import carried_map
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.playback import base_poses
 from kinecho.robots.humanoid import Humanoid, recognise_humanoid

@@ -46,7 +46,8 @@ class EpisodeScene:
     def __init__(self, episode: Episode) -> None:
         self._rig = rig = (setup := recorded_setup(episode)).rig
         self._operator = Operator(setup)
-        self._spool, self._model = Spool(episode), build_world(rig, rig.home).model
+        drawn = rig.changed(body={"robot": rig.legs.robot}) if rig.legs else rig  # It needs no tracker's weights.
+        self._spool, self._model = Spool(episode), build_world(drawn, rig.home).model
         self.t = self._spool.t
 
     def draw(self, server: viser.ViserServer) -> None:

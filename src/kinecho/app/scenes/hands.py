@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import viser
 
-from kinecho.app.scenes.robot import Robot, carried_map
+from kinecho.app.scenes.robot import Robot
 from kinecho.app.scenes.sticks import Sticks
 from kinecho.human.hand import KNUCKLES, WRIST, PalmFrame
 from kinecho.kinematics.model import Model
+from kinecho.retarget.carried import carried_map
 from kinecho.retarget.motion import Motion
 from kinecho.robots.handmap import HandMap
 from kinecho.robots.recognise import recognise_hand

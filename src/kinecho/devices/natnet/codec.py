@@ -1,4 +1,4 @@
-"""NatNet's packets, parsed by the `natnet` package, as samples of the hands and the head."""
+"""NatNet's packets, parsed by the `natnet` package, as samples of the hands and the head, or of the body."""
 
 import math
 import re
@@ -13,7 +13,9 @@ from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError, suggest
 from kinecho.base.schema import Document
 from kinecho.control.interfaces import Traits
+from kinecho.devices.natnet.bones import find_joints
 from kinecho.devices.receiver import MalformedError, nanoseconds
+from kinecho.human import frames
 from kinecho.human.samples import SIDES, TRACKED, Flag, Sample, Side, Tracked
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -66,17 +68,17 @@ class _Buffer(PacketBuffer):  # type: ignore[misc]
 
 
 class Decoder:
-    def __init__(self, options: Options, place: str) -> None:
+    def __init__(self, options: Options, place: str, body: bool = False) -> None:
         self.server: Any = None
         self.scene: Scene | None = None
-        self._options, self._place = options, place
+        self._options, self._place, self._body = options, place, body
 
     def feed(self, data: bytes, arrived_ns: int) -> list[Sample]:
         kind, message = self._parse(data)
         if kind == SERVER_INFO:
             self.server = message
         elif kind == DESCRIPTIONS and self.scene is None:
-            self.scene = Scene(message, self._options, self._place)
+            self.scene = Scene(message, self._options, self._place, self._body)
         elif kind == FRAME and self.scene is not None:
             return self.scene.samples(message, arrived_ns)
         return []
@@ -97,10 +99,10 @@ class Decoder:
 class Scene:
     """Which of Motive's rigid bodies and bones are the operator's."""
 
-    def __init__(self, described: Any, options: Options, place: str) -> None:
+    def __init__(self, described: Any, options: Options, place: str, body: bool = False) -> None:
         self._T_world_stage, self._place = T_WORLD_STAGE[options.up], place
         bodies, skeletons = ({x.name: x for x in found} for found in (described.rigid_bodies, described.skeletons))
-        named = {part: name for part in TRACKED if (name := getattr(options, part))}
+        named = {part: name for part in TRACKED if (name := getattr(options, part)) and not body}
         skeleton = None
         if options.skeleton or (skeletons and not named):
             skeleton = self._choose("skeleton", options.skeleton, skeletons)
@@ -117,11 +119,13 @@ class Scene:
             side: [ids.get(f"{side[0]}{finger.lower()}{joint}") for finger in FINGERS for joint in (1, 2, 3)]
             for side in SIDES
         }
+        self._joints = find_joints(ids, place) if body else {}
         sides = tuple(part for part in TRACKED if part in self._bodies or part in self._parts)
+        sides = ("body",) if body else sides
         if not sides:
             cure = f"Name them, as in ?right=NAME. It streams: {', '.join([*bodies, *skeletons]) or 'nothing'}."
             raise InputError(place, "Motive streams no rigid body or bone for a hand or the head", cure)
-        by_bones = all(side in self._parts for side in SIDES if side in sides)
+        by_bones = not body and all(side in self._parts for side in SIDES if side in sides)
         fingered = by_bones and all(None not in self._fingers[side] for side in SIDES)
         self.traits = Traits(
             kind="natnet",
@@ -140,6 +144,8 @@ class Scene:
         own = (skeleton for skeleton in frame.skeletons or () if skeleton.id_num == self._skeleton)
         bones = {bone.id_num & 0xFFFF: bone for skeleton in own for bone in skeleton.rigid_bodies}
         placed, samples = self._placed(bones), []
+        if self._joints:
+            return [self._whole(bones, placed, Sample("body", device_ns, arrived_ns))]
         for part in self.traits.sides:
             samples.append(sample := Sample(part, device_ns, arrived_ns))
             body = bodies.get(self._bodies[part]) if part in self._bodies else bones.get(self._parts[part])
@@ -148,10 +154,22 @@ class Scene:
                 sample.flags = (Flag.UNTRACKED,)
                 continue
             sample.wrist = self._T_world_stage @ pose @ self._T_world_stage.inverse()
-            if part != "head" and part in self._parts:
+            if part in SIDES and part in self._parts:
                 sample.wrist @= T_BONE_PALM[part]
                 sample.keypoints = self._keypoints(part, pose, placed) if self.traits.fingers else None
         return samples
+
+    def _whole(self, bones: dict[int, Any], placed: dict[int, Pose], sample: Sample) -> Sample:
+        if any(number not in placed or bones[number].tracking_valid is False for number in self._joints.values()):
+            sample.flags = (Flag.UNTRACKED,)
+        elif not all(abs(math.hypot(*bones[number].rot) - 1.0) < 0.05 for number in self._joints.values()):
+            sample.flags = (Flag.INVALID,)
+        else:
+            T_world_stage, T_stage_world = self._T_world_stage, self._T_world_stage.inverse()
+            poses = {joint: T_world_stage @ placed[number] @ T_stage_world for joint, number in self._joints.items()}
+            sample.body = frames.from_bones(poses)
+            sample.wrist = frames.pelvis_of(sample.body)
+        return sample
 
     def _choose(self, option: str, name: str | None, found: dict[str, Any]) -> Any:
         if name is None and len(found) > 1:

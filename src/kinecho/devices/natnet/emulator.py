@@ -5,18 +5,25 @@ import struct
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 
 from kinecho.base.errors import InputError
 from kinecho.devices.natnet import codec
+from kinecho.devices.natnet.bones import NAMES
 from kinecho.devices.playback.performance import Moment
+from kinecho.human import frames
 from kinecho.human.samples import SIDES, TRACKED
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
 _SKELETON, _NO_PARENT, _PATIENCE_S = 7, 2**32 - 1, 5.0
-_PARENTS: dict[str, str | None] = {"Hip": None, "Head": "Hip", "LHand": "Hip", "RHand": "Hip"} | {
+_CHAINS: list[tuple[str, ...]] = [("Hip", "Chest", "Head")]
+_CHAINS += [("Chest", *(side + bone for bone in ("UArm", "FArm", "Hand"))) for side in "LR"]
+_CHAINS += [("Hip", *(side + bone for bone in ("Thigh", "Shin", "Foot", "Toe"))) for side in "LR"]
+_PARENTS: dict[str, str | None] = {"Hip": None} | {bone: parent for x in _CHAINS for parent, bone in pairwise(x)}
+_PARENTS |= {
     f"{side}{finger}{joint}": f"{side}{finger}{joint - 1}" if joint > 1 else f"{side}Hand"
     for side in "LR"
     for finger in codec.FINGERS
@@ -74,7 +81,9 @@ class Motive:
 
     def _bones(self, moment: Moment) -> dict[str, Pose]:
         head = moment.poses.get("head")
-        bones = {"Hip": Pose((0.0, 0.0, 0.9), rot.from_rotvec((0.0, 0.0, 0.3))), **({"Head": head} if head else {})}
+        whole = frames.to_bones(moment.body)
+        bones = {NAMES[joint]: pose for joint, pose in whole.items() if not joint.endswith(("head", "wrist"))}
+        bones |= {"Head": head} if head else {}
         for side in (side for side in SIDES if side in moment.poses):
             letter, points = side[0].upper(), moment.keypoints(side)[1:].reshape(5, 4, 3)
             bones[f"{letter}Hand"] = moment.poses[side] @ codec.T_BONE_PALM[side].inverse()

@@ -17,13 +17,15 @@ _ASK_S, _KEEP_ALIVE_S = 0.2, 1.0
 
 
 class NatNetSource(DatagramReceiver):
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, *, body: bool = False) -> None:
+        """With `body`, it gives a skeleton whole, in place of its hands and head."""
         super().__init__(address)
+        self._body = body
         self._server, self._options = host_and_port(address, codec.COMMAND_PORT), options_of(address, codec.Options)
         self._open()
 
     def _serve(self) -> None:
-        self._decoder, self._sent_s = codec.Decoder(self._options, self.address), -_KEEP_ALIVE_S
+        self._decoder, self._sent_s = codec.Decoder(self._options, self.address, self._body), -_KEEP_ALIVE_S
         self._peer = socket.gethostbyname(self._server[0]), self._server[1]
         self._silence = "Motive does not answer", "Enable NatNet in its streaming settings, and check its address."
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as self._link:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array
+from kinecho.human import frames
 from kinecho.human.bodies import is_body_clip, read_body_clip
 from kinecho.human.body import BodyClip
 from kinecho.human.clips import HandClip, read_hand_clip
@@ -38,6 +39,8 @@ class Moment:
     """The head's, and each palm's at its wrist."""
     shapes: dict[Side, Array]
     """Keypoints in the palm's frame."""
+    body: Array = field(default_factory=frames.standing)
+    """As in `human.frames`."""
 
     def keypoints(self, side: Side) -> Array:
         xyz, wxyz = self.poses[side]
@@ -49,6 +52,8 @@ class Performance:
     period_s: float
     poses: dict[Tracked, Array]
     shapes: dict[Side, Array]
+    bodies: Array = field(default_factory=lambda: frames.standing()[None])
+    """Unless the clip is of a whole body, one frame for all."""
 
     def __len__(self) -> int:
         return len(self.poses["head"])
@@ -65,7 +70,9 @@ class Performance:
         row = min(last - abs(frame % (2 * last) - last), len(self) - 1)
         rows = {part: poses[row].tolist() for part, poses in self.poses.items() if np.isfinite(poses[row]).all()}
         poses = {part: Pose(noise) @ Pose.from_flat(flat) for part, flat in rows.items()}
-        return Moment(frame * self.period_s, poses, {side: x[row] for side, x in self.shapes.items() if side in poses})
+        shapes = {side: x[row] for side, x in self.shapes.items() if side in poses}
+        body = frames.moved(self.bodies[min(row, len(self.bodies) - 1)], Pose(noise))
+        return Moment(frame * self.period_s, poses, shapes, body)
 
     def in_real_time(self) -> Iterator[Moment]:
         """Frames that are already overdue are left out."""
@@ -89,17 +96,22 @@ def _of_body(clip: BodyClip) -> Performance:
     """The person starts at the origin, facing forward."""
     across = clip.turns["pelvis"][0, :, 1]
     back = Rotation.from_rotvec((0.0, 0.0, math.atan2(across[0], across[1])))
-    origin, shapes = clip.points["pelvis"][0] * (1.0, 1.0, 0.0), {}
-    parts: dict[Tracked, tuple[Array, Array]] = {"head": (clip.points["head"], clip.turns["head"])}
+    origin, floor, shapes = clip.points["pelvis"][0] * (1.0, 1.0, 0.0), np.outer(clip.floor, (0.0, 0.0, 1.0)), {}
+    parts: dict[Tracked, tuple[Array, Array]] = {"head": (clip.points["head"] - floor, clip.turns["head"])}
     for side in SIDES:
-        parts[side] = clip.points[f"{side}_wrist"], clip.turns[f"{side}_hand"] @ rot.to_matrix(hanging_palm(side))
+        parts[side] = (
+            clip.points[f"{side}_wrist"] - floor,
+            clip.turns[f"{side}_hand"] @ rot.to_matrix(hanging_palm(side)),
+        )
         relaxed = np.broadcast_to(grip_keypoints(side, 0.2), (len(clip.t), 21, 3))
         shapes[side] = _in_palm(clip.hands[side], side)[1] if side in clip.hands else relaxed
     poses = {
         part: np.c_[back.apply(points - origin), (back * Rotation.from_matrix(turns)).as_quat(scalar_first=True)]
         for part, (points, turns) in parts.items()
     }
-    return Performance(_period_s(clip.t), poses, shapes)
+    T_world_clip = Pose(wxyz=rot.from_matrix(back.as_matrix())) @ Pose(rot.vec3(-origin))
+    bodies = np.array([frames.moved(frame, T_world_clip) for frame in frames.frames_of(clip)])
+    return Performance(_period_s(clip.t), poses, shapes, bodies)
 
 
 def _of_hand(clip: HandClip) -> Performance:

@@ -27,6 +27,7 @@ class PlaybackSource:
             delay_s=step_s,
             palm_wxyz=rot.NO_TURN if streams.palms else None,
             recorded=True,
+            spiky=streams.bodies is not None,
         )
         self._streams, self._next = streams, 0
         usable = (row for row in range(len(streams.t)) if not defect(self._samples(row, 0, 0)[0], self.traits))
@@ -61,4 +62,6 @@ class PlaybackSource:
                 sample.wrist = Pose.from_flat(poses[row].tolist())
             if (keypoints := self._streams.keypoints.get(sample.side)) is not None:
                 sample.keypoints = keypoints[row]
+            if self._streams.bodies is not None:
+                sample.body = self._streams.bodies[row]
         return samples

@@ -9,6 +9,7 @@ from kinecho.base.arrays import Array, Flags, Indices
 from kinecho.control.settings import Safety
 from kinecho.human.body import BodyClip
 from kinecho.human.clips import HandClip
+from kinecho.human.frames import frames_of
 from kinecho.human.hand import WRIST, hanging_palm, palm_rotation
 from kinecho.human.samples import SIDES, Side, Tracked
 from kinecho.human.tracks import WristTrack
@@ -30,6 +31,8 @@ class Streams:
     """Whether a wrist's axes are the palm's."""
     spikes: int = 0
     """Poses that were bridged."""
+    bodies: Array | None = None
+    """As in `human.frames`."""
 
 
 def track_streams(track: WristTrack, side: Side) -> Streams:
@@ -41,6 +44,12 @@ def hand_streams(clip: HandClip) -> Streams:
         return Streams(clip.t, {}, {clip.side: clip.keypoints})
     turns = [rot.from_matrix(palm_rotation(frame, clip.side)) for frame in clip.keypoints]
     return Streams(clip.t, {clip.side: np.c_[clip.keypoints[:, WRIST], turns]}, {clip.side: clip.keypoints})
+
+
+def whole_body_streams(clip: BodyClip) -> Streams:
+    bodies = frames_of(clip)
+    turns = [rot.from_matrix(R) for R in clip.turns["pelvis"]]
+    return Streams(clip.t - clip.t[0], {"body": np.c_[bodies[:, 0], turns]}, palms=False, bodies=bodies)
 
 
 def body_streams(clip: BodyClip, safety: Safety) -> Streams:

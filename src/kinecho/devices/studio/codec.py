@@ -11,7 +11,7 @@ from kinecho.base.files import MIB
 from kinecho.control.interfaces import Traits
 from kinecho.devices.receiver import MalformedError, nanoseconds
 from kinecho.human.hand import palm_rotation
-from kinecho.human.samples import TRACKED, Flag, Sample, Tracked
+from kinecho.human.samples import SIDES, TRACKED, Flag, Sample, Tracked
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
@@ -78,7 +78,7 @@ class Decoder:
             return Sample(part, device_ns, arrived_ns, flags=(Flag.UNTRACKED,))
         points = np.array([_position(body[name]) for name in (BONES[part], *fingers)])
         x, y, z, w = (float(body[BONES[part]]["rotation"][axis]) for axis in "xyzw")
-        if part == "head" or not fingers:
+        if part not in SIDES or not fingers:
             return Sample(part, device_ns, arrived_ns, Pose(rot.vec3(points[0]), (w, -z, x, -y)))
         wrist = Pose(rot.vec3(points[0]), rot.from_matrix(palm_rotation(points, part)))
         return Sample(part, device_ns, arrived_ns, wrist, keypoints=points)

@@ -60,7 +60,7 @@ class Decoder:
             for sample in samples:
                 if (given := frame[sample.side]) is None:
                     continue
-                if sample.side == "head":
+                if sample.side not in SIDES:
                     sample.wrist = _pose(given) @ T_WORLD_XR.inverse()
                 elif "buttons" in given:
                     buttons[sample.side] = [*_numbers(given["buttons"][:8]).tolist(), *[0.0] * 8]

@@ -41,7 +41,7 @@ class Controls:
     ) -> list[Event]:
         events = [event for side in SIDES for event in self._presses(side, buttons.get(side))]
         for sample in samples:
-            if sample.side == "head":
+            if sample.side not in SIDES:
                 continue
             if sample.side in buttons or sample.keypoints is None or not math.isfinite(sample.keypoints.sum()):
                 self._gestures.pop(sample.side, None)

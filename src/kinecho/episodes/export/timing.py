@@ -1,5 +1,6 @@
 """How far each joint's commands and each camera's frames are shifted, so that a row shows one moment."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -45,5 +46,7 @@ def time_takes(takes: Sequence[Take], shape: Shape, fps: int, options: ExportOpt
         cameras = {name: given.get(name, measured.cameras_s.get(name)) for name in cameras}
         if options.to == "aloha" and episodes[0].info.get("robot") == "real":
             rows_ahead = 2  # ALOHA's loader starts a real robot's actions one row early, which would shift them twice.
+    if json.loads(Episode(takes[0].path).files.get("rig.json", "{}")).get("body"):
+        joints = dict.fromkeys(joints)  # A tracker takes its reference whole, and as it was sent.
     leads = [0.0 if delay_s is None else delay_s - rows_ahead / fps for delay_s in joints.values()]
     return Timing(fps, np.array(leads), joints, cameras)

@@ -28,10 +28,13 @@ _RELEASE_S, _LANDING_S = 0.15, 0.1
 class Contacts:
     """Reads frames in order, a few or many at a time."""
 
+    STATE = ("bits",)
+
     def __init__(self, bases: Array | None = None) -> None:
         """`bases` are the heights at which each heel and toe rests. By default, the lowest that each has been."""
         self._memory, self._last = np.full((2, 2, 6), np.nan), np.zeros((2, FIELDS))
         self._memory[:, :, _BASE], self._memory[:, :, _LEARNS] = (_HIGHEST_BASE, 1.0) if bases is None else (bases, 0.0)
+        self.bits = [self._memory.view(np.int64), self._last.view(np.int64)]
 
     def read(self, person: Person) -> Array:
         """Return (T, 2, FIELDS). A frame that is not finite repeats the one before."""

@@ -39,6 +39,8 @@ class Style:
 class Follower:
     """Never reads ahead, and gives the same rows however the frames are split between calls."""
 
+    STATE = ("_started", "bits")
+
     def __init__(self, puppet: Puppet, collisions: Collisions, style: Style) -> None:
         limbs, self._aims = limb_terms(puppet)
         feet = [Orientation(frame(f"{side}_foot"), huber=HUBER) for side in SIDES]
@@ -52,6 +54,7 @@ class Follower:
         self._follow = bind(f.follow, self._solver, self._aims, example=example)
         joints[f.REST], joints[f.STIFFNESS] = puppet.rest, stiffnesses(puppet)
         joints[f.REST_WEIGHT] = REST_WEIGHT * joints[f.STIFFNESS]
+        self.bits = [table.view(np.int64) for table in self._solver[4:]]
         self.reset()
 
     def reset(self) -> None:

@@ -20,17 +20,19 @@ _FRAMES_A_REPORT = 2000
 class Live:
     """A method's frame-by-frame form."""
 
+    STATE = ("follower", "contacts")
+
     def __init__(self, follower: Follower) -> None:
-        self._follower = follower
+        self.follower = follower
         self.reset()
 
     def reset(self) -> None:
-        self._follower.reset()
-        self._contacts = Contacts()
+        self.follower.reset()
+        self.contacts = Contacts()
 
     def advance(self, person: Person, progress: Progress = lambda _: None) -> Array:
         """Return one `q` a frame, or NaN where there is none."""
-        return follow_all(self._follower, person, self._contacts.read(person), progress)
+        return follow_all(self.follower, person, self.contacts.read(person), progress)
 
 
 class BodyMethod(Protocol):

@@ -40,7 +40,11 @@ class PlantedMethod:
         return rows, missing
 
     def live(self) -> Live:
-        return Live(Follower(self._puppet, self._puppet.collisions, LIVE))
+        return live_form(self._puppet)
+
+
+def live_form(puppet: Puppet) -> Live:
+    return Live(Follower(puppet, puppet.collisions, LIVE))
 
 
 def _smoothed(rows: Array, steps_s: Array) -> Array:

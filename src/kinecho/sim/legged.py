@@ -1,0 +1,77 @@
+"""A rig whose humanoid stands free, and follows the commands as a reference."""
+
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.control.balance.body import FreeBody
+from kinecho.control.balance.interfaces import PERIOD_S, State, Tracker
+from kinecho.control.balance.trackers import failure_of
+from kinecho.control.interfaces import Balance, RobotState
+from kinecho.control.reasons import Reason
+from kinecho.control.stance import JOINTS, PLACE, YAW, Stance, base_pose, base_values
+from kinecho.kinematics.collisions import Obstacle
+from kinecho.robots.assembly import Assembly
+from kinecho.sim.floor import Floor
+from kinecho.sim.scene import add_obstacles
+from kinecho.sim.world import World
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
+
+_EASED = 0.5
+
+
+class LeggedWorld(World):
+    """The physics is `floor`'s. The model and data of the world itself only mirror it, for pages and cameras."""
+
+    def __init__(
+        self, assembly: Assembly, home: Array, body: FreeBody, tracker: Tracker, fixtures: Sequence[Obstacle]
+    ) -> None:
+        super().__init__(assembly, home, PERIOD_S, None, fixtures=fixtures)
+        self.floor = Floor(body, lambda spec: add_obstacles(spec, fixtures, lambda _: (0.5, 0.5, 0.5, 1.0)))
+        self._body, self._tracker, self._home, self._stance = body, tracker, home, Stance(home, 1.0)
+        self._T_base_root = Pose(wxyz=body.upright_wxyz)
+        self._commanded, self._reference = home.copy(), self._qpos(home)
+        self._stand(home)
+
+    def read(self) -> RobotState:
+        return RobotState(self.data.qpos[self._slots], balance=self._balance)
+
+    def send(self, q: Array) -> None:
+        qpos, qvel = self._qpos(q), np.zeros(self._body.model.nv)
+        mujoco.mj_differentiatePos(self._body.model, qvel, PERIOD_S, self._reference, qpos)
+        self._commanded, self._reference = q, qpos
+        drive = self._tracker.step(State(qpos, qvel), self.floor.read())
+        self.floor.advance(drive, PERIOD_S)
+        self._mirror(self.data.qpos[self._slots[YAW]])
+        failure, fallen = failure_of(self._tracker), self._stance.has_fallen(q, self.data.qpos[self._slots])
+        notes = {Reason.HANDED_OVER: failure, Reason.NEEDS_STEP: drive.needs_step, Reason.EASING: drive.eased > _EASED}
+        self._balance = Balance(
+            (Reason.FALLEN,) if fallen else tuple(x for x, holds in notes.items() if holds), failure
+        )
+
+    def arm(self) -> None:
+        """Put a fallen robot back on its feet, and give a tracker that has failed another try."""
+        if Reason.FALLEN in self._balance.notes:
+            q = self._home.copy()
+            q[PLACE] = self._commanded[PLACE]
+            self._stand(q)
+        elif failure_of(self._tracker):
+            self._tracker.reset(self.floor.read())
+
+    def _stand(self, q: Array) -> None:
+        self.floor.place(State(self._qpos(q), np.zeros(self._body.model.nv)))
+        self._tracker.reset(self.floor.read())
+        self._balance = Balance()
+        self._mirror(q[YAW])
+
+    def _qpos(self, q: Array) -> Array:
+        return np.concatenate([(base_pose(q) @ self._T_base_root).flat(), q[JOINTS:]])
+
+    def _mirror(self, near_yaw: float) -> None:
+        qpos = self.floor.read().qpos
+        base = Pose.from_flat(qpos[:7].tolist()) @ Pose(wxyz=rot.inverse(self._T_base_root.wxyz))
+        self.data.qpos[self._slots] = np.concatenate([base_values(base, near_yaw), qpos[7:]])
+        mujoco.mj_kinematics(self.model, self.data)
