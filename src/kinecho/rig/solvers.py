@@ -26,7 +26,7 @@ def build_solvers(rig: Rig) -> dict[Tracked, tuple[TipSolver, int]]:
         if len(parts) == 1 and first in SIDES and rig.tips[first].moves == rig.tips[first].turns:
             solvers[first] = arm_solver(rig, first), 0
             continue
-        wrists = {part: _wrist(rig, part) for part in parts if part in SIDES}
+        wrists: dict[Tracked, WristConfig] = {part: _wrist(rig, part) for part in parts if part in SIDES}
         if rig.config.stuck != "hold" or any(wrist.method != "spare" for wrist in wrists.values()):
             cause = "tips that share a body are solved in one way, and only hold when they are stuck"
             raise InputError(rig.place, cause, "Leave out `stuck`, and each wrist's `method`.")

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 from kinecho.base.errors import suggest
 from kinecho.base.files import read_toml
 from kinecho.base.schema import Document, check_version, validate
+from kinecho.control.balance.interfaces import PERIOD_S
 from kinecho.control.balance.signals import SIGNALS, VECTORS, width
 
 VERSION = 1
@@ -19,6 +20,12 @@ def _known(signal: str) -> str:
     if signal not in SIGNALS:
         raise ValueError(f"there is no signal {signal!r}. {suggest(signal, SIGNALS)}")
     return signal
+
+
+def _usual_rate(rate_hz: float) -> float:
+    if rate_hz != 1.0 / PERIOD_S:
+        raise ValueError(f"trackers run at {1.0 / PERIOD_S:g} Hz, and one that was trained at another rate would fall")
+    return rate_hz
 
 
 class Term(Document):
@@ -65,8 +72,32 @@ class Drift(Document):
 
     position_per_s: float = Field(default=1.0, ge=0, le=20)
     max_speed: float = Field(default=0.5, ge=0, le=5)
+    damping: float = Field(default=0.0, ge=0, le=5)
+    """The pull is the distance to make up times `position_per_s`, plus the speed to make up times this."""
+    speed_share: float = Field(default=1.0, ge=0, le=5)
+    lean_rad_per_m_s: float = Field(default=0.0, ge=0, le=1)
+    """So much of the pull is added to the reference's velocity, and the reference leans into it by so much."""
     heading_per_s: float = Field(default=1.5, ge=0, le=20)
     max_turn: float = Field(default=1.0, ge=0, le=10)
+    lead_s: float = Field(default=0.0, ge=0, le=0.2)
+    """Joints are shown where they will be after this long, at their present speed."""
+
+
+class Easing(Document):
+    """Giving up the reference's legs for standing ones, as either figure goes from its first value to its second."""
+
+    enabled: bool = False
+    tilt_rad: tuple[float, float] = (0.1, 0.3)
+    """Between the robot's root and the reference's."""
+    slip_m_s: tuple[float, float] = (0.65, 1.15)
+    """Between their velocities."""
+    release_s: float = Field(default=0.4, ge=0.02, le=10)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not all(0.0 <= low < high for low, high in (self.tilt_rad, self.slip_m_s)):
+            raise ValueError("each pair must rise, from zero or more")
+        return self
 
 
 class Card(Document):
@@ -74,9 +105,10 @@ class Card(Document):
     name: str = Field(min_length=1, max_length=60)
     weights: str | None = None
     """The ONNX file, relative to this one. By default, this one's name with .onnx."""
-    rate_hz: float = Field(default=50.0, ge=10, le=1000)
+    rate_hz: Annotated[float, AfterValidator(_usual_rate)] = 1.0 / PERIOD_S
     action: Action = Action()
     drift: Drift = Drift()
+    easing: Easing = Easing()
     inputs: dict[str, Annotated[tuple[Block, ...], Field(min_length=1, max_length=32)]] = Field(
         min_length=1, max_length=16
     )

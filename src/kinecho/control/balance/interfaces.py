@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from kinecho.base.arrays import Array
 
 PERIOD_S = 0.02
-"""Between a tracker's steps, unless it says otherwise."""
+"""Between a tracker's steps."""
 
 
 class State(NamedTuple):

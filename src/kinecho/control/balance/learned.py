@@ -8,7 +8,7 @@ import numpy as np
 from kinecho.base.errors import InputError
 from kinecho.control.balance.body import FreeBody
 from kinecho.control.balance.card import CURE, Block, Term
-from kinecho.control.balance.drift import steered
+from kinecho.control.balance.drift import Steering
 from kinecho.control.balance.interfaces import Drive, State
 from kinecho.control.balance.network import Network
 from kinecho.control.balance.signals import SIGNALS, values, width
@@ -26,6 +26,10 @@ class LearnedTracker:
         gains = np.array([(motor.kp, motor.kd, motor.max_torque or np.inf) for motor in motors])[self._back]
         self._gains = gains[:, 0], gains[:, 1], np.minimum(gains[:, 2], body.max_torque)
         self._action = np.zeros(len(motors))
+        arms = {joint for group, joints in body.humanoid.groups.items() if "arm" in group for joint in joints}
+        eases = np.array([float(name not in arms) for name in body.joint_names])
+        standing = body.standing(self._rest[self._back])
+        self._steering = Steering(card.drift, card.easing, standing, body.upright_wxyz, eases)
 
         ends = np.cumsum([width(signal, len(motors)) for signal in SIGNALS]).tolist()
         self._spans = dict(zip(SIGNALS, map(range, [0, *ends], ends), strict=False))
@@ -37,18 +41,19 @@ class LearnedTracker:
 
     def reset(self, measured: State) -> None:
         self._history[:] = self._action[:] = 0.0
+        self._steering.reset()
 
     def step(self, reference: State, measured: State) -> Drive:
         card, history, order = self._network.card, self._history, self._order
         pieces: list[Any] = []
-        for state in (measured, steered(reference, measured, card.drift)):
+        for state in (measured, self._steering.steer(reference, measured)):
             pieces += values(state, state.qpos[7:][order], state.qvel[6:][order], self._rest)
         history[:-1], history[-1] = history[1:], np.concatenate([*pieces, self._action])
         inputs = {name: (history.take(at) * scales).astype(np.float32) for name, (at, scales) in self._picks.items()}
         self._action = self._network.run(inputs)
         # An infinity must not pass for the clip's bound.
         action = np.where(np.isfinite(self._action), self._action.clip(-card.action.clip, card.action.clip), np.nan)
-        return Drive((self._rest + card.action.scale * action)[self._back], *self._gains)
+        return Drive((self._rest + card.action.scale * action)[self._back], *self._gains, eased=self._steering.eased)
 
     def _pick(self, block: Block) -> Any:
         """Return two rows: where each value is in the flattened history, and its scale."""
