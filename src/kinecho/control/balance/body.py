@@ -60,4 +60,4 @@ class FreeBody:
         for side, sole in humanoid.soles.items():
             T = humanoid.model.link_poses(q, [humanoid.links[f"{side}_foot"]])[0]
             lowest = min(lowest, ((sole @ T[:, :3].T + T[:, 3] - self.T_base_root.xyz) @ humanoid.up).min())
-        return np.r_[0.0, 0.0, -lowest, self.upright_wxyz, q]
+        return np.concatenate([(0.0, 0.0, -lowest), self.upright_wxyz, q])

@@ -16,7 +16,7 @@ from kinecho.spatial import rotations as rot
 _HEIGHT = 30.0, 6.0, 20.0, 0.8, 4.0
 _TURN = 10.0, 6.0, 20.0, 2.0, 15.0
 _LEG = 0.02, 6.0, 20.0, 2.0, 100.0
-_WAIST = 3.0, 15.0, 40.0, 3.0, 100.0
+_WAIST = 3.0, 15.0, 40.0, 2.5, 40.0
 _ARM = 1.0, 15.0, 40.0, 10.0, 400.0
 _SWAY = 0.001, 0.0, 0.0, 0.0, 0.0
 """The root goes sideways wherever the centre of mass takes it."""

@@ -20,7 +20,7 @@ _LEAST_LOAD = 0.08
 """The share of the robot's weight that keeps a planted foot from slipping."""
 _ITERATIONS = 200
 _EQUALITY, _FREE = 5, 1e30
-_PLANTED_WEIGHT, _SWING_WEIGHT, _COM_WEIGHT = 3e4, 300.0, 3000.0
+_PLANTED_WEIGHT, _SWING_WEIGHT, _COM_WEIGHT = 1e5, 1e3, 1e4
 _TWIST_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.05, 0.05, 0.05])
 _WRENCH_WEIGHTS = (1.0, 1.0, 0.05, 300.0, 30.0, 300.0)
 """They share the weight between the feet, and keep the pressure near the middle of each."""
