@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from kinecho.sim.cube import CUBE_KG, CUBE_M, CubeInBox
+from kinecho.sim.scene import ROBOT
 
 WIDTHS_M, CYLINDER_HEIGHTS_M = (0.025, 0.055), (0.03, 0.07)
 MASSES_KG, FRICTIONS = (0.02, 0.15), (0.5, 1.0)
@@ -50,6 +51,13 @@ class AnySolid(CubeInBox):
         body.inertia = solid.mass_kg * np.array([across + h**2 / 12.0, across + h**2 / 12.0, 2.0 * across])
         mujoco.mj_setConst(model, data)
         mujoco.mj_resetData(model, data)
+
+    def is_pinched(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
+        """Whether a robot presses on it from opposite sides."""
+        pairs, cube = data.contact.geom, model.geom("cube").id
+        rows = (pairs == cube).any(axis=1) & (model.geom_contype[pairs] == ROBOT).any(axis=1)
+        inward = data.contact.frame[rows, :3] * np.where(pairs[rows, 1:] == cube, 1.0, -1.0)
+        return bool((inward @ inward.T < -0.5).any())
 
     def stages(self, model: mujoco.MjModel, data: mujoco.MjData) -> dict[str, bool]:
         """It has none: whoever sets its path judges it."""

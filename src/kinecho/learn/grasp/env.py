@@ -17,6 +17,8 @@ from kinecho.runtime.grasp.grip import MAX_SQUEEZE_RAD, sizes
 from kinecho.runtime.grasp.planner import Planner
 
 PER_METRE, PER_RADIAN, PER_SQUEEZE = 20.0, 1.0, 0.1
+UNPINCHED = 0.6
+"""The share that is earned without a grip. If it were all, the fingers would wait for the wrist to rise: too late."""
 _BOUND = 50.0
 
 Floats = NDArray[np.float32]
@@ -49,7 +51,8 @@ class GraspEnv(gymnasium.Env[Floats, Floats]):
             raise InputError("action", f"it is {values}", f"Pass finite numbers of shape {self.action_space.shape}.")
         arena.step(values)
         squeeze = float(np.mean(((arena.grip.fingers - arena.q[arena.grip.joints]) / MAX_SQUEEZE_RAD) ** 2))
-        reward = math.exp(-PER_METRE * arena.error_m - PER_RADIAN * arena.error_rad) * (1.0 - PER_SQUEEZE * squeeze)
+        following = math.exp(-PER_METRE * arena.error_m - PER_RADIAN * arena.error_rad)
+        reward = following * (1.0 if arena.pinched else UNPINCHED) * (1.0 - PER_SQUEEZE * squeeze)
         lost = arena.lost
         self._running = not (lost or arena.finished)
         info = {} if self._running else {"is_success": arena.carried}

@@ -130,6 +130,10 @@ class Arena:
         return rot.angle_between_vectors(*(rot.rotate(turn, (0.0, 0.0, 1.0)) for turn in turns))
 
     @property
+    def pinched(self) -> bool:
+        return self._task.is_pinched(self.world.model, self.world.data)
+
+    @property
     def lost(self) -> bool:
         return not self.error_m < LOST_M
 
