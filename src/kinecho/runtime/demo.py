@@ -17,15 +17,23 @@ from kinecho.rig.setup import Setup
 from kinecho.rig.simulation import build_world
 from kinecho.runtime.calibrate import run_wizard
 from kinecho.runtime.clocks import real_ticks, simulated_ticks
+from kinecho.runtime.grasp.assist import Assist
+from kinecho.runtime.grasp.policy import GraspPolicy
 from kinecho.runtime.scripted import ScriptedOperator
 from kinecho.runtime.session import RunOptions, Session
 from kinecho.sim.cube import CubeInBox
 
 
 class Demo:
-    def __init__(self, episodes: int, seed: int, *, fast: bool, overrides: Sequence[str] = ()) -> None:
+    def __init__(
+        self, episodes: int, seed: int, *, fast: bool, overrides: Sequence[str] = (), grasp: Path | None = None
+    ) -> None:
+        """`grasp` is a policy that has the fingers."""
         self.rig, self._fast = Rig.load("nero-revo2", overrides), fast
         self.world = build_world(self.rig, self.rig.home, seed=seed)
+        self._policy, self._label = GraspPolicy.load(grasp) if grasp else None, grasp.name if grasp else ""
+        self._sides = self._policy.check_fit(self.rig, self.world.read().objects, grasp) if self._policy else []
+        self.rig = self.rig.wrists_only(self._sides) if self._sides else self.rig
         self.ticks = (simulated_ticks if fast else real_ticks)(self.rig.period_s)
         wearer = Wearer(seed)
         self._operator = ScriptedOperator(wearer, self.rig, self.world, episodes)
@@ -48,9 +56,12 @@ class Demo:
         return run_wizard(Wizard("scripted"), source, self.ticks, say)
 
     def session(self, setup: Setup, source: Source, out: Path, say: Callable[[str], None]) -> Session:
-        task = CubeInBox.description
-        options = RunOptions(source_name="rokoko emulator", record=out, task=task, fast=self._fast, say=say)
+        name, task = "rokoko emulator", CubeInBox.description
+        options = RunOptions(source_name=name, record=out, task=task, policy_name=self._label, fast=self._fast, say=say)
         session = Session(setup, source, self.world, options)
+        if self._policy:
+            Assist(session.loop, self.rig, self._policy, self._sides, say, inline=self._fast)
+            self._operator.let_go = lambda: session.loop.post(Event(Action.GO))
 
         def watch(record: TickRecord) -> None:
             self._operator.look(record, session.loop.takes.running)

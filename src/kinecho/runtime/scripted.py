@@ -5,6 +5,7 @@ buttons. It knows nothing of joints, the Coil's frame or the calibration.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,6 +47,8 @@ class ScriptedOperator:
     def __init__(self, wearer: Wearer, rig: Rig, world: World, episodes: int) -> None:
         assert world.task is not None
         self.finished = False
+        self.let_go: Callable[[], None] = lambda: None
+        """What it does as it opens its hand. Where a policy has the fingers, that is to press go."""
         self._wearer, self._world, self._episodes, self._box = wearer, world, episodes, world.task.p_world_box
         self._view: View | None = None
         self._wrists: dict[Side, str] = {}
@@ -106,6 +109,7 @@ class ScriptedOperator:
             yield from self._reach(side, self._wrist_for(side, over_box, _CARRY_M, inward), 1.2, tolerance_m=0.01)
             yield from self._reach(side, self._wrist_for(side, over_box, _HOVER_M, inward), 0.4, tolerance_m=0.01)
         yield from self._engage(side)
+        self.let_go()
         yield from wearer.move(side, 0.6, curls=_READY)
         yield from wearer.wait(rng.uniform(0.5, 0.7))
 

@@ -15,6 +15,7 @@ def demo(
     out: Path = Path("demo-episodes"),
     seed: Seed = 0,
     fast: bool = False,
+    grasp: Path | None = None,
     host: Host = PAGE_HOST,
     port: Port = PAGE_PORT,
     overrides: Overrides = (),
@@ -33,6 +34,8 @@ def demo(
         Chooses the cube's places, the operator's timing and the gloves' quirks.
     fast
         Run on a simulated clock, without sockets or a page.
+    grasp
+        A policy from `kinecho train grasp`. It has the fingers, and the operator steers only the wrists.
     port
         The page's port.
     """
@@ -49,7 +52,8 @@ def demo(
     check_folder(out)
     with ExitStack() as stack:
         say = stack.enter_context(messages())
-        show, wizard, page = Demo(episodes, seed, fast=fast, overrides=overrides), Wizard("scripted"), None
+        show = Demo(episodes, seed, fast=fast, overrides=overrides, grasp=grasp)
+        wizard, page = Wizard("scripted"), None
         if not fast:
             from kinecho.app.page import Page
 

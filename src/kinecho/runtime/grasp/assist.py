@@ -81,10 +81,6 @@ class Assist:
                 q[hand.grip.joints] = fingers
         return None if late else Proposal(self._joints, q[self._joints], Authority.PARTIAL)
 
-    def close(self) -> None:
-        for helped in self._helped:
-            helped.hand.close()
-
     def _watch(self, record: TickRecord) -> None:
         modes, steered = self._pilot.modes, [helped.steered for helped in self._helped]
         if self._was is Mode.FOLLOWING and any(event.action is Action.GO for event in record.events):
