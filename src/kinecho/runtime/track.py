@@ -23,7 +23,7 @@ from kinecho.spatial.resample import resample, resample_turns
 MAX_S, MAX_M, MAX_START_SPEED = 3600.0, 1e4, 30.0
 LIMITS = {
     "needs_step_pct": (5.0, "it needs steps {:.0f}% of the time, which this tracker does not take"),
-    "eased_pct": (20.0, "the legs give up {:.0f}% of it to keep the robot's balance"),
+    "eased_pct": (20.0, "the legs give it up {:.0f}% of the time, to keep the robot's balance"),
     "joint_error_rad": (0.25, "under physics the joints are {:.2f} rad from it"),
 }
 """A motion with any figure above its limit is not one that the robot has really done."""
@@ -68,12 +68,12 @@ def track(
     floor.place(State(qpos[0], qvel[0].clip(-MAX_START_SPEED, MAX_START_SPEED)))
     floor.lift_clear()
     tracker.reset(state := floor.read())
-    done, notes, fell_at_s, handed_over_at_s = [state.qpos], [(0.0, False)], None, None
+    done, notes, fell_at_s, handed_over_at_s = [state.qpos], [(False, False)], None, None
     for row in range(1, len(t)):
         drive = tracker.step(State(qpos[row], qvel[row]), state)
         floor.advance(drive, PERIOD_S)
         done.append((state := floor.read()).qpos)
-        notes.append((drive.eased, drive.needs_step))
+        notes.append((drive.mostly_eased, drive.needs_step))
         if handed_over_at_s is None and failure_of(tracker):
             handed_over_at_s = float(t[row - 1])
         if has_fallen(Pose.from_flat(qpos[row, :7].tolist()), Pose.from_flat(state.qpos[:7].tolist()), standing_m):

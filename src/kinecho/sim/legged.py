@@ -20,8 +20,6 @@ from kinecho.sim.world import World
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
-_EASED = 0.5
-
 
 class LeggedWorld(World):
     """The physics is `floor`'s. The model and data of the world itself only mirror it, for pages and cameras."""
@@ -47,7 +45,7 @@ class LeggedWorld(World):
         self.floor.advance(drive, PERIOD_S)
         self._mirror(self.data.qpos[self._slots[YAW]])
         failure, fallen = failure_of(self._tracker), self._stance.has_fallen(q, self.data.qpos[self._slots])
-        notes = {Reason.HANDED_OVER: failure, Reason.NEEDS_STEP: drive.needs_step, Reason.EASING: drive.eased > _EASED}
+        notes = {Reason.HANDED_OVER: failure, Reason.NEEDS_STEP: drive.needs_step, Reason.EASING: drive.mostly_eased}
         self._balance = Balance(
             (Reason.FALLEN,) if fallen else tuple(x for x, holds in notes.items() if holds), failure
         )

@@ -21,7 +21,7 @@ class Steering:
     """The robot is drawn toward its place. When it is losing its balance, its legs are shown a standing pose."""
 
     def __init__(self, drift: Drift, easing: Easing, standing: Array, upright_wxyz: Quat, eases: Array) -> None:
-        """`standing` is a `qpos`, and `eases` is 1 for each joint that is eased toward it."""
+        """`standing` is a `qpos`, and `eases` is the share of the way to it that each joint can be eased."""
         self._drift, self._easing, self._standing, self._eases = drift, easing, standing, eases
         self._upright_wxyz = upright_wxyz
         self.reset()

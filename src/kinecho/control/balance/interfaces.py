@@ -31,6 +31,10 @@ class Drive:
     eased: float = 0.0
     """From 0 to 1, how far the legs' reference was given up for a standing one, to keep the robot's balance."""
 
+    @property
+    def mostly_eased(self) -> bool:
+        return self.eased > 0.5
+
 
 class Tracker(Protocol):
     def reset(self, measured: State) -> None:

@@ -13,6 +13,9 @@ from kinecho.control.balance.interfaces import Drive, State
 from kinecho.control.balance.network import Network
 from kinecho.control.balance.signals import SIGNALS, values, width
 
+_ARMS_EASED = 0.25
+"""Beside the legs and the waist."""
+
 
 class LearnedTracker:
     def __init__(self, network: Network, body: FreeBody) -> None:
@@ -27,7 +30,7 @@ class LearnedTracker:
         self._gains = gains[:, 0], gains[:, 1], np.minimum(gains[:, 2], body.max_torque)
         self._action = np.zeros(len(motors))
         arms = {joint for group, joints in body.humanoid.groups.items() if "arm" in group for joint in joints}
-        eases = np.array([float(name not in arms) for name in body.joint_names])
+        eases = np.array([_ARMS_EASED if name in arms else 1.0 for name in body.joint_names])
         standing = body.standing(self._rest[self._back])
         self._steering = Steering(card.drift, card.easing, standing, body.upright_wxyz, eases)
 

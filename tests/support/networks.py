@@ -1,0 +1,44 @@
+"""Small ONNX files, written field by field as onnx.proto lays them out, and cards to go with them."""
+
+import numpy as np
+
+from kinecho.control.balance.card import shipped_cards
+
+TWIST2_CARD = next(path for path in shipped_cards() if path.stem == "twist2")
+
+
+def _varint(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
+
+
+def _field(number, value):
+    if isinstance(value, int):
+        return _varint(number << 3) + _varint(value)
+    content = value.encode() if isinstance(value, str) else value
+    return _varint(number << 3 | 2) + _varint(len(content)) + content
+
+
+def _declared(name, width):
+    shape = _field(1, _field(1, 1)) + _field(1, _field(1, width))
+    return _field(1, name) + _field(2, _field(1, _field(1, 1) + _field(2, shape)))
+
+
+def linear(path, weights, name="input"):
+    """Write a network whose output is its input times `weights`."""
+    rows, columns = weights.shape
+    tensor = _field(1, rows) + _field(1, columns) + _field(2, 1) + _field(8, "w")
+    node = _field(1, name) + _field(1, "w") + _field(2, "action") + _field(4, "MatMul")
+    graph = _field(1, node) + _field(2, "linear") + _field(5, tensor + _field(9, weights.astype(np.float32).tobytes()))
+    graph += _field(11, _declared(name, rows)) + _field(12, _declared("action", columns))
+    path.write_bytes(_field(1, 8) + _field(8, _field(2, 13)) + _field(7, graph))
+    return path
+
+
+def card_beside(weights, *changes):
+    """Write TWIST2's card, with each pair of old and new text replaced."""
+    text = TWIST2_CARD.read_text()
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    (path := weights.with_suffix(".toml")).write_text(text)
+    return path
