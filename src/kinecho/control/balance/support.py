@@ -18,7 +18,7 @@ def hull(points: Iterable[complex]) -> list[complex]:
 
 def nearest(corners: list[complex], point: complex) -> complex:
     """Return the point itself if it is inside the hull, and else the nearest on its edge."""
-    best, least, start = point, float("inf"), corners[-1]
+    best, least, start = point if len(corners) > 2 else corners[0], float("inf"), corners[-1]
     for end in corners:
         if end != start and ((along := (point - start) / (end - start)).imag < 0.0 or len(corners) < 3):
             foot = start + (end - start) * min(max(along.real, 0.0), 1.0)
