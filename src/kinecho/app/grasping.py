@@ -14,9 +14,8 @@ from kinecho.app.terminal import plain
 from kinecho.base.arrays import announcing_compilation
 from kinecho.learn.grasp.planner import fit_planner
 from kinecho.learn.grasp.takes import describe, read_takes, rig_of
-from kinecho.rig.rig import Rig
 from kinecho.runtime.grasp.arena import Arena
-from kinecho.runtime.grasp.judge import Attempt, compare
+from kinecho.runtime.grasp.judge import Attempt, Comparison, compare
 from kinecho.runtime.grasp.policy import GraspPolicy, finger_names
 
 _LINES = 10
@@ -49,20 +48,17 @@ def train_grasp(episodes: Path, out: Path, *, steps: int, seed: int, workers: in
     print(plain(f"Wrote {out}. Try it: kinecho rollout RIG {shlex.quote(str(out))} --trials 10"), flush=True)
     if objects:
         with console.status("Trying it on unseen objects"):
-            table = comparison_table(rig, GraspPolicy.load(out), objects, seed)
-        Console(highlight=False).print(table)
+            comparison = compare(rig, GraspPolicy.load(out), objects, seed)
+        print_comparison(comparison)
 
 
-def comparison_table(rig: Rig, policy: GraspPolicy, objects: int, seed: int) -> Table:
+def print_comparison(comparison: Comparison) -> None:
     table = Table("Wrist", "Fingers", "Carried", "Cubes", "Cylinders", "Off its path", box=box.SIMPLE_HEAD)
-    for wrist, steered in (("planned", False), ("steered", True)):
-        for fingers, attempts in compare(rig, policy, objects, seed, steered=steered)._asdict().items():
-            shapes = ([x for x in attempts if x.solid.shape == shape] for shape in ("cube", "cylinder"))
-            errors = [1e3 * x.error_m for x in attempts if x.carried]
-            table.add_row(
-                wrist, fingers, *map(_count, (attempts, *shapes)), f"{median(errors):.1f} mm" if errors else "-"
-            )
-    return table
+    for labels, attempts in comparison.items():
+        shapes = ([x for x in attempts if x.solid.shape == shape] for shape in ("cube", "cylinder"))
+        errors = [1e3 * x.error_m for x in attempts if x.carried]
+        table.add_row(*labels, *map(_count, (attempts, *shapes)), f"{median(errors):.1f} mm" if errors else "-")
+    Console(highlight=False).print(table)
 
 
 def _count(attempts: list[Attempt]) -> str:

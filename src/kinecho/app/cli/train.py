@@ -55,7 +55,7 @@ def grasp(
     /,
     *,
     out: Annotated[Path, Parameter(name=["--out", "-o"])],
-    steps: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10**9))] = 600_000,
+    steps: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10**9))] = 400_000,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=2**31))] = 0,
     workers: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=16))] = 2,
     objects: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=100_000))] = 100,

@@ -1,7 +1,8 @@
 """Counting how often the fingers lift and carry objects that training never drew."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -22,21 +23,23 @@ class Attempt(NamedTuple):
     """From the object to its path, at the end."""
 
 
-class Comparison(NamedTuple):
-    """On the same objects and the same planned wrist paths."""
-
-    learned: list[Attempt]
-    retargeted: list[Attempt]
+Comparison = dict[tuple[str, str], list[Attempt]]
+"""By the kind of wrist and the kind of fingers. Under one wrist, all fingers meet the same objects and paths."""
 
 
-def compare(rig: Rig, policy: GraspPolicy, objects: int, seed: int = 0, *, steered: bool = False) -> Comparison:
-    """The hands take turns."""
-    arenas, result = [Arena(rig, *each) for each in policy.planners.items()], Comparison([], [])
-    for number in range(objects):
+def compare(rig: Rig, policy: GraspPolicy, objects: int, seed: int = 0, closures: Sequence[float] = ()) -> Comparison:
+    """The hands take turns. `closures` adds retargeted fingers that close so many times as far as the person's."""
+    arenas, result = [Arena(rig, *each) for each in policy.planners.items()], Comparison()
+    for wrist, number in product(("planned", "steered"), range(objects)):
         arena = arenas[number % len(arenas)]
-        scene = arena.draw(np.random.default_rng((seed, number, _UNSEEN)), steered=steered)
-        result.learned.append(attempt(arena, scene, partial(step_policy, arena, policy)))
-        result.retargeted.append(attempt(arena, scene, arena.step_retargeted))
+        scene = arena.draw(np.random.default_rng((seed, number, _UNSEEN)), steered=wrist == "steered")
+        steps: dict[str, Callable[[], None]] = {
+            "learned": partial(step_policy, arena, policy),
+            "retargeted": arena.step_retargeted,
+            **{f"closed {closure:.0%}": partial(arena.step_retargeted, closure) for closure in closures},
+        }
+        for fingers, step in steps.items():
+            result.setdefault((wrist, fingers), []).append(attempt(arena, scene, step))
     return result
 
 
