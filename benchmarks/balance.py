@@ -44,7 +44,7 @@ def follow(name, rows, tracker, furnish=lambda spec: None):
 
 
 def largest_push(direction, pose):
-    """Return the force below the first that fells it, and the same for the first that moves a foot by 1 cm."""
+    """Return the force below the first that leaves it fallen or moving, and below the first that moves a foot 1 cm."""
     force_n, planted_n = 0, 0
     while (result := trials.pushed(force_n + PUSH_STEP_N, direction, pose)).stands:
         planted_n += PUSH_STEP_N * (planted_n == force_n and result.slide_m < 0.01)

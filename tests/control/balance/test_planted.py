@@ -99,6 +99,14 @@ def test_it_survives_a_push_of_forty_newtons_with_its_feet_in_place(unpushed, po
     assert abs(swayed_m[-1]) < 0.003
 
 
+@pytest.mark.parametrize(("force_n", "direction"), [(120.0, "forward"), (120.0, "back"), (110.0, "left")])
+def test_a_push_that_planted_feet_cannot_stop_is_met_with_a_step(force_n, direction):
+    result = pushed(force_n, direction)
+    assert result.stands
+    assert result.slide_m > 0.05
+    assert np.ptp(result.soles[..., 2]) > 0.01  # A foot was lifted, not dragged.
+
+
 def test_a_push_that_is_too_hard_fells_it():
     result = pushed(1000.0, "back")
     assert result.fell
@@ -218,8 +226,9 @@ def test_after_a_reset_it_repeats_itself_exactly():
 
 
 def survives_pushes(path):
+    """Of a newton for each kilogram."""
     body = FreeBody(load_robot(path))
-    rows, force_n = np.tile(body.standing(body.humanoid.standing), (150, 1)), 1.0 * body.model.body_subtreemass[0]
+    rows, force_n = np.tile(body.standing(body.humanoid.standing), (150, 1)), body.model.body_subtreemass[0]
     return all(run(rows, body=body, push_n=force_n * np.array(way)).stands for way in DIRECTIONS.values())
 
 

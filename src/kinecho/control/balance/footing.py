@@ -19,6 +19,8 @@ _CAPTURE_GAIN, _SOLE_GAIN, _SOLE_DAMPING = 6.0, 8.0, 40.0
 """In 1/s."""
 _STEPPING_SHARE = 0.5
 """How much of a stepping reference's shift of weight is followed."""
+_LOST_GAP = 0.015
+"""A capture point this far outside the feet needs a step, or the robot falls. As a share of its size."""
 _FALLEN_HEIGHT, _FALLEN_GAP = 0.3, 0.45
 """A centre of mass this low, or this far from the feet, is past saving. As shares of the robot's size."""
 
@@ -42,6 +44,8 @@ def keep_footing(dynamics: Dynamics, stride: Stride, intent: Intent, qvel: Array
     omega = math.sqrt(GRAVITY / z)
     capture = com + complex(*(dynamics.M[:2] @ qvel).tolist()) / (dynamics.mass_kg * omega)
 
+    if gap(support, capture) > _LOST_GAP * size_m:
+        stride.rouse()
     swings = stride.swings(com, capture, omega)
     planted = [swing is None for swing in swings]
     if planted.count(True) == 1:

@@ -1,4 +1,4 @@
-"""Ending the stride of a robot that was taken over on the move. Once it is at rest, no foot is lifted again."""
+"""Stepping to a halt, for a robot that was taken over on the move or pushed too hard. It never follows a reference."""
 
 import math
 
@@ -27,6 +27,10 @@ class Stride:
     def reset(self) -> None:
         self._swinging: int | None = None
         self._age_s = self._swing_s = self._calm_s = 0.0
+
+    def rouse(self) -> None:
+        """Allow steps again. A robot that has come to rest takes none until then."""
+        self._age_s = self._calm_s = 0.0
 
     def swings(self, com: complex, capture: complex, omega: float) -> list[Vec3 | None]:
         """Return each foot's velocity, or None if it is to bear weight. Call it once a step."""
