@@ -99,6 +99,12 @@ def test_it_survives_a_push_of_forty_newtons_with_its_feet_in_place(unpushed, po
     assert abs(swayed_m[-1]) < 0.003
 
 
+def test_on_a_floor_with_more_grip_it_still_uses_only_the_friction_that_it_assumes():
+    for result in (pushed(40.0, "left"), run(there_and_back(REACH, 0.3))):
+        assert result.floor.model.geom("floor").friction[0] == 1.0
+        assert 0.3 < result.friction_used < 0.6
+
+
 @pytest.mark.parametrize(("force_n", "direction"), [(120.0, "forward"), (120.0, "back"), (110.0, "left")])
 def test_a_push_that_planted_feet_cannot_stop_is_met_with_a_step(force_n, direction):
     result = pushed(force_n, direction)
