@@ -17,6 +17,7 @@ from kinecho.human.samples import Action, Event
 from kinecho.kinematics.collisions import Obstacle
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
+from kinecho.runtime.drill import legged
 from kinecho.runtime.drill.figures import Figures, at_least, at_most, none
 from kinecho.runtime.drill.trial import Subject, Trial, limits_used
 from kinecho.sim.scene import STAND
@@ -27,6 +28,11 @@ _POSES, _RUSH_M_S, _FAR_M, _SWEEP_S = 1000, 3.0, 0.2, 20.0
 
 
 def engaging(subject: Subject) -> Figures:
+    yield from (legged.first_steps if subject.rig.legs else _first_steps)(subject)
+    yield from _presses(subject)
+
+
+def _first_steps(subject: Subject) -> Figures:
     trial, rig, safety, rng = Trial(subject, as_mapped=True), subject.rig, subject.safety, np.random.default_rng(0)
     fresh, errors, moved = snapshot(trial.controller), [(0.0, 0.0)], 0.0
     lower, upper = np.maximum(rig.limits.lower, -math.pi), np.minimum(rig.limits.upper, math.pi)
@@ -50,14 +56,16 @@ def engaging(subject: Subject) -> Figures:
         yield at_most("The same, in angle", math.degrees(radians), 0.01, "deg")
     yield at_most("First step of any joint, with a sagging arm and a fist", moved, 1e-4, "rad")
 
-    trial, press = Trial(subject), Event(Action.CLUTCH, subject.side)
+
+def _presses(subject: Subject) -> Figures:
+    safety, trial, press = subject.safety, Trial(subject), Event(Action.CLUTCH, subject.side)
     trial.run(0.1)
     following = [trial.limb(trial.tick(press, press)).mode is Mode.FOLLOWING for _ in range(50)]
     if safety.debounce_s > subject.period_s:
         yield at_most("Times that a bouncing button engages", int(np.sum(np.diff([0, *following]) > 0)), 1)
 
-    waits_s = []
-    for wait_s in np.arange(0.0, safety.recovery_s + 0.2, max(subject.period_s, safety.recovery_s / 10)):
+    waits_s, longest_s = [], max(safety.recovery_s, subject.settling_s) + 0.2
+    for wait_s in np.arange(0.0, longest_s, max(subject.period_s, safety.recovery_s / 10)):
         trial = Trial(subject).engaged()
         fault_ns = trial.tick(Action.LINK_LOST).now_ns
         trial.run(wait_s)
@@ -70,6 +78,8 @@ def engaging(subject: Subject) -> Figures:
 
 def out_of_reach(subject: Subject) -> Figures:
     """Straight out from the shoulder, so that the arm ends stretched and singular."""
+    if subject.rig.legs:
+        yield from legged.out_of_reach(subject)
     if not subject.wrists:
         return
     trial, rig, chain = Trial(subject).engaged(), subject.rig, _chain(subject)

@@ -10,8 +10,9 @@ from kinecho.control.interfaces import DeviceState, RobotState, Traits
 from kinecho.control.reasons import Reason
 from kinecho.devices.rokoko.link import SOLVED_TRAITS
 from kinecho.devices.rokoko.wearer import CENTRES, FRAME_S, Wearer
+from kinecho.human import frames
 from kinecho.human.calibration import Calibration
-from kinecho.human.samples import Event, Sample, Tracked
+from kinecho.human.samples import SIDES, Event, Sample, Tracked
 from kinecho.rig.rig import Rig
 from kinecho.sim.world import World
 from kinecho.spatial import rotations as rot
@@ -27,6 +28,8 @@ _ORIGIN = Pose((0.7, 0.0, 0.0))
 
 def traits_for(rig: Rig) -> Traits:
     """Those of gloves, for every part that the rig follows, whichever side drives which."""
+    if rig.legs:
+        return SOLVED_TRAITS.model_copy(update={"sides": ("body",), "fingers": None, "spiky": True})
     return SOLVED_TRAITS.model_copy(update={"sides": ("left", "right", "head")[: 2 + ("head" in rig.tips)]})
 
 
@@ -36,8 +39,8 @@ class Tracker:
     status, emulated = "", True
 
     def __init__(self, traits: Traits) -> None:
-        self.traits, self.swaying, self.curl = traits, False, 0.0
-        self.poses = {side: _ORIGIN @ (Pose() if side == "head" else CENTRES[side]) for side in traits.sides}
+        self.traits, self.swaying, self.curl, self.reach_m = traits, False, 0.0, 0.0
+        self.poses = {side: _ORIGIN @ (CENTRES[side] if side in SIDES else Pose()) for side in traits.sides}
         self._glides: dict[Tracked, tuple[Vec3, int]] = {}
         self.link: Callable[[Sample], list[Sample]] = lambda sample: [sample]
         """What becomes of each sample on its way."""
@@ -65,9 +68,9 @@ class Tracker:
 
     def glide(self, side: Tracked, by: Array, speed_m_s: float) -> float:
         """Start a straight move, in place of any other. Return the seconds that it will take."""
-        frames = max(math.ceil(np.linalg.norm(by) / speed_m_s / FRAME_S), 1)
-        self._glides[side] = rot.vec3(by / frames), self._frames + frames
-        return frames * FRAME_S
+        count = max(math.ceil(np.linalg.norm(by) / speed_m_s / FRAME_S), 1)
+        self._glides[side] = rot.vec3(by / count), self._frames + count
+        return count * FRAME_S
 
     def close(self) -> None:
         """There is nothing to release."""
@@ -75,6 +78,10 @@ class Tracker:
     def _sample(self, side: Tracked, now_ns: int) -> Sample:
         """Like a real one, it never repeats exactly."""
         (xyz, wxyz), noise, swing = self.poses[side], 1e-12 * self._frames, 1.0 - math.cos(self._phase)
+        if side == "body":
+            place = Pose(rot.add(xyz, (0.0, 0.0, noise)), wxyz)
+            body = frames.moved(frames.standing(self.reach_m + 2.0 * _SWAY_M * swing), place)
+            return Sample(side, now_ns, now_ns, frames.pelvis_of(body), body=body)
         if side == "head":
             return Sample(side, now_ns, now_ns, Pose(rot.add(xyz, (0.0, 0.0, noise)), wxyz), DOWN)
         self._wearer.hands[side].curls[:] = self.curl + 0.2 * swing

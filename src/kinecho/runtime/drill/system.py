@@ -15,6 +15,7 @@ from kinecho.base.state import restore, snapshot
 from kinecho.control.modes import Mode
 from kinecho.control.records import TickRecord
 from kinecho.human.samples import Action
+from kinecho.runtime.drill import legged
 from kinecho.runtime.drill.child import running
 from kinecho.runtime.drill.figures import Figures, at_least, at_most, none
 from kinecho.runtime.drill.trial import Subject, Trial, holds, limits_used
@@ -38,10 +39,13 @@ def robot_trouble(subject: Subject) -> Figures:
         for name, strike, limit_s in (
             ("feedback freezes", lambda trial: trial.robots.silent.add(arms[0]), safety.max_feedback_age_s),
             (f"a joint lags by over {safety.max_lag_rad:g} rad", push(1.02), safety.max_lag_s),
-        ):
+        )[: 1 if rig.legs else 2]:
             after_ms = ms_to_hold_all(strike)
             yield at_most(f"Time until all hold, once {name}", after_ms, 1e3 * limit_s + tick_ms, "ms")
             yield at_least("The same, so that it is not too soon", after_ms, 1e3 * limit_s, "ms")
+    if rig.legs:
+        yield from legged.falls(subject)
+    elif arms:
         yield none("Holds for a lag just under that", not math.isnan(ms_to_hold_all(push(0.98))))
     slowest_ms = np.max([ms_to_hold_all(lambda t, name=name: t.robots.failed.add(name)) for name in rig.robot_joints])  # type: ignore[misc]
     yield at_most("Time until all hold, once any driver fails", slowest_ms, tick_ms + 1e-3, "ms")

@@ -9,8 +9,9 @@ import numpy as np
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
 from kinecho.devices.rokoko.wearer import FRAME_S
-from kinecho.human import gravity
+from kinecho.human import frames, gravity
 from kinecho.human.samples import Action, Event, Flag, Sample
+from kinecho.runtime.drill import legged
 from kinecho.runtime.drill.figures import Figures, at_least, at_most, none
 from kinecho.runtime.drill.standins import DOWN
 from kinecho.runtime.drill.trial import Subject, Trial, holds
@@ -25,7 +26,7 @@ def silence(subject: Subject) -> Figures:
     for name in ("silent", "frozen"):
         trial = Trial(subject).engaged(swaying=True)
         last = next(s for record in trial.records[::-1] for s in record.samples[::-1] if s.side == subject.side)
-        repeat = {"wrist": last.wrist, "keypoints": last.keypoints}
+        repeat = {"wrist": last.wrist, "keypoints": last.keypoints, "body": last.body}
         _strike(trial, subject, lambda s, name=name, repeat=repeat: [replace(s, **repeat)] * (name == "frozen"))  # type: ignore[misc]
         held = trial.until_held(2.0)
         age_ms = (held.now_ns - last.arrived_ns) / _MS if held else math.nan
@@ -68,6 +69,8 @@ def bad_values(subject: Subject) -> Figures:
         lambda s: [replace(s, wrist=Pose(), keypoints=np.zeros((21, 3)))],
         lambda s: [replace(s, wrist=None, keypoints=None, flags=(Flag.TRUNCATED,))],
     ]
+    if subject.rig.legs:
+        kinds += [lambda s, x=x: [replace(s, body=np.full(frames.SHAPE, x))] for x in (math.nan, 0.0)]
     clean = Trial(subject).engaged(swaying=True)
     expected = [record.sent for record in clean.run(0.5)]
     differences, unlatched = [], 0
@@ -82,10 +85,12 @@ def bad_values(subject: Subject) -> Figures:
 
 
 def jumps(subject: Subject) -> Figures:
-    if not subject.wrists:
-        return
     safety, side = subject.safety, subject.side
     metres, radians = safety.jump_m + safety.jump_m_s * FRAME_S, safety.jump_rad + safety.jump_rad_s * FRAME_S
+    if subject.rig.legs:
+        yield from legged.leaps(subject, metres, radians)
+    if not subject.wrists:
+        return
 
     def leap(up_m: float, turn_rad: float) -> tuple[float, int]:
         trial = Trial(subject).engaged()

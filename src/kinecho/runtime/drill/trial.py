@@ -14,7 +14,7 @@ from kinecho.control.settings import Mapping, Safety
 from kinecho.control.tick import Controller
 from kinecho.episodes.recorder import Recorder
 from kinecho.episodes.writer import TakeInfo
-from kinecho.human.samples import Action, Event, Side
+from kinecho.human.samples import Action, Event, Side, Tracked
 from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
 from kinecho.runtime.drill.figures import Figure, at_most
@@ -41,9 +41,11 @@ class Subject:
 
     def __init__(self, rig: Rig, removal: Removal) -> None:
         self.rig, self.removal, self.safety, self.period_s = rig, removal, rig.config.safety, rig.period_s
+        self.settling_s = self.safety.blend_s if rig.legs else 0.0
+        """What a hold takes besides braking: a robot on its feet comes to standing."""
         self.max_age_s = self.safety.max_age_s or traits_for(rig).max_age_s
         self.wrists: list[Side] = [side for side in rig.config.sides if side in rig.tips]
-        self.side: Side = (self.wrists or list(rig.config.sides))[-1]
+        self.side: Tracked = "body" if rig.legs else (self.wrists or list(rig.config.sides))[-1]
         """The one that the faults strike."""
         built = rig.changed("collisions.enabled=false") if removal.collisions else rig
         safety = self.safety.model_copy(update=removal.safety)
@@ -64,7 +66,7 @@ class Trial:
         self, subject: Subject, *, as_mapped: bool = False, world: World | None = None, recorder: Recorder | None = None
     ) -> None:
         setup = subject.as_mapped if as_mapped else subject.setup
-        self.rig, self._side = subject.rig, subject.side
+        self.rig, self._side, self._settling_s = subject.rig, subject.side, subject.settling_s
         self.controller, self.tracker = setup.controller(self.rig.home), Tracker(setup.traits)
         subject.removal.alter(self.controller)
         self.robots, self.records = Robots(self.rig, world), list[TickRecord]()
@@ -113,7 +115,7 @@ class Trial:
     def moved_rad(self, seconds: float) -> float:
         """Let the struck side finish braking. Then run on, and return how far it moves."""
         limits, joints = self.rig.limits, self.rig.joints[self._side]
-        self.run(float((limits.max_speed / limits.max_accel)[joints].max()))
+        self.run(self._settling_s + float((limits.max_speed / limits.max_accel)[joints].max()))
         return float(np.ptp([record.sent[joints] for record in self.run(seconds)], axis=0).max())
 
 
