@@ -28,7 +28,7 @@ SHAPES = {
 _PROPERTIES = {"batched_positions": XYZ, "batched_wxyzs": WXYZ, "batched_scales": SCALE, "batched_colors": RGB}
 _VISIBLE = 3e-4
 _FAINT = 0.4
-_FOV_RAD = 0.7
+_FOV_RAD, _CELL_M = 0.7, 0.25
 
 
 class View(NamedTuple):
@@ -43,6 +43,8 @@ class Picture:
     solids: dict[tuple[str, bool], list[Array]] = field(default_factory=lambda: defaultdict(list))
     """By mesh, and whether they are faint."""
     labels: dict[str, Vec3] = field(default_factory=dict)
+    origin: Vec3 = (0.0, 0.0, 0.0)
+    """What is drawn at the middle. To follow a robot that walks, the floor moves, and not the user's camera."""
 
     def balls(self, centres: Array, radius_m: float, colour: Colour, *, faint: bool = False) -> None:
         rows = np.empty((len(centres), RGB.stop))
@@ -69,8 +71,9 @@ class Canvas:
 
     def __init__(self, client: viser.ClientHandle, meshes: Mapping[str, trimesh.Trimesh]) -> None:
         self._client, self._meshes = client, meshes
-        self._floor = client.scene.add_grid("/floor", width=4.0, height=4.0, cell_size=0.25, shadow_opacity=0.0)
+        self._floor = client.scene.add_grid("/floor", width=4.0, height=4.0, cell_size=_CELL_M, shadow_opacity=0.0)
         self._view: View | None = None
+        self._origin: Vec3 = (0.0, 0.0, 0.0)
         self._batches: dict[tuple[str, bool], tuple[viser.BatchedMeshHandle, Array]] = {}
         self._labels: dict[str, viser.LabelHandle] = {}
 
@@ -80,7 +83,11 @@ class Canvas:
             if picture.view != self._view:
                 self._view = client.camera.position, client.camera.look_at, self._floor.visible = picture.view
             for key, parts in picture.solids.items():
-                self._show_batch(key, np.concatenate(parts))
+                rows = np.concatenate(parts)
+                rows[:, XYZ] -= picture.origin
+                self._show_batch(key, rows)
+            if picture.origin != self._origin:
+                self._origin, self._floor.position = picture.origin, -np.mod(picture.origin, 4 * _CELL_M)
             for key, (handle, _) in self._batches.items():
                 handle.visible = key in picture.solids
             for text in picture.labels.keys() - self._labels.keys():

@@ -10,6 +10,7 @@ import numpy as np
 from kinecho.app.page.canvas import RGB, SCALE, SHAPES, WXYZ, XYZ, Picture, View
 from kinecho.app.page.hands import Shaper, draw_hand
 from kinecho.app.page.log import Log
+from kinecho.app.page.person import draw_person
 from kinecho.app.shapes import geom_colour, geom_kind, geom_mesh
 from kinecho.base.arrays import Array
 from kinecho.control.interfaces import RobotState
@@ -25,6 +26,8 @@ from kinecho.spatial.rotations import Vec3
 _GHOST, _GHOST_SKIN_M = (0, 170, 255), 0.003
 _BESIDE_M, _LEASH_M = 0.24, 0.12
 """A person's hand is drawn this far outboard of the robot's, and may stray this far before its place follows."""
+_ROAM_M = 0.3
+"""How far a robot on its feet may go from the middle before the view follows."""
 _WITHOUT_ROBOT = (0.0, 0.0, 1.0)
 _PLUMB = (60, 70, 90)
 _UNITS = [(w, x, y, z) for w, x, y, z in np.eye(4).tolist()]
@@ -97,7 +100,8 @@ class Scene:
         self._homes = {side: self._beside(rig, side) for side in rig.config.sides}
         self._plumbed = [self._hand_body(rig, side) for side in rig.config.sides if side in rig.joints]
         self._anchors, self._shaper = dict[Side, Vec3](), Shaper()
-        self._view = self._choose_view(rig)
+        self._view, self._origin = self._choose_view(rig), rot.ZERO
+        self._reference = _Solids(model, range(1, model.nbody), ghost=True) if rig.legs else None
 
     def still(self, measured: RobotState) -> Picture:
         picture, objects = Picture(self._view), measured.objects.keys() & self._objects.keys()
@@ -110,6 +114,8 @@ class Scene:
 
     def running(self, log: Log, record: TickRecord) -> Picture:
         picture = self.still(record.measured)
+        if self._reference is not None:
+            return self._on_its_feet(picture, self._reference, log, record)
         palms = self._data.xipos[self._plumbed]
         picture.rods(palms, palms * (1.0, 1.0, 0.0), 0.0015, _PLUMB)  # What a shadow would say about depth.
         self._place(record.requested)
@@ -122,6 +128,17 @@ class Scene:
                 solids.draw(picture, self._data)
         for side in SIDES:
             self._draw_person(picture, log, side)
+        return picture
+
+    def _on_its_feet(self, picture: Picture, reference: _Solids, log: Log, record: TickRecord) -> Picture:
+        place = rot.vec3(np.nan_to_num(record.measured.q[:3]) * (1.0, 1.0, 0.0))
+        self._origin = rot.lerp(place, self._origin, _ROAM_M / max(math.dist(place, self._origin), _ROAM_M))
+        picture.origin = self._origin
+        if any(state.mode is Mode.FOLLOWING for state in (*record.limbs, record.pilot) if state):
+            self._place(record.sent)
+            reference.draw(picture, self._data)
+        if (sample := log.fresh_sample("body")) and sample.body is not None:
+            draw_person(picture, sample.body, record.sent)
         return picture
 
     def _draw_person(self, picture: Picture, log: Log, side: Side) -> None:
@@ -166,6 +183,8 @@ class Scene:
 
     def _choose_view(self, rig: Rig) -> View:
         """Look over the robot's shoulders, so that the operator's left is on the left. A mirror is faced."""
+        if rig.legs:
+            return View((-2.9, -1.1, 1.6), (0.0, 0.4, 0.65), True)
         driven = [rig.assembly.joint_names[joint] for joints in rig.joints.values() for joint in joints]
         moving = np.array([*self._data.xanchor[[self._model.joint(name).id for name in driven]], *self._homes.values()])
         centre, size_m = (moving.min(axis=0) + moving.max(axis=0)) / 2, float(np.linalg.norm(np.ptp(moving, axis=0)))

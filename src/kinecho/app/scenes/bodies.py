@@ -1,7 +1,6 @@
 """The person beside the humanoid, on one floor."""
 
 import math
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +8,10 @@ import viser
 from scipy.ndimage import gaussian_filter1d
 
 from kinecho.app.scenes.robot import Robot
-from kinecho.app.scenes.sticks import Sticks
+from kinecho.app.scenes.sticks import BODY_BONES, Sticks
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.body import POINTS
-from kinecho.human.samples import SIDES
 from kinecho.kinematics.model import Model
 from kinecho.retarget.carried import carried_map
 from kinecho.retarget.motion import Motion
@@ -22,12 +20,6 @@ from kinecho.robots.humanoid import Humanoid, recognise_humanoid
 from kinecho.robots.humanoidmap import HumanoidMap
 from kinecho.spatial.resample import resample
 
-_CHAINS = [
-    ("pelvis", "chest", "neck", "head"),
-    *(("pelvis", *(f"{side}_{part}" for part in ("hip", "knee", "ankle", "toe"))) for side in SIDES),
-    *(("neck", *(f"{side}_{part}" for part in ("shoulder", "elbow", "wrist", "hand"))) for side in SIDES),
-]
-_BONES = np.array([(POINTS.index(a), POINTS.index(b)) for chain in _CHAINS for a, b in pairwise(chain)])
 _APART_LEGS, _CAMERA_LAG_S, _ASKANCE_RAD = 1.7, 0.25, math.radians(30.0)
 
 
@@ -68,7 +60,7 @@ class BodyScene:
         self._base = scene.add_frame("/world/robot", show_axes=False)
         self._robot.draw(server, "/world/robot")
         radii = leg_m * np.array([0.12 if point == "head" else 0.04 for point in POINTS])
-        self._person = Sticks(server, "/world/person", _BONES, radii, 0.03 * leg_m)
+        self._person = Sticks(server, "/world/person", BODY_BONES, radii, 0.03 * leg_m)
         server.initial_camera.fov = math.radians(45.0)
         server.initial_camera.look_at = look_at = np.array([0.0, 0.0, 1.1 * leg_m])
         distance_m = 2.6 * (self._spread_m + leg_m)

@@ -1,13 +1,23 @@
 """A person, or a person's hand, as balls and sticks."""
 
+from itertools import pairwise
+
 import numpy as np
 import trimesh
 import viser
 
 from kinecho.base.arrays import Array, Indices
+from kinecho.human.body import POINTS
+from kinecho.human.samples import SIDES
 from kinecho.spatial import rotations as rot
 
 SKIN = (214, 122, 70)
+_CHAINS = [
+    ("pelvis", "chest", "neck", "head"),
+    *(("pelvis", *(f"{side}_{part}" for part in ("hip", "knee", "ankle", "toe"))) for side in SIDES),
+    *(("neck", *(f"{side}_{part}" for part in ("shoulder", "elbow", "wrist", "hand"))) for side in SIDES),
+]
+BODY_BONES = np.array([(POINTS.index(a), POINTS.index(b)) for chain in _CHAINS for a, b in pairwise(chain)])
 
 
 class Sticks:
