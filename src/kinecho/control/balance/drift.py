@@ -29,6 +29,7 @@ class Steering:
     def reset(self) -> None:
         self.eased, self._slip = 0.0, np.zeros(2)
         self._shown_wxyz: Quat | None = None
+        """Without the lean, which the robot is not meant to match."""
 
     def steer(self, reference: State, measured: State) -> State:
         drift, qpos, qvel = self._drift, reference.qpos.copy(), reference.qvel.copy()
@@ -47,8 +48,8 @@ class Steering:
             spin_x, spin_y, _ = rot.rotate(rot.from_rotvec((0.0, 0.0, -turn)), (spin_x, spin_y, 0.0))
         if eased:
             wxyz = rot.slerp(wxyz, self._level(wxyz), eased)
-        lean_x, lean_y = (drift.lean_rad_per_m_s * pull).tolist()
-        qpos[3:7] = self._shown_wxyz = wxyz = rot.multiply(rot.from_rotvec((-lean_y, lean_x, 0.0)), wxyz)
+        self._shown_wxyz, (lean_x, lean_y) = wxyz, (drift.lean_rad_per_m_s * pull).tolist()
+        qpos[3:7] = wxyz = rot.multiply(rot.from_rotvec((-lean_y, lean_x, 0.0)), wxyz)
         spin_z += min(max(drift.heading_per_s * turn, -drift.max_turn), drift.max_turn)
         qvel[3:6] = rot.rotate(rot.inverse(wxyz), (spin_x, spin_y, (1.0 - _TURN_GIVEN_UP * eased) * spin_z))
 
