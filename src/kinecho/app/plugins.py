@@ -107,7 +107,7 @@ class RigRobot(_Device):
                     place = error.place.replace("--real", "--robot.real")
                     raise InputError(place, error.cause, error.cure.replace("--yes", "--robot.yes=true")) from None
             else:
-                robot, cameras = build_world(self.rig, self.rig.home), []
+                robot, cameras = build_world(self.rig, self.rig.home, real_time=True), []
             self._follower = stack.enter_context(closing(Follower(self.rig, robot, say, cameras)))
             self._follower.frames()
 

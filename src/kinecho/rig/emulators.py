@@ -17,6 +17,8 @@ from kinecho.rig.rig import Rig
 @contextmanager
 def emulators_of(rig: Rig, conditions: Conditions, domain: int) -> Iterator[dict[str, Emulator]]:
     """Yield them by the robots' names, each at its home. They run once a `Server` has them. G1s take a domain each."""
+    if rig.legs:
+        raise InputError(rig.place, "a whole body is followed only in simulation", "Run it without --real.")
     found, domains = {}, count(domain)
     with ExitStack() as stack:
         with needing("hardware", rig.place):

@@ -68,7 +68,8 @@ class Setup:
             limbs = [x for x in limbs if _drives(x) or (x.side == "head" == mapping.mode)]
         if rig.config.robots and traits.sides and not any(map(_drives, limbs)):
             given = " and ".join(part for part, has in (("wrist", traits.wrist), ("fingers", traits.fingers)) if has)
-            cause = f"the input gives only the {' and '.join(traits.sides)} {given}, which drives nothing in this rig"
+            given = "a whole body" if traits.body else f"the {' and '.join(traits.sides)} {given}"
+            cause = f"the input gives only {given}, which drives nothing in this rig"
             raise InputError(rig.place, cause, "Use another input, or add that table to the rig.")
         head, model = rig.tips.get("head"), rig.assembly.model
         if mapping.mode == "head" and head is None and mapping.robot_centre is None:

@@ -61,6 +61,8 @@ def calibrate(
 
     loaded, keys = Rig.load(rig, overrides), bind(pedals)
     config, names = loaded.config, inputs or loaded.config.input.sources
+    if loaded.legs:
+        raise InputError(rig, "it follows a skeleton, which needs no calibration", "Go on to `kinecho run`.")
     if not are_devices(names):
         raise InputError(names[0], *ONLY_DEVICES)
     if out and len(names) > 1:

@@ -117,7 +117,8 @@ def rollout(
         raise InputError(inputs[0], "a recording cannot take over", "Name a device, such as rokoko://127.0.0.1.")
     loaded, keys = Rig.load(rig, overrides), {"x": Action.SCENE_RESET, **bind(pedals)}
     grasps = policy.suffix.lower() == ".npz" and not policy.is_dir()
-    network, world = GraspPolicy.load(policy) if grasps else Network(policy), build_world(loaded, loaded.home)
+    network = GraspPolicy.load(policy) if grasps else Network(policy)
+    world = build_world(loaded, loaded.home, real_time=not fast)
     objects = () if real else world.read().objects
     if isinstance(network, GraspPolicy):
         sides, task = network.check_fit(loaded, objects, policy), CubeInBox.description
