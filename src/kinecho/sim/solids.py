@@ -59,6 +59,11 @@ class AnySolid(CubeInBox):
         inward = data.contact.frame[rows, :3] * np.where(pairs[rows, 1:] == cube, 1.0, -1.0)
         return bool((inward @ inward.T < -0.5).any())
 
+    def is_bumped(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
+        """Whether a robot touches anything else, such as the table or the box."""
+        pairs = data.contact.geom
+        return ROBOT in model.geom_contype[pairs[(pairs != model.geom("cube").id).all(axis=1)]]
+
     def stages(self, model: mujoco.MjModel, data: mujoco.MjData) -> dict[str, bool]:
         """It has none: whoever sets its path judges it."""
         return {}

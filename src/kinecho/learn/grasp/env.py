@@ -19,6 +19,8 @@ from kinecho.runtime.grasp.planner import Planner
 PER_METRE, PER_RADIAN, PER_SQUEEZE = 20.0, 1.0, 0.1
 UNPINCHED = 0.6
 """The share that is earned without a grip. If it were all, the fingers would wait for the wrist to rise: too late."""
+BUMPED = 0.3
+"""The share that is earned while touching the furniture. Fingers opened too far meet the box, and jam the arm."""
 _BOUND = 50.0
 
 Floats = NDArray[np.float32]
@@ -52,7 +54,8 @@ class GraspEnv(gymnasium.Env[Floats, Floats]):
         arena.step(values)
         squeeze = float(np.mean(((arena.grip.fingers - arena.q[arena.grip.joints]) / MAX_SQUEEZE_RAD) ** 2))
         following = math.exp(-PER_METRE * arena.error_m - PER_RADIAN * arena.error_rad)
-        reward = following * (1.0 if arena.pinched else UNPINCHED) * (1.0 - PER_SQUEEZE * squeeze)
+        share = (1.0 if arena.pinched else UNPINCHED) * (BUMPED if arena.bumped else 1.0)
+        reward = following * share * (1.0 - PER_SQUEEZE * squeeze)
         lost = arena.lost
         self._running = not (lost or arena.finished)
         info = {} if self._running else {"is_success": arena.carried}

@@ -1,4 +1,4 @@
-"""One arm and hand under physics, with the rig's own solver and guard, and an object to lift and carry."""
+"""One arm and hand under physics, with the rig's own solver, guard and monitor, and an object to lift and carry."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ import numpy as np
 
 from kinecho.base.arrays import Array, Indices
 from kinecho.control.guard import Guard
+from kinecho.control.interfaces import RobotState
+from kinecho.control.monitor import Monitor
 from kinecho.human.samples import Side
 from kinecho.kinematics.limits import COLLISION
 from kinecho.rig.contacts import fixtures
@@ -52,7 +54,7 @@ class Arena:
         self.grip, self._solver = Grip(rig, side, planner), arm_solver(rig, side)
         self._guard = Guard(rig.limits, rig.home, rig.period_s, rig.collisions, _groups(rig, side))
         self._T_palm_tip, self._ticks = self.grip.T_tip_palm.inverse(), max(round(STEP_S / rig.period_s), 1)
-        self._tick, self._dragged = 0, False
+        self._tick, self._dragged, self._held_up = 0, False, False
         address = {self.world.model.joint(i).name: int(at) for i, at in enumerate(self.world.model.jnt_qposadr)}
         self._slots = np.array([address[name] for name in rig.assembly.joint_names], np.intp)
         self._mimics = [
@@ -87,7 +89,9 @@ class Arena:
     def begin(self, scene: Scene) -> None:
         """Put the object down, and the hand at the start of its plan, in the posture that it gets to from home."""
         rig, guard, grip = self._rig, self._guard, self.grip
-        self.scene, self._tick, self._dragged = scene, 0, False
+        self.scene, self._tick, self._dragged, self._held_up = scene, 0, False, False
+        arm = np.setdiff1d(np.arange(len(rig.home)), grip.joints)
+        self._monitor = Monitor({}, arm, rig.assembly.joint_names, rig.config.safety)
         grip.restart(grip.ready)
         (start := rig.home.copy())[grip.joints] = grip.ready
         guard.place(start)
@@ -134,8 +138,13 @@ class Arena:
         return self._task.is_pinched(self.world.model, self.world.data)
 
     @property
+    def bumped(self) -> bool:
+        return self._task.is_bumped(self.world.model, self.world.data)
+
+    @property
     def lost(self) -> bool:
-        return not self.error_m < LOST_M
+        """The object is far from its path, or the arm has been so blocked that a run would have held."""
+        return self._held_up or not self.error_m < LOST_M
 
     @property
     def finished(self) -> bool:
@@ -145,7 +154,7 @@ class Arena:
     def carried(self) -> bool:
         """The path has ended, and the object has come all the way in the hand alone, and is still held at its end."""
         held = self._task.touched_by(self.world.model, self.world.data) == {ROBOT}
-        return self.finished and held and not self._dragged and self.error_m < ARRIVED_M
+        return self.finished and held and not (self._dragged or self.lost) and self.error_m < ARRIVED_M
 
     def observe(self) -> Array:
         scene = self.scene
@@ -160,7 +169,7 @@ class Arena:
             grip.open()
         for tick in self._next_ticks():
             grip.advance(self.q)
-            self.world.send(self._command(grip.corrected(self.scene.plan.palms[tick]), grip.fingers))
+            self._send(tick, grip.corrected(self.scene.plan.palms[tick]), grip.fingers)
         self._note_contacts()
 
     def step_retargeted(self, closure: float = 1.0) -> None:
@@ -168,12 +177,18 @@ class Arena:
         plan = self.scene.plan
         for tick in self._next_ticks():
             fingers = plan.fingers[0] + closure * (plan.fingers[tick] - plan.fingers[0])
-            self.world.send(self._command(plan.palms[tick], fingers))
+            self._send(tick, plan.palms[tick], fingers)
         self._note_contacts()
 
     def _next_ticks(self) -> range:
         first, self._tick = self._tick + 1, min(self._tick + self._ticks, len(self.scene.plan.palms) - 1)
         return range(first, self._tick + 1)
+
+    def _send(self, tick: int, T_world_palm: Pose, fingers: Array) -> None:
+        self.world.send(self._command(T_world_palm, fingers))
+        now_ns = round(1e9 * tick * self._rig.period_s)
+        self._monitor.check(now_ns, RobotState(self.q), self._guard, stop=False, reset=False)
+        self._held_up |= bool(self._monitor.fault)
 
     def _note_contacts(self) -> None:
         if self.wanted.xyz[2] > self.scene.plan.wanted[0].xyz[2] + _CLEAR_M:
