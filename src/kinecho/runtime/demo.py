@@ -59,6 +59,7 @@ class Demo:
         name, task = "rokoko emulator", CubeInBox.description
         options = RunOptions(source_name=name, record=out, task=task, policy_name=self._label, fast=self._fast, say=say)
         session = Session(setup, source, self.world, options)
+        self._operator.reset = lambda: session.loop.post(Event(Action.RESET))
         if self._policy:
             Assist(session.loop, self.rig, self._policy, self._sides, say, inline=self._fast)
             self._operator.let_go = lambda: session.loop.post(Event(Action.GO))

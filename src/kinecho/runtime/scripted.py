@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinecho.control.modes import Mode
+from kinecho.control.reasons import Reason
 from kinecho.control.records import TickRecord
 from kinecho.devices.rokoko.acts import calibrate, together
 from kinecho.devices.rokoko.wearer import OPEN, Act, Wearer
@@ -29,7 +30,7 @@ _P_PALM_PINCH = (0.073, 0.015, 0.08)
 _PITCH_RAD, _INWARD_RAD, _MAX_YAW_RAD = 0.6, 0.95, 0.4
 _PALM_DOWN = rot.from_rpy((0.0, math.pi / 2, 0.0))
 _HOVER_M, _CARRY_M = 0.075, 0.105
-_ATTEMPTS = 3
+_ATTEMPTS, _MOST_RESETS = 3, 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,7 @@ class View:
     done: bool
     following: frozenset[Tracked]
     recording: bool
+    jammed: frozenset[Tracked]
 
 
 class ScriptedOperator:
@@ -49,6 +51,8 @@ class ScriptedOperator:
         self.finished = False
         self.let_go: Callable[[], None] = lambda: None
         """What it does as it opens its hand. Where a policy has the fingers, that is to press go."""
+        self.reset: Callable[[], None] = lambda: None
+        """What it does about an arm that is jammed against something. If that does not help, it gives up."""
         self._wearer, self._world, self._episodes, self._box = wearer, world, episodes, world.task.p_world_box
         self._view: View | None = None
         self._wrists: dict[Side, str] = {}
@@ -66,7 +70,8 @@ class ScriptedOperator:
         world = self._world
         following = frozenset(limb.side for limb in record.limbs if limb.mode is Mode.FOLLOWING)
         wrists = {side: world.pose(body) for side, body in self._wrists.items()}
-        self._view = View(wrists, world.pose("cube"), bool(world.task_done()), following, recording)
+        jammed = frozenset(limb.side for limb in record.limbs if limb.cause is Reason.LAGGING)
+        self._view = View(wrists, world.pose("cube"), bool(world.task_done()), following, recording, jammed)
 
     def act(self) -> Act:
         wearer = self._wearer
@@ -141,7 +146,12 @@ class ScriptedOperator:
             seconds = 0.3 + 3.0 * missed_m
 
     def _engage(self, side: Side) -> Act:
+        resets = 0
         while side not in self._seen.following:
+            if side in self._seen.jammed:
+                self.finished |= (resets := resets + 1) > _MOST_RESETS
+                self.reset()
+                yield from self._wearer.wait(1.0)
             self._wearer.press(side)
             yield from self._wearer.wait(0.7)
 
