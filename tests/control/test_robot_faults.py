@@ -78,6 +78,20 @@ def test_a_jammed_arm_gives_way_only_on_a_reset_and_only_once():
     assert bench.commands[-1][14] == jammed and bench.tick(Action.CLUTCH).mode is Mode.FOLLOWING
 
 
+@pytest.mark.parametrize("caught", [True, False])
+def test_a_command_crosses_an_obstacle_only_to_an_arm_that_stays_caught_there(caught):
+    """The reading is of a hand in the table. If the arm moves with its command, the reading was wrong."""
+    bench = Wired().engage()
+    start, tip = bench.commands[-1], bench.rig.tips["right"].link
+    (offset := np.zeros(26))[[13, 14, 16]] = -0.2, 0.5, -1.0
+    assert bench.rig.assembly.model.pose(start + offset, tip).xyz[2] < 0.85
+    bench.sag, bench.stuck = offset, dict(enumerate(start + offset)) if caught else {}
+    bench.run(0.5)
+    bench.tick(Action.RESET)
+    bench.run(2.0)
+    assert np.allclose(bench.commands[-1], start + offset) == caught
+
+
 def test_stop_ends_giving_way_and_no_press_engages_during_it():
     bench = Wired("robots.right_arm.max_speed=0.1", "safety.recovery_s=0").engage()
     bench.trouble["right_arm"], bench.stuck[14] = {"fault": Reason.DISARMED}, bench.commands[-1][14] - 0.1

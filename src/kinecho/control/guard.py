@@ -25,7 +25,10 @@ class Guard(Governor):
         """Hold joints that are at rest to a share of their speed and acceleration limits."""
         self.tables[0][2:, joints] = share * self._rates[:, joints]
 
-    def step(self) -> Array:
-        """Return the next command for `request` and `follow`. However late, it is one period on: no burst."""
-        self.advance(self.period_s)
+    def step(self, *, through: bool = False) -> Array:
+        """Return the next command for `request` and `follow`. However late, it is one period on: no burst.
+
+        It may go `through` an obstacle only to come back to a robot that is caught on the other side.
+        """
+        (self.advance_through if through else self.advance)(self.period_s)
         return self.position.copy()

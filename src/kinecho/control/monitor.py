@@ -16,6 +16,9 @@ from kinecho.control.reasons import Reason
 from kinecho.control.settings import Safety
 from kinecho.control.stance import Stance
 
+_SPRINGS_BACK = 1 / 3
+"""How far a jammed joint may move as it stops pushing, as a share of the lag that is allowed."""
+
 
 class Monitor:
     STATE = ("in_step_ns", "failed", "giving_way", "goal")
@@ -62,10 +65,16 @@ class Monitor:
         """Whether any of these joints is in a hand that takes no commands."""
         return any(driven[self._robots[name]].any() for name in self.lost_hands)
 
-    def steer(self, guard: Guard) -> None:
-        """Take the command of a robot that gives way to where that robot was at the reset. It moves nothing itself."""
-        if np.count_nonzero(self.giving_way):
-            guard.request[self.giving_way], guard.follow[self.giving_way] = self.goal[self.giving_way], True
+    def steer(self, guard: Guard, measured: RobotState) -> bool:
+        """Take the command of a robot that gives way to where that robot was at the reset.
+
+        Return whether that moves nothing: the robot is still there, and no other is moving or asked to.
+        """
+        if not np.count_nonzero(giving := self.giving_way):
+            return False
+        guard.request[giving], guard.follow[giving] = self.goal[giving], True
+        in_place = (np.abs(measured.q - self.goal)[giving] <= _SPRINGS_BACK * self._safety.max_lag_rad).all()
+        return bool(in_place and not (guard.follow | (guard.velocity != 0.0))[~giving].any())
 
     def settle(self, guard: Guard) -> None:
         """Call after the guard's step."""

@@ -103,11 +103,11 @@ class Controller:
         if proposal is not None or actions or self.pilot.proposed_ns != NEVER:
             pilot = self._advance_pilot(now_ns, proposal, events, trouble, was_following)
         self._steer_limbs(now_ns, events, measured, records, was_following)
-        monitor.steer(guard)
+        moves_nothing = monitor.steer(guard, measured)
         if self.stance:
             self.stance.steer(guard, measured.q)
         request = guard.request.copy()
-        sent = guard.step()
+        sent = guard.step(through=moves_nothing)
         monitor.settle(guard)
 
         clamps = {joint: CLAMPS[guard.clamps[joint]] for joint in guard.clamps.nonzero()[0].tolist()}

@@ -56,6 +56,10 @@ class Governor:
         self.place(start)
         self.advance = bind(_govern_parcel, *pack(self.tables), example=(1.0,))
         """Take one step of so many seconds. Return whether a collision held any joint back."""
+        self.advance_through = bind(
+            _govern_parcel, *pack((*self.tables[:3], excused[:0], *self.tables[4:])), example=(1.0,)
+        )
+        """The same, with no regard for collisions."""
 
     def place(self, q: Array) -> None:
         """Be at rest at `q`, wherever the robot was."""
