@@ -35,7 +35,7 @@ class Stance:
         """The reference when it was last let go, and how far it has come from there to standing."""
 
     def has_fallen(self, reference: Array, measured: Array) -> bool:
-        return has_fallen(base_pose(reference), base_pose(measured), self._home[Z])
+        return has_fallen(base_pose(reference), base_pose(measured), base_pose(self._home))
 
     def steer(self, guard: Guard, measured: Array) -> None:
         """Unless something else drives the reference, bring it to standing, at the place where the robot ends up."""

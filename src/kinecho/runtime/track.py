@@ -64,7 +64,7 @@ def track(
 ) -> Tracked:
     """The robot starts in the motion's first pose, at its speed. The run ends with the motion, or at a fall."""
     t, qpos, qvel = _reference(motion, body, place)
-    floor, standing_m = Floor(body), body.standing(body.humanoid.standing)[2]
+    floor, standing = Floor(body), _root(body.standing(body.humanoid.standing))
     floor.place(State(qpos[0], qvel[0].clip(-MAX_START_SPEED, MAX_START_SPEED)))
     floor.lift_clear()
     tracker.reset(state := floor.read())
@@ -75,9 +75,9 @@ def track(
         done.append((state := floor.read()).qpos)
         notes.append((drive.mostly_eased, drive.needs_step))
         if handed_over_at_s is None and failure_of(tracker):
-            handed_over_at_s = float(t[row - 1])
-        if has_fallen(Pose.from_flat(qpos[row, :7].tolist()), Pose.from_flat(state.qpos[:7].tolist()), standing_m):
-            fell_at_s = float(t[row])
+            handed_over_at_s = round(float(t[row - 1]), 4)
+        if has_fallen(_root(qpos[row]), _root(state.qpos), standing):
+            fell_at_s = round(float(t[row]), 4)
             break
         if not row % 50:
             progress(row / len(t))
@@ -94,6 +94,10 @@ def track(
     }
     figures = {key: round(float(value), 4) for key, value in figures.items()}
     return Tracked(_as_motion(motion, body, t, rows), figures, fell_at_s, handed_over_at_s, failure_of(tracker))
+
+
+def _root(qpos: Array) -> Pose:
+    return Pose.from_flat(qpos[:7].tolist())
 
 
 def _reference(motion: Motion, body: FreeBody, place: object) -> tuple[Array, Array, Array]:

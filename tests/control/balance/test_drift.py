@@ -59,8 +59,16 @@ def test_a_robot_that_tips_is_shown_standing_legs_at_once_and_the_reference_agai
 
 @pytest.mark.parametrize(
     ("height", "pitch_deg", "fallen"),
-    [(0.25, 0, False), (0.23, 0, True), (0.8, 89, False), (0.8, 91, True), (0.8, -31, True), (math.nan, 0, True)],
+    [
+        (0.25, 0, False),
+        (0.23, 0, True),
+        (0.8, 89, False),
+        (0.8, 91, True),
+        (0.8, -59, False),
+        (0.8, -61, True),
+        (math.nan, 0, True),
+    ],
 )
-def test_a_fall_is_judged_by_height_and_by_tilt_from_the_reference(height, pitch_deg, fallen):
+def test_a_fall_is_judged_by_height_and_by_tilt_from_both_upright_and_the_reference(height, pitch_deg, fallen):
     reference, root = state(ypr=(0, math.radians(30), 0)), state((0, 0, height), (2.0, math.radians(pitch_deg), 0))
-    assert has_fallen(*(Pose.from_flat(x.qpos[:7].tolist()) for x in (reference, root)), 0.8) is fallen
+    assert has_fallen(*(Pose.from_flat(x.qpos[:7].tolist()) for x in (reference, root, state()))) is fallen

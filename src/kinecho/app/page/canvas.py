@@ -71,7 +71,7 @@ class Canvas:
 
     def __init__(self, client: viser.ClientHandle, meshes: Mapping[str, trimesh.Trimesh]) -> None:
         self._client, self._meshes = client, meshes
-        self._floor = client.scene.add_grid("/floor", width=4.0, height=4.0, cell_size=_CELL_M, shadow_opacity=0.0)
+        self._floor = client.scene.add_grid("/floor", width=6.0, height=6.0, cell_size=_CELL_M, shadow_opacity=0.0)
         self._view: View | None = None
         self._origin: Vec3 = (0.0, 0.0, 0.0)
         self._batches: dict[tuple[str, bool], tuple[viser.BatchedMeshHandle, Array]] = {}

@@ -8,7 +8,7 @@ from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Quat
 
 MAX_TILT_RAD, LEAST_HEIGHT = math.radians(60.0), 0.3
-"""From the reference's tilt, and as a share of the height at which the root stands."""
+"""From both the reference and upright, and as a share of the height at which the root stands."""
 
 
 def tilt_between(a: Quat, b: Quat) -> float:
@@ -23,6 +23,7 @@ def heading_error(reference: Array, measured: Array) -> float:
     return math.remainder(2.0 * math.atan2(z, w), math.tau)
 
 
-def has_fallen(reference: Pose, root: Pose, standing_m: float) -> bool:
+def has_fallen(reference: Pose, root: Pose, standing: Pose) -> bool:
     """NaN counts as a fall."""
-    return not (root.xyz[2] >= LEAST_HEIGHT * standing_m and tilt_between(reference.wxyz, root.wxyz) <= MAX_TILT_RAD)
+    upright = any(tilt_between(pose.wxyz, root.wxyz) <= MAX_TILT_RAD for pose in (standing, reference))
+    return not (upright and root.xyz[2] >= LEAST_HEIGHT * standing.xyz[2])

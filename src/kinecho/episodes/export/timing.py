@@ -47,6 +47,6 @@ def time_takes(takes: Sequence[Take], shape: Shape, fps: int, options: ExportOpt
         if options.to == "aloha" and episodes[0].info.get("robot") == "real":
             rows_ahead = 2  # ALOHA's loader starts a real robot's actions one row early, which would shift them twice.
     if json.loads(Episode(takes[0].path).files.get("rig.json", "{}")).get("body"):
-        joints = dict.fromkeys(joints, 0.0)  # A tracker takes its reference whole, and as it was sent.
+        return Timing(fps, np.zeros(len(joints)), {}, cameras)  # A tracker takes its reference whole, as it was sent.
     leads = [0.0 if delay_s is None else delay_s - rows_ahead / fps for delay_s in joints.values()]
     return Timing(fps, np.array(leads), joints, cameras)
