@@ -15,7 +15,9 @@ from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
 from kinecho.episodes import schema
 from kinecho.human.samples import SIDES, Action, Event
+from kinecho.runtime.drill.trial import Removal, Subject
 from support.bench import MS, RIGHT_ARM, RIGHT_HAND, Bench, assert_within_limits
+from support.walking import body_rig
 
 ROBOTS = ("left_arm", "left_hand", "right_arm", "right_hand")
 RISING = (0.0, 0.0, 0.05)
@@ -263,3 +265,12 @@ def test_only_the_joints_of_a_lost_hand_are_lost():
     bench.trouble["right_hand"] = {"measured_ns": 0}
     bench.tick()
     assert [bench.controller.monitor.has_lost(np.arange(26) == joint) for joint in (19, 20)] == [False, True]
+
+
+@pytest.mark.parametrize(("joint", "by", "cause"), [(20, 1.0, Reason.NO_INPUT), (2, -0.6, Reason.FALLEN)])
+def test_a_robot_on_its_feet_is_judged_by_its_root_and_not_by_its_joints(joint, by, cause):
+    setup = Subject(body_rig(), Removal()).setup
+    controller, q = setup.controller(setup.rig.home), setup.rig.home.copy()
+    q[joint] += by
+    records = [controller.tick(20 * MS * tick, [], [], RobotState(q)) for tick in range(1, 20)]
+    assert records[-1].limbs[0].cause is cause
