@@ -20,6 +20,7 @@ from kinecho.runtime.grasp.policy import GraspPolicy
 from kinecho.sim.world import World
 from support.bench import LEFT_HAND, RIGHT_HAND, assert_within_limits
 from support.grasping import STORED
+from support.recordings import save_clip
 
 FINGERS, SEED = np.r_[LEFT_HAND, RIGHT_HAND], 3
 
@@ -92,6 +93,18 @@ def test_a_take_in_which_the_policy_grasps_is_recorded_as_partial_autonomy_and_r
     (row,) = json.loads(cli("report", path, "--json")[1])["episodes"]
     assert (row["outcome"], row["kind"], row["interventions"]) == ("success", "partial", 0)
     assert cli("replay", path)[0] == 0
+
+
+def test_in_a_run_the_persons_own_fingers_move_nothing(cli, tmp_path):
+    clip = save_clip(tmp_path / "fist.npz", velocity=(0.0, 0.0, 0.02))
+    assert cli("run", "nero-revo2", "--input", clip, "--grasp", STORED, "--fast", "--record", tmp_path)[0] == 0
+    ticks = list(Episode(tmp_path / "episode_00001.mcap").ticks())
+    assert ticks[len(ticks) // 2].authority is Authority.PARTIAL
+    fingers, ready = (
+        np.array([tick.sent[RIGHT_HAND] for tick in ticks]),
+        GraspPolicy.load(STORED).planners["right"].ready,
+    )
+    np.testing.assert_allclose(fingers.max(axis=0), ready, atol=0.02)  # Far from the cube, they only get ready.
 
 
 @pytest.mark.parametrize("raises", [False, True])
