@@ -143,7 +143,7 @@ def test_losing_the_gloves_in_mid_take_holds_and_says_why(tmp_path, calibrated):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["run", "nero"], "Use one of: g1-upper, nero-revo2"),
+        (["run", "nero"], "Use one of: g1-body, g1-upper, nero-revo2"),
         (["run", "nero-revo2", "--input", "gone.npz"], "gone.npz: cannot be read"),
         (["run", "nero-revo2", "--input", "clip.pdf"], "no kind of input"),
         (["run", "nero-revo2", "--input", "manus://127.0.0.1"], "no device called 'manus'"),
