@@ -148,12 +148,15 @@ def test_memory_does_not_grow_with_the_number_of_clips():
             return Outcome(error="x" * 1000)
 
     def peak(count):
-        (folder := Path(f"clips{count}")).mkdir()
+        return min(peak_once(count, attempt) for attempt in "ab")  # Python's table of interned names may grow in one.
+
+    def peak_once(count, attempt):
+        (folder := Path(f"clips{count}{attempt}")).mkdir()
         for index in range(count):
             (folder / f"{index % 100}").mkdir(exist_ok=True)
             (folder / f"{index % 100}" / f"{index // 100}.bvh").touch()
         tracemalloc.start()
-        with closing(Plan([folder], out := Path(f"out{count}"), Job(Options(robot="g1")), None)) as plan:
+        with closing(Plan([folder], out := Path(f"out{count}{attempt}"), Job(Options(robot="g1")), None)) as plan:
             assert run_batch(plan, out, Instant(), "", lambda *_: None)["failed"] == count
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
