@@ -102,6 +102,7 @@ def test_version_1_weights_still_place_the_elbow_of_the_walker_they_learnt(clips
     assert elbow.errors_m(ElbowNetwork.load(V1), takes)[2] < 0.02
 
 
+@pytest.mark.slow
 def test_the_shipped_weights_are_what_the_cmu_clips_give(cli, data, tmp_path):
     assert cli("train", "elbow", *(data / "mocap").glob("cmu_*.bvh"), "-o", tmp_path / "w.npz")[0] == 0
     takes = elbow.both_arms(read_body_clip(data / "mocap/xsens_boxing.bvh", fps=5.0))
