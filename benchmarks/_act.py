@@ -18,12 +18,12 @@ from kinecho.app.scores import print_scores
 DEMONSTRATIONS, TRIALS, TARGET = 99, 50, 0.8
 
 
-def kinecho(*arguments):
-    """Run a command as a user would. Say what it cost, and return what it printed."""
+def kinecho(*arguments, codes=(0,)):
+    """Run a command as a user would. Say what it cost, and return what it printed, if it exits with one of `codes`."""
     print("kinecho", *arguments, flush=True)
     before_s = cpu_s()
     done = subprocess.run([sys.executable, "-m", "kinecho", *map(str, arguments)], capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode not in codes:
         raise SystemExit(done.stdout + done.stderr)
     print(f"  {cpu_s() - before_s:.0f} s of CPU", flush=True)
     return done.stdout

@@ -41,7 +41,8 @@ def main():
         print_scores(
             json.loads(kinecho("rollout", "nero-revo2", policy, "--trials", TRIALS, "--fast", "--json", *seed))
         )
-        kinecho("demo", "--fast", "--episodes", TRIALS, "--out", shared, "--grasp", policy, "--seed", options.seed + 1)
+        steered = "--out", shared, "--grasp", policy, "--seed", options.seed + 1
+        kinecho("demo", "--fast", "--episodes", TRIALS, *steered, codes=(0, 1))  # Failed takes are counted below.
         total = json.loads(kinecho("report", shared, "--json"))["total"]
         print(f"Under the scripted operator's wrists, {total['successes']} of {TRIALS} takes succeed.")
     print(f"In all, {time.monotonic() - began_s:.0f} s on the clock and {cpu_s() + time.process_time():.0f} s of CPU.")

@@ -54,3 +54,17 @@ def test_the_operator_recovers_from_a_hold_in_mid_take(tmp_path, fault_tick):
         and row["unclean_ticks"]["link_lost"] >= 25
         and kinecho.replay(row["file"]).identical
     )
+
+
+def test_an_operator_whose_arm_is_blocked_clutches_and_does_not_push_ever_farther(tmp_path):
+    """A slab lies over the whole table, 10 cm up, so that no reach for the cube can arrive."""
+    slab = ("scene.boxes.slab.xyz=[0.45, 0, 0.85]", "scene.boxes.slab.size=[0.5, 0.9, 0.01]")
+    show, errors_m = Demo(episodes=1, seed=0, fast=True, overrides=slab), []
+    with show.gloves() as source:
+        session = show.session(
+            Setup(show.rig, source.traits, show.calibrate(source, print).calibration), source, tmp_path, print
+        )
+        session.loop.watchers.append(lambda record: errors_m.append(max(x.ik_error_m or 0.0 for x in record.limbs)))
+        session.run(show.ticks)
+    assert [row["outcome"] for row in kinecho.report(tmp_path)["episodes"]] == ["failure"]
+    assert 0.02 < max(errors_m) < 0.3 and max(errors_m[-50:]) < 0.005

@@ -29,7 +29,7 @@ _PINCH = (0.42, 0.56, 0.56, 0.1, 0.1, 0.96)
 _P_PALM_PINCH = (0.073, 0.015, 0.08)
 _PITCH_RAD, _INWARD_RAD, _MAX_YAW_RAD = 0.6, 0.95, 0.4
 _PALM_DOWN = rot.from_rpy((0.0, math.pi / 2, 0.0))
-_HOVER_M, _CARRY_M = 0.075, 0.105
+_HOVER_M, _CARRY_M, _BLOCKED_M = 0.075, 0.105, 0.02
 _ATTEMPTS, _MOST_RESETS = 3, 5
 
 
@@ -43,6 +43,8 @@ class View:
     following: frozenset[Tracked]
     recording: bool
     jammed: frozenset[Tracked]
+    blocked: frozenset[Tracked]
+    """The arms whose ghost has gone where they cannot."""
 
 
 class ScriptedOperator:
@@ -71,7 +73,8 @@ class ScriptedOperator:
         following = frozenset(limb.side for limb in record.limbs if limb.mode is Mode.FOLLOWING)
         wrists = {side: world.pose(body) for side, body in self._wrists.items()}
         jammed = frozenset(limb.side for limb in record.limbs if limb.cause is Reason.LAGGING)
-        self._view = View(wrists, world.pose("cube"), bool(world.task_done()), following, recording, jammed)
+        blocked = frozenset(limb.side for limb in record.limbs if (limb.ik_error_m or 0.0) > _BLOCKED_M)
+        self._view = View(wrists, world.pose("cube"), bool(world.task_done()), following, recording, jammed, blocked)
 
     def act(self) -> Act:
         wearer = self._wearer
@@ -141,9 +144,21 @@ class ScriptedOperator:
             turn = rot.multiply(goal.wxyz, rot.inverse(wrist.wxyz))
             yield from wearer.move(side, seconds, Pose(rot.add(hand.xyz, shift), rot.multiply(turn, hand.wxyz)), curls)
             yield from wearer.wait(0.15)
+            if side in self._seen.blocked:
+                yield from self._reposition(side, hand, wrist)
+                return
             if (missed_m := math.dist(self._seen.wrists[side].xyz, goal.xyz)) < tolerance_m:
                 return
             seconds = 0.3 + 3.0 * missed_m
+
+    def _reposition(self, side: Side, hand: Pose, wrist: Pose) -> Act:
+        """Clutch, and take back the part of a move from `hand` and `wrist` that the arm did not make."""
+        self._wearer.press(side)
+        yield from self._wearer.wait(0.7)
+        now = self._seen.wrists[side]
+        xyz, turn = rot.add(hand.xyz, rot.subtract(now.xyz, wrist.xyz)), rot.multiply(now.wxyz, rot.inverse(wrist.wxyz))
+        yield from self._wearer.move(side, 0.6, Pose(xyz, rot.multiply(turn, hand.wxyz)))
+        yield from self._engage(side)
 
     def _engage(self, side: Side) -> Act:
         resets = 0
