@@ -80,18 +80,23 @@ def test_a_jammed_arm_gives_way_only_on_a_reset_and_only_once():
     assert bench.commands[-1][14] == jammed and bench.tick(Action.CLUTCH).mode is Mode.FOLLOWING
 
 
-@pytest.mark.parametrize("caught", [True, False])
-def test_a_command_crosses_an_obstacle_only_to_an_arm_that_stays_caught_there(caught):
-    """The reading is of a hand in the table. If the arm moves with its command, the reading was wrong."""
-    bench = Wired().engage()
-    start, tip = bench.commands[-1], bench.rig.tips["right"].link
-    (offset := np.zeros(26))[[13, 14, 16]] = -0.2, 0.5, -1.0
-    assert bench.rig.assembly.model.pose(start + offset, tip).xyz[2] < 0.85
+@pytest.mark.parametrize(("caught", "size_m"), [(True, 0.01), (False, 0.01), (True, 0.15)])
+def test_a_command_crosses_an_obstacle_only_to_an_arm_that_can_be_there_and_stays(caught, size_m):
+    """The reading is wrong if the arm moves with its command, or is of a hand inside the obstacle."""
+    rig, offset = Wired().rig, np.zeros(26)
+    offset[13] = -0.9
+    at = rig.assembly.model.pose(rig.home + (1.0 if size_m > 0.1 else 0.5) * offset, rig.tips["right"].link).xyz
+    bench = Wired(f"scene.boxes.peg.xyz={list(at)}", f"scene.boxes.peg.size={[size_m] * 3}").engage()
+    start, distances = bench.commands[-1], bench.rig.collisions.distances
+    assert distances(start).min() > 0.0 > min(distances(start + share * offset).min() for share in (0.5, 1.0))
     bench.sag, bench.stuck = offset, dict(enumerate(start + offset)) if caught else {}
     bench.run(0.5)
     bench.tick(Action.RESET)
     bench.run(2.0)
-    assert np.allclose(bench.commands[-1], start + offset) == caught
+    if caught and size_m < 0.1:
+        assert np.allclose(bench.commands[-1], start + offset)
+    else:
+        assert min(distances(q).min() for q in bench.commands) > -0.003
 
 
 def test_stop_ends_giving_way_and_no_press_engages_during_it():

@@ -12,6 +12,8 @@ from kinecho.kinematics.limits import Limits
 
 CLAMPS = (Reason.NONE, Reason.NOT_FINITE, Reason.JOINT_LIMIT, Reason.SPEED_LIMIT, Reason.ACCEL_LIMIT, Reason.COLLISION)
 """The reason for each value in `Guard.clamps`."""
+_TOUCHING_M = 0.005
+"""How far the shapes of things that only touch may overlap."""
 
 
 class Guard(Governor):
@@ -19,11 +21,15 @@ class Guard(Governor):
         self, limits: Limits, start: Array, period_s: float, collisions: Collisions, groups: Indices | None = None
     ) -> None:
         super().__init__(limits, start, collisions, groups)
-        self.period_s, self._rates = period_s, limits.table()[2:]
+        self.period_s, self._rates, self._collisions = period_s, limits.table()[2:], collisions
 
     def slow_down(self, joints: Indices, share: float) -> None:
         """Hold joints that are at rest to a share of their speed and acceleration limits."""
         self.tables[0][2:, joints] = share * self._rates[:, joints]
+
+    def is_possible(self, q: Array) -> bool:
+        """Whether a robot could be at `q`: it may touch things, but is not inside one."""
+        return bool((self._collisions.distances(q) > -_TOUCHING_M).all())
 
     def step(self, *, through: bool = False) -> Array:
         """Return the next command for `request` and `follow`. However late, it is one period on: no burst.

@@ -68,13 +68,15 @@ class Monitor:
     def steer(self, guard: Guard, measured: RobotState) -> bool:
         """Take the command of a robot that gives way to where that robot was at the reset.
 
-        Return whether that moves nothing: the robot is still there, and no other is moving or asked to.
+        Return whether that moves nothing: the robot is still there, and no other is moving or asked to. A reading
+        from inside an obstacle is wrong, and says no such thing.
         """
         if not np.count_nonzero(giving := self.giving_way):
             return False
         guard.request[giving], guard.follow[giving] = self.goal[giving], True
         in_place = (np.abs(measured.q - self.goal)[giving] <= _SPRINGS_BACK * self._safety.max_lag_rad).all()
-        return bool(in_place and not (guard.follow | (guard.velocity != 0.0))[~giving].any())
+        alone = not (guard.follow | (guard.velocity != 0.0))[~giving].any()
+        return bool(in_place and alone and guard.is_possible(np.where(giving, self.goal, guard.position)))
 
     def settle(self, guard: Guard) -> None:
         """Call after the guard's step."""
