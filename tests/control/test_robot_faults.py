@@ -80,23 +80,31 @@ def test_a_jammed_arm_gives_way_only_on_a_reset_and_only_once():
     assert bench.commands[-1][14] == jammed and bench.tick(Action.CLUTCH).mode is Mode.FOLLOWING
 
 
-@pytest.mark.parametrize(("caught", "size_m"), [(True, 0.01), (False, 0.01), (True, 0.15)])
-def test_a_command_crosses_an_obstacle_only_to_an_arm_that_can_be_there_and_stays(caught, size_m):
-    """The reading is wrong if the arm moves with its command, or is of a hand inside the obstacle."""
+@pytest.mark.parametrize("arm", ["caught", "disarmed", "frozen", "leapt", "inside", "sinking"])
+def test_a_command_crosses_an_obstacle_only_where_that_is_sure_to_move_nothing(arm):
+    """A peg lies between the command and the reading, which is wrong in all but the first two."""
     rig, offset = Wired().rig, np.zeros(26)
     offset[13] = -0.9
-    at = rig.assembly.model.pose(rig.home + (1.0 if size_m > 0.1 else 0.5) * offset, rig.tips["right"].link).xyz
-    bench = Wired(f"scene.boxes.peg.xyz={list(at)}", f"scene.boxes.peg.size={[size_m] * 3}").engage()
-    start, distances = bench.commands[-1], bench.rig.collisions.distances
-    assert distances(start).min() > 0.0 > min(distances(start + share * offset).min() for share in (0.5, 1.0))
-    bench.sag, bench.stuck = offset, dict(enumerate(start + offset)) if caught else {}
+    at, size = rig.assembly.model.pose(rig.home + 0.5 * offset, rig.tips["right"].link).xyz, [0.01] * 3
+    bench = Wired(f"scene.boxes.peg.xyz={list(at)}", f"scene.boxes.peg.size={size}")
+    start, guard, distances = bench.commands[-1], bench.controller.guard, bench.rig.collisions.distances
+    assert min(distances(start).min(), distances(start + offset).min()) > 0.0 > distances(start + 0.5 * offset).min()
+    reading = start + (0.5 if arm == "inside" else 1.0) * offset
+    if arm != "leapt":  # They were together there, until the command went round the peg.
+        guard.place(reading.copy())
+        bench.controller.tick(bench.now_ns, [], [], RobotState(reading + 0.01 * (arm != "frozen")))
+        guard.place(start)
+    else:
+        bench.tick()
+    bench.stuck = dict(enumerate(reading))
+    bench.trouble["right_arm"] = {"fault": Reason.DISARMED} if arm == "disarmed" else {}
     bench.run(0.5)
     bench.tick(Action.RESET)
+    bench.stuck[14] += 0.1 * (arm == "sinking")
     bench.run(2.0)
-    if caught and size_m < 0.1:
-        assert np.allclose(bench.commands[-1], start + offset)
-    else:
-        assert min(distances(q).min() for q in bench.commands) > -0.003
+    crosses = arm in ("caught", "disarmed")
+    assert np.allclose(bench.commands[-1], reading) == crosses and not np.allclose(bench.commands[-1], start)
+    assert (min(distances(q).min() for q in bench.commands) < 0.0) == crosses
 
 
 def test_stop_ends_giving_way_and_no_press_engages_during_it():

@@ -21,7 +21,7 @@ _SPRINGS_BACK = 1 / 3
 
 
 class Monitor:
-    STATE = ("in_step_ns", "failed", "giving_way", "goal")
+    STATE = ("in_step_ns", "failed", "giving_way", "goal", "last_q", "steps", "believed")
 
     def __init__(
         self,
@@ -40,8 +40,12 @@ class Monitor:
         self._hands = [name for name, joints in robots.items() if not np.isin(joints, arm_joints).any()]
         self.in_step_ns = NEVER
         """When every arm was last near its command."""
+        self.last_q, self.steps = np.zeros(len(names)), np.zeros(len(names))
+        """The last reading, and the most that a reading has changed in one tick since the arms were in step."""
         self.failed = [False] * len(self._hands)
         self.giving_way, self.goal = np.zeros(len(names), np.bool_), np.zeros(len(names))
+        self.believed = np.zeros(len(names), np.bool_)
+        """Of the joints that give way, those for which a command that goes to `goal` is sure to move nothing."""
         self.fault, self.detail = Reason.NONE, ""
         """Why nothing may move on this tick, and which robot or joint that is about."""
         self.lost_hands: dict[str, str] = {}
@@ -59,7 +63,7 @@ class Monitor:
         if stop:
             self.giving_way[:] = False
         elif reset:
-            self._give_way(now_ns, measured, lagging)
+            self._give_way(now_ns, measured, guard, lagging)
 
     def has_lost(self, driven: Flags) -> bool:
         """Whether any of these joints is in a hand that takes no commands."""
@@ -68,15 +72,14 @@ class Monitor:
     def steer(self, guard: Guard, measured: RobotState) -> bool:
         """Take the command of a robot that gives way to where that robot was at the reset.
 
-        Return whether that moves nothing: the robot is still there, and no other is moving or asked to. A reading
-        from inside an obstacle is wrong, and says no such thing.
+        Return whether that moves nothing: the robot is still there, and no other is moving or asked to.
         """
         if not np.count_nonzero(giving := self.giving_way):
             return False
         guard.request[giving], guard.follow[giving] = self.goal[giving], True
         in_place = (np.abs(measured.q - self.goal)[giving] <= _SPRINGS_BACK * self._safety.max_lag_rad).all()
         alone = not (guard.follow | (guard.velocity != 0.0))[~giving].any()
-        return bool(in_place and alone and guard.is_possible(np.where(giving, self.goal, guard.position)))
+        return bool(in_place and alone and self.believed[giving].all())
 
     def settle(self, guard: Guard) -> None:
         """Call after the guard's step."""
@@ -87,7 +90,10 @@ class Monitor:
         """Return the joint that has been too far from the last command for too long."""
         lags, limit = (measured.q - guard.position)[self._arm_joints], float(self._safety.max_lag_rad)
         if self.in_step_ns == NEVER or all(map(limit.__ge__, map(abs, lags.tolist()))):  # NaN is not in step.
-            self.in_step_ns = now_ns
+            self.in_step_ns, self.steps[:] = now_ns, 0.0
+        else:
+            np.maximum(self.steps, np.abs(measured.q - self.last_q), out=self.steps)
+        self.last_q[:] = measured.q
         if now_ns - self.in_step_ns > 1e9 * self._safety.max_lag_s:
             return int(self._arm_joints[np.abs(lags).argmax()])
         return None
@@ -110,7 +116,7 @@ class Monitor:
         max_age_s = safety.max_hand_feedback_age_s if device.robot in self._hands else safety.max_feedback_age_s
         return now_ns - device.measured_ns >= 1e9 * max_age_s
 
-    def _give_way(self, now_ns: int, measured: RobotState, lagging: int | None) -> None:
+    def _give_way(self, now_ns: int, measured: RobotState, guard: Guard, lagging: int | None) -> None:
         """An old reading looks like lag, and says nothing of where the robot is."""
         disarmed = {device.robot for device in measured.devices if device.fault is Reason.DISARMED}
         unknown = {device.robot for device in measured.devices if self._is_stale(now_ns, device)}
@@ -121,3 +127,9 @@ class Monitor:
                 and np.isfinite(measured.q[joints]).all()
             ):
                 self.giving_way[joints], self.goal[joints] = True, measured.q[joints]
+                self.believed[joints] = name in disarmed or self._is_caught(joints, guard)
+
+    def _is_caught(self, joints: Indices, guard: Guard) -> bool:
+        """Whether the command left the arm behind. A reading that froze, leapt or lies inside something is wrong."""
+        (q := guard.position.copy())[joints] = self.goal[joints]
+        return bool(0.0 < self.steps[joints].max() < self._safety.max_lag_rad) and guard.is_possible(q)
