@@ -32,7 +32,15 @@ from kinecho.runtime.clocks import real_ticks
 from kinecho.runtime.session import RunOptions, Session
 from kinecho.runtime.track import track
 from kinecho.spatial.rotations import NO_TURN
-from support.walking import TWIST2, WALK, body_rig, g1_motions, performance_of, stands_after_a_cut
+from support.walking import (
+    TWIST2,
+    WALK,
+    body_rig,
+    g1_motions,
+    performance_of,
+    stands_after_a_cut,
+    stands_after_a_failure,
+)
 
 SECONDS, SETTLE_S = 40, 3
 SHIFTS_S = np.arange(-0.2, 0.6, 0.001)
@@ -53,7 +61,8 @@ def clips(data):
         drifts, upright = np.array([(run.figures["drift_m"], run.fell_at_s is None) for run in each]).T
         print(
             f"{name}: {upright.sum():.0f} of {len(each)} upright. Mean final drift {drifts.mean():.2f} m, "
-            f"and {np.average(drifts, weights=upright):.2f} m over the upright ones."
+            f"and {np.average(drifts, weights=upright):.2f} m over the upright ones. "
+            f"{sum(not run.causes for run in each)} are feasible."
         )
 
 
@@ -131,8 +140,9 @@ def main():
     for clip in (WALK, "mocap/xsens_boxing.bvh"):
         live(data, clip)
     if "--live" not in sys.argv:
-        standing = sum(stands_after_a_cut(data / WALK, data / TWIST2, at_s) for at_s in np.linspace(0.3, 4.1, 20))
-        print(f"Left standing after {standing} of 20 cuts in the walk, on a simulated clock.")
+        for name, stands in (("cuts", stands_after_a_cut), ("failures of the network", stands_after_a_failure)):
+            standing = sum(stands(data / WALK, data / TWIST2, at_s) for at_s in np.linspace(0.3, 4.1, 20))
+            print(f"Left standing after {standing} of 20 {name} in the walk, on a simulated clock.")
         clips(data)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from kinecho.base.errors import InputError
+from kinecho.control.balance.network import Network
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
 from kinecho.control.stance import JOINTS, YAW, Z
@@ -19,7 +20,7 @@ from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from support.networks import linear
 from support.trackers import SWAY
-from support.walking import TWIST2, WALK, Walk, performance_of, stands_after_a_cut
+from support.walking import TWIST2, WALK, Walk, performance_of, stands_after_a_cut, stands_after_a_failure
 
 
 def placed(pose_at):
@@ -92,6 +93,43 @@ def test_a_tracker_that_returns_nan_hands_over_and_the_operator_is_told(tmp_path
     walk = Walk(policy=linear(tmp_path / "nan.onnx", np.full((1432, 29), np.nan))).engaged()
     limb = walk.run(2.0)[-1].limbs[0]
     assert limb.mode is Mode.FOLLOWING and "not finite" in limb.details[Reason.HANDED_OVER] and walk.stands
+
+
+def test_a_skeleton_with_the_wrong_up_axis_cannot_engage():
+    walk = Walk()
+    walk.change = placed(lambda _: Pose(wxyz=rot.from_rotvec((math.pi / 2, 0.0, 0.0))))
+    walk.run(0.1)
+    limb = walk.tick(Action.CLUTCH).limbs[0]
+    assert (limb.mode, limb.refusal) == (Mode.PAUSED, Reason.NOT_UPRIGHT) and "up=z" in limb.refusal.text
+
+
+def test_a_person_who_bends_to_the_floor_is_still_upright(data):
+    performance = performance_of(data / "mocap/cmu_02_06_bend_lift_asf.bvh")
+    assert all(frames.is_upright(performance.moment(frame).body) for frame in range(0, 1200, 20))
+
+
+def test_a_reset_brings_the_learned_tracker_back_without_walking_off(data, monkeypatch):
+    """The person has gone a metre on, while the built-in tracker kept its feet planted."""
+    walk = Walk(policy=data / TWIST2)
+    walk.change = placed(lambda t_s: Pose((float(np.clip(0.5 * (t_s - 1.5), 0.0, 1.0)), 0.0, 0.0)))
+    with monkeypatch.context() as patched:
+        patched.setattr(Network, "run", lambda *_: np.full(29, np.nan))
+        before = walk.engaged().run(4.0)[-1]
+    walk.tick(Action.RESET)
+    after = walk.run(3.0)[-1]
+    assert before.measured.balance.failure and not after.measured.balance.failure and walk.stands
+    assert after.limbs[0].mode is Mode.PAUSED and math.dist(before.measured.q[:2], after.measured.q[:2]) < 0.15
+
+
+@pytest.mark.slow
+def test_the_built_in_tracker_catches_the_robot_at_most_moments_of_a_walk(data):
+    assert sum(stands_after_a_failure(data / WALK, data / TWIST2, at_s) for at_s in np.linspace(0.3, 4.1, 10)) >= 7
+
+
+def test_a_rig_check_refuses_a_tracker_that_a_run_would(cli, tmp_path):
+    short = linear(tmp_path / "short.onnx", np.zeros((1432, 23)))
+    code, text = cli("rig", "check", "g1-body", "--set", f"body.policy={short}")
+    assert code == 2 and "23" in text
 
 
 def test_with_twist2_the_robot_walks_and_turns_after_the_person(data):

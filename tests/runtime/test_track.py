@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import kinecho as api
+from kinecho.control.balance.card import shipped_cards
 from kinecho.control.balance.trackers import build_tracker
 from kinecho.control.reasons import Reason
 from kinecho.episodes.reader import Episode
@@ -51,6 +52,18 @@ def test_drift_is_how_far_from_its_place_the_robot_ends(cli, tmp_path):
     assert result["drift_m"] == pytest.approx(1.0, abs=0.15)
 
 
+@pytest.mark.parametrize(("shift", "words"), [((0.0, 0.0, 0.3), "above or below"), ((1.2, 0.0, 0.0), "strays 1.")])
+def test_a_motion_whose_root_goes_where_the_robot_does_not_is_not_feasible(cli, tmp_path, shift, words):
+    _, result = tracked(cli, tmp_path, standing(root_pos=STANDING[:3] + np.outer(np.clip(T - 0.2, 0.0, 1.0), shift)))
+    assert not result["fell"] and any(words in cause for cause in result["causes"])
+
+
+def test_joints_that_the_motion_lacks_are_named(cli, tmp_path):
+    legs = standing(joint_names=BODY.joint_names[:12], q=standing().q[:, :12])
+    assert tracked(cli, tmp_path, legs)[1]["joints_not_in_motion"] == list(BODY.joint_names[12:])
+    assert "kept at zero: waist_yaw" in cli("track", tmp_path / "in.npz")[1]
+
+
 def test_a_tracker_that_does_not_balance_falls_and_the_exit_code_says_so(cli, tmp_path):
     limp = linear(tmp_path / "zero.onnx", np.zeros((1432, 29)))
     long = replace(standing(), t=3 * T)
@@ -63,6 +76,7 @@ def test_a_tracker_that_returns_nan_is_replaced_and_the_motion_is_not_called_fea
         cli, tmp_path, standing(), "--policy", linear(tmp_path / "a.onnx", np.full((1432, 29), np.nan))
     )
     assert (code, result["handed_over_at_s"]) == (0, 0.0) and "not finite" in result["causes"][0]
+    assert "from 0.0 s the built-in one" in cli("track", tmp_path / "in.npz", "--policy", tmp_path / "a.onnx")[1]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +96,10 @@ def test_a_motion_that_cannot_be_tracked_is_refused_with_the_cause(cli, tmp_path
 
 def test_the_input_is_never_written_over(cli, tmp_path):
     assert "would be lost" in tracked(cli, tmp_path, standing(), "-o", tmp_path / "in.npz")[1]
+    weights, card = linear(tmp_path / "a.onnx", np.zeros((1432, 29))), tmp_path / "a.toml"
+    shutil.copy(shipped_cards()[0], card)
+    for policy, out in ((card, weights), (weights, card)):
+        assert "would be lost" in tracked(cli, tmp_path, standing(), "--policy", policy, "-o", out)[1]
 
 
 @pytest.mark.slow

@@ -2,9 +2,11 @@
 
 import math
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 
+from kinecho.control.balance.network import Network
 from kinecho.control.modes import Mode
 from kinecho.control.reasons import Reason
 from kinecho.control.stance import Z
@@ -89,3 +91,12 @@ def stands_after_a_cut(clip, policy, at_s):
     followed, walk.cut = walk.records[-1].limbs[0].mode is Mode.FOLLOWING, True
     walk.run(4.0)
     return followed and walk.stands
+
+
+def stands_after_a_failure(clip, policy, at_s):
+    """The network returns NaN from then on, while the person walks on."""
+    walk = Walk(clip, policy).engaged()
+    walk.run(at_s)
+    with patch.object(Network, "run", return_value=np.full(29, np.nan)):
+        notes = {note for record in walk.run(2.0) for note in record.measured.balance.notes}
+    return Reason.HANDED_OVER in notes and Reason.FALLEN not in notes

@@ -42,6 +42,7 @@ class Reason(StrEnum):
     DEAD_MOTOR = "dead_motor", "Its motor does not move. Repair it, or mask it in the device's address."
 
     FALLEN = "fallen", "The robot has fallen. Reset puts it back on its feet."
+    NOT_UPRIGHT = "not_upright", "The skeleton is lying down. Stand up, or check the up axis: NatNet may need ?up=z."
     NEEDS_STEP = "needs_step", "This needs a step, and the robot keeps its feet planted. Keep yours still."
     EASING = "easing", "The robot is standing to regain its balance. Move more gently."
     LEFT_BEHIND = "left_behind", "The robot has fallen behind you, and will not make all of that up."

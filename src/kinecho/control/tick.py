@@ -19,6 +19,7 @@ from kinecho.control.settings import Safety
 from kinecho.control.stance import Stance
 from kinecho.control.tips import Lead, Tip, Tips, describe
 from kinecho.control.walker import Walker
+from kinecho.human import frames
 from kinecho.human.samples import Action, Event, Sample, Tracked
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Quat
@@ -97,6 +98,8 @@ class Controller:
         self.pace.advance(actions, guard)
         was_following = [limb.modes.mode is Mode.FOLLOWING for limb in self.limbs]
         self._advance_modes(now_ns, events, records, any(was_following), trouble)
+        if Action.RESET in actions and measured.balance and measured.balance.failure:
+            self.limbs[0].modes.pause(Reason.PAUSED)  # Or the learned tracker would set off after the reference.
 
         guard.request[:], guard.follow[:] = guard.position, False
         pilot = None
@@ -180,6 +183,8 @@ class Controller:
         """A policy can be taken over in mid-move."""
         if not all(intake.has_recovered(now_ns) for intake in limb.intakes):
             return Reason.RECOVERING
+        if limb.walker is not None and not frames.is_upright(limb.intake.joints_at(now_ns).reshape(frames.SHAPE)):
+            return Reason.NOT_UPRIGHT
         moving = self.guard.velocity[limb.own_joints].any() and not self.pilot.shares(limb.joints)
         return Reason.BRAKING if moving or self.monitor.giving_way[limb.joints].any() else limb.unusable
 

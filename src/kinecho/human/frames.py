@@ -51,6 +51,12 @@ def leg_length(frame: Array) -> float:
     return float(np.sqrt(np.square(np.diff(frame[_LEGS], axis=1)).sum(axis=2)).sum()) / 2.0
 
 
+def is_upright(frame: Array) -> bool:
+    """Whether the chest is within 60 degrees of straight above the ankles, as it still is in a squat or a bow."""
+    rise = frame[POINTS.index("chest")] - frame[_LEGS[:, 2]].mean(axis=0)
+    return bool(rise[2] > 0.5 * np.linalg.norm(rise))
+
+
 def pelvis_of(frame: Array) -> Pose:
     points, turns = split(frame)
     return Pose(rot.vec3(points[0]), rot.from_matrix(turns[0]))

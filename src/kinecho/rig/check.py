@@ -14,6 +14,7 @@ from kinecho.kinematics.governor import Governor
 from kinecho.retarget.arm.settings import ON_TARGET_M, ON_TARGET_RAD
 from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
+from kinecho.rig.simulation import build_world
 from kinecho.rig.solvers import build_solvers
 from kinecho.robots.capsules import guessed_links
 from kinecho.spatial import rotations as rot
@@ -27,6 +28,8 @@ _PLACEHOLDER_SPEED = 50.0
 
 def check_rig(rig: Rig) -> dict[str, Any]:
     """Return what `kinecho rig check --json` prints. The rig passes if `problems` is empty."""
+    if rig.legs:
+        build_world(rig, rig.home)  # It refuses a tracker that does not fit.
     clearance, tick = _clearance(rig), _tick_times(rig)
     problems = [
         f"At home, {a} is {1e3 * gap:.0f} mm from {b}, where it must keep {1e3 * margin:.0f} mm. Move home or a mount."

@@ -25,6 +25,8 @@ LIMITS = {
     "needs_step_pct": (5.0, "it needs steps {:.0f}% of the time, which this tracker does not take"),
     "eased_pct": (20.0, "the legs give it up {:.0f}% of the time, to keep the robot's balance"),
     "joint_error_rad": (0.25, "under physics the joints are {:.2f} rad from it"),
+    "height_error_m": (0.1, "under physics the root is {:.2f} m above or below it"),
+    "most_drift_m": (1.0, "the robot strays {:.1f} m from it"),
 }
 """A motion with any figure above its limit is not one that the robot has really done."""
 
@@ -86,6 +88,7 @@ def track(
     figures = {
         "tracked_s": t[-1] - t[0],
         "joint_error_rad": np.abs(rows - qpos)[:, 7:].mean(),
+        "height_error_m": np.abs(rows - qpos)[:, 2].mean(),
         "drift_m": drifts_m[-1],
         "most_drift_m": drifts_m.max(),
         "heading_drift_deg": abs(math.degrees(heading_error(qpos[-1], rows[-1]))),

@@ -32,6 +32,7 @@ class LeggedWorld(World):
         self._body, self._tracker, self._home, self._stance = body, tracker, home, Stance(home, 1.0)
         self._T_base_root = Pose(wxyz=body.upright_wxyz)
         self._commanded, self._reference = home.copy(), self._qpos(home)
+        self._retry = False
         self._stand(home)
 
     def read(self) -> RobotState:
@@ -41,6 +42,9 @@ class LeggedWorld(World):
         qpos, qvel = self._qpos(q), np.zeros(self._body.model.nv)
         mujoco.mj_differentiatePos(self._body.model, qvel, PERIOD_S, self._reference, qpos)
         self._commanded, self._reference = q, qpos
+        if self._retry and not qvel.any():
+            self._retry = False
+            self._tracker.reset(self.floor.read())
         drive = self._tracker.step(State(qpos, qvel), self.floor.read())
         self.floor.advance(drive, PERIOD_S)
         self._mirror(self.data.qpos[self._slots[YAW]])
@@ -51,18 +55,18 @@ class LeggedWorld(World):
         )
 
     def arm(self) -> None:
-        """Put a fallen robot back on its feet, and give a tracker that has failed another try."""
+        """Put a fallen robot back on its feet, or give a failed tracker another try once the reference is at rest."""
         if Reason.FALLEN in self._balance.notes:
             q = self._home.copy()
             q[PLACE] = self._commanded[PLACE]
             self._stand(q)
         elif failure_of(self._tracker):
-            self._tracker.reset(self.floor.read())
+            self._retry = True
 
     def _stand(self, q: Array) -> None:
         self.floor.place(State(self._qpos(q), np.zeros(self._body.model.nv)))
         self._tracker.reset(self.floor.read())
-        self._balance = Balance()
+        self._balance, self._retry = Balance(), False
         self._mirror(q[YAW])
 
     def _qpos(self, q: Array) -> Array:

@@ -29,7 +29,7 @@ def fine():
 
 
 def computing():
-    until_s = time.thread_time() + 1.1 * PERIOD_S
+    until_s = time.thread_time() + 0.6 * PERIOD_S
     while time.thread_time() < until_s:
         pass
 

@@ -36,14 +36,16 @@ def track(
     from kinecho.app.progress import progress_bar
     from kinecho.app.terminal import plain
     from kinecho.control.balance.body import FreeBody
-    from kinecho.control.balance.trackers import build_tracker
+    from kinecho.control.balance.network import policy_files
+    from kinecho.control.balance.trackers import BUILTIN, build_tracker
     from kinecho.retarget.carried import carried_map, robot_for
     from kinecho.retarget.motion import Motion
     from kinecho.robots.catalog import load_robot
     from kinecho.robots.humanoidmap import HumanoidMap
     from kinecho.runtime.track import track
 
-    if out is not None and out.resolve() in [path.resolve() for path in (motion, policy) if path]:
+    inputs = motion, *(policy_files(policy) if policy else ())
+    if out is not None and out.resolve() in [path.resolve() for path in inputs if path]:
         raise InputError(out, "it is also an input, which would be lost", "Give -o another name.")
     loaded = Motion.load(motion)
     if robot is None:
@@ -56,15 +58,19 @@ def track(
         result = track(loaded, body, tracker, motion, lambda share: bar.update(row, completed=share))
     if out is not None:
         result.motion.save(out)
+    unmoved = [joint for joint in body.joint_names if joint not in loaded.joint_names]
     if as_json:
-        print(json.dumps({**result.as_json(), "tracker": name}, indent=1))
+        print(json.dumps({**result.as_json(), "tracker": name, "joints_not_in_motion": unmoved}, indent=1))
     else:
         ending = "stays upright" if result.fell_at_s is None else "FALLS"
+        then = f", and from {result.handed_over_at_s:.1f} s the {BUILTIN} one" if result.failure else ""
         lines = [
-            f"{motion}: with the {name} tracker, the robot {ending}.",
+            f"{motion}: with the {name} tracker{then}, the robot {ending}.",
             f"  Over {result.figures['tracked_s']:.1f} s: {result.line}.",
         ]
         lines.append(f"  Not feasible: {'; '.join(result.causes)}." if result.causes else "  Feasible.")
+        if unmoved:
+            lines.append(f"  These joints are not in the motion, and were kept at zero: {', '.join(unmoved)}.")
         if policy is None and result.figures["needs_step_pct"]:
             lines.append("  To take steps, give a learned tracker with --policy.")
         lines += [f"  What it did is in {out}."] if out else []

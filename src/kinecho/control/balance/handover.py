@@ -10,6 +10,8 @@ import numpy as np
 
 from kinecho.control.balance.interfaces import PERIOD_S, Drive, State, Tracker
 
+BUDGET_S = 0.5 * PERIOD_S
+"""For a step. The rest of the tick has the other half."""
 MOST_LATE = 3
 """Steps in a row. Until then the motors keep their last targets."""
 _Answer = tuple[Drive | Exception, float]
@@ -18,8 +20,8 @@ _Question = tuple[State, State, bool]
 
 class Handover:
     def __init__(self, learned: Tracker, builtin: Tracker, *, real_time: bool) -> None:
-        """In real time a step is waited for half a period. Otherwise it is late only if it computes for a whole one."""
-        self._builtin, self._patience_s = builtin, 0.5 * PERIOD_S if real_time else 100 * PERIOD_S
+        """In real time a step is waited for only within its budget. Otherwise only its computing time counts."""
+        self._builtin, self._patience_s = builtin, BUDGET_S if real_time else 100 * PERIOD_S
         self._questions: SimpleQueue[_Question | None] = SimpleQueue()
         self._answers: SimpleQueue[_Answer] = SimpleQueue()
         threading.Thread(target=_serve, args=(learned, self._questions, self._answers), daemon=True).start()
@@ -55,7 +57,7 @@ class Handover:
             return f"failed ({' '.join(str(answer).split()):.200})"
         if answer is not None and not np.isfinite(answer.target).all():
             return "returned values that are not finite"
-        self._last, self._late = answer or self._last, self._late + 1 if seconds > PERIOD_S else 0
+        self._last, self._late = answer or self._last, self._late + 1 if seconds > BUDGET_S else 0
         return f"ran late {MOST_LATE} times in a row" if self._late >= MOST_LATE else ""
 
 
