@@ -23,7 +23,7 @@ from kinecho.control.modes import Mode
 from kinecho.devices.natnet.emulator import Motive, Server
 from kinecho.devices.natnet.source import NatNetSource
 from kinecho.human import frames
-from kinecho.human.body import POINTS
+from kinecho.human.body import POINTS, TURNS
 from kinecho.human.calibration import Calibration
 from kinecho.human.samples import SIDES, Action, Event
 from kinecho.rig.setup import Setup
@@ -85,7 +85,8 @@ def swings(frame):
     angles = {}
     for side in SIDES:
         for top, end in (("hip", "knee"), ("knee", "ankle"), ("shoulder", "elbow")):
-            x, _, z = (points[POINTS.index(f"{side}_{end}")] - points[POINTS.index(f"{side}_{top}")]) @ turns[0]
+            R_world_trunk = turns[TURNS.index("chest" if top == "shoulder" else "pelvis")]
+            x, _, z = (points[POINTS.index(f"{side}_{end}")] - points[POINTS.index(f"{side}_{top}")]) @ R_world_trunk
             angles[f"{side}_{top}" + "_pitch" * (top != "knee")] = np.arctan2(-x, -z)
         angles[f"{side}_knee"] -= angles[f"{side}_hip_pitch"]
     return angles
