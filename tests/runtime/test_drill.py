@@ -34,6 +34,11 @@ def test_each_scenario_fails_without_its_protection(cli, number):
     assert code == 1 and [(row["number"], row["passed"]) for row in result["scenarios"]] == [(number, False)]
 
 
+def test_engaging_is_judged_on_the_arm_that_each_hand_drives(cli):
+    options = "--set", "mapping.mirror=true", "--set", "right.fingers.method=wrist"
+    assert drilled(cli, "nero-revo2", "--only", 6, *options)[0] == 0
+
+
 def test_it_holds_a_rig_to_its_own_thresholds_and_warns_of_lax_ones(cli):
     code, text = cli("drill", "nero-revo2", "--only", 1, "--set", "safety.max_age_s=0.3")
     assert code == 0 and "at most 320 ms" in text and "safety.max_age_s is 0.3, which is laxer" in text

@@ -19,12 +19,12 @@ from kinecho.control.reasons import Reason
 from kinecho.control.records import TickRecord
 from kinecho.episodes.latency import measure_delays
 from kinecho.episodes.reader import Episode, find_episodes
+from kinecho.human.samples import MIRRORED
 
 VERSION = 1
 COMMAND_STAGES = ("device_to_arrival", "waiting_for_tick", "interpolation_and_filter", "tick_to_bus", "robot_response")
 """A hand that drives no robot passes only the first two."""
 VIDEO_STAGES = ("before_stamp", "capture_to_encoded", "encoded_to_tick")
-_ACROSS = {"left": "right", "right": "left"}
 
 
 def latency_report(path: Path) -> dict[str, Any]:
@@ -122,7 +122,7 @@ class _Log:
 
     def _robot_of(self, side: str) -> str:
         """The robot that an operator's wrist or head moves, or failing that, the fingers."""
-        table = self._rig.get(_ACROSS.get(side, side) if self._rig.get("mapping", {}).get("mirror") else side) or {}
+        table = self._rig.get(MIRRORED[side] if self._rig.get("mapping", {}).get("mirror") else side) or {}
         return str((table.get("wrist") or table.get("fingers") or table).get("robot", ""))
 
 

@@ -13,6 +13,7 @@ SIDES: tuple[Side, Side] = ("left", "right")
 Tracked = Literal["left", "right", "head", "body"]
 TRACKED: tuple[Tracked, ...] = (*SIDES, "head")
 """The parts that are followed one by one. The body is followed in place of them all."""
+MIRRORED: dict[str, Tracked] = {"left": "right", "right": "left", "head": "head", "body": "body"}
 FINGERS = ("thumb", "index", "middle", "ring", "little")
 
 

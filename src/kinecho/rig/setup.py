@@ -27,7 +27,7 @@ from kinecho.control.tips import Tip, Tips
 from kinecho.human import frames
 from kinecho.human.calibration import Calibration
 from kinecho.human.curl import CurlMeter, KeypointCurls
-from kinecho.human.samples import SIDES, TRACKED, Action, Event, Sample, Side, Tracked
+from kinecho.human.samples import MIRRORED, SIDES, TRACKED, Action, Event, Sample, Side, Tracked
 from kinecho.kinematics.collisions import Capsule
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.model import Model
@@ -45,8 +45,6 @@ from kinecho.rig.solvers import build_solvers, robot_palm
 from kinecho.spatial.filters import OneEuro
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import NO_TURN, Quat
-
-_ACROSS: dict[Tracked, Tracked] = {"left": "right", "right": "left", "head": "head"}
 
 
 @dataclass(frozen=True)
@@ -167,7 +165,7 @@ class Setup:
 
     def _limb(self, side: Tracked, solvers: dict[Tracked, tuple[TipSolver, int]]) -> Limb:
         """`side` is the operator's."""
-        rig, config, driven = self.rig, self.rig.config, _ACROSS[side] if self.mapping.mirror else side
+        rig, config, driven = self.rig, self.rig.config, MIRRORED[side] if self.mapping.mirror else side
         feeds = [(feed, traits) for feed, traits in enumerate(self.traits.each) if side in traits.sides]
         arm_feed, arm = next((x for x in feeds if x[1].wrist or x[1].joints), feeds[0])
         hand_feed, hand = next((x for x in feeds if x[1].fingers), feeds[0])

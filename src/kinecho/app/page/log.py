@@ -4,13 +4,12 @@ from collections import Counter, deque
 
 from kinecho.control.reasons import Reason
 from kinecho.control.records import LimbRecord, TickRecord
-from kinecho.human.samples import Sample, Tracked
+from kinecho.human.samples import MIRRORED, Sample, Tracked
 from kinecho.runtime.loop import Loop
 from kinecho.spatial.poses import Pose
 
 _ROUTINE = {Reason.NONE, Reason.OUT_OF_ORDER, Reason.ACCEL_LIMIT, Reason.BOUNCE, Reason.SPIKE, Reason.FLIP_REPAIRED}
 _NOTE_NS, _REFUSAL_NS, _RATE_NS, _FRESH_NS = 1_500_000_000, 3_000_000_000, 1_000_000_000, 500_000_000
-_ACROSS: dict[Tracked, Tracked] = {"left": "right", "right": "left", "head": "head"}
 
 Device = tuple[str, str]
 """Its kind and its name."""
@@ -44,7 +43,7 @@ class Log:
 
     def driven(self, side: Tracked) -> Tracked:
         """The robot's side, for one of the operator's."""
-        return _ACROSS.get(side, side) if self._mirror else side
+        return MIRRORED[side] if self._mirror else side
 
     def notes(self, who: str) -> list[str]:
         """A warning may last one tick, so each stays long enough to be read. A refused press comes first."""

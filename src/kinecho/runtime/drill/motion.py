@@ -13,7 +13,7 @@ from kinecho.control.cameras import Frame
 from kinecho.control.interfaces import Proposal, RobotState
 from kinecho.control.modes import Mode
 from kinecho.devices.rokoko.wearer import FRAME_S
-from kinecho.human.samples import Action, Event
+from kinecho.human.samples import MIRRORED, Action, Event
 from kinecho.kinematics.collisions import Obstacle
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
@@ -47,7 +47,7 @@ def _first_steps(subject: Subject) -> Figures:
         moved = max(moved, np.abs(record.sent - start).max())
         for limb, driver in zip(record.limbs, trial.controller.limbs, strict=True):
             if driver.wrist is not None:
-                tip = next(rig.tips[part].link for part in rig.tips if rig.joints[part] is driver.joints)
+                tip = rig.tips[MIRRORED[limb.side] if subject.as_mapped.mapping.mirror else limb.side].link
                 held, target = rig.assembly.model.pose(start, tip), limb.target or Pose((math.nan,) * 3)
                 errors.append((math.dist(target.xyz, held.xyz), rot.angle_between(target.wxyz, held.wxyz)))
     if subject.wrists:
