@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -44,6 +45,7 @@ class CheckedTask:
             "furniture": self._rows("furniture", self.definition.furniture, Furniture),
             "objects": self._rows("objects", self.definition.objects, LooseObject),
             "goal": self._goal(),
+            "mjcf": self._mjcf(),
         }
         self.layout = validate(TaskLayout, keys, self.place, f"Correct it in {task_class.__name__}.")
         self._stage_names: list[str] | None = None
@@ -88,6 +90,13 @@ class CheckedTask:
         if not isinstance(given, Goal):
             raise self._wrong_answer("goal", given, "Return a kinecho.Goal, or None.")
         return asdict(given)
+
+    def _mjcf(self) -> str:
+        given = self._call("mjcf", self.definition.mjcf)
+        if not isinstance(given, str | Path):
+            raise self._wrong_answer("mjcf", given, "Return MJCF text, or the path of an MJCF file.")
+        text = str(given).strip()
+        return text if not text or text.startswith("<") else str(Path(text).absolute())
 
     def _pose(self, name: str, given: Sequence[float]) -> Pose:
         mistake = InputError(f"{self.place}, in reset()", f"it puts {name!r} at {given!r:.100}", _POSE_CURE)

@@ -29,6 +29,8 @@ class TaskLayout(Document):
     furniture: tuple[Furniture, ...] = Field(max_length=200)
     objects: tuple[LooseObject, ...] = Field(max_length=32)
     goal: Goal | None = None
+    mjcf: str = ""
+    """More of its scene: MJCF text in the world's frame, or the path of an MJCF file."""
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -106,6 +107,10 @@ class Task(ABC):
     def objects(self) -> Sequence[LooseObject]:
         """Return what is loose. It must be the same at every call."""
         return ()
+
+    def mjcf(self) -> str | Path:
+        """Return what boxes cannot describe, such as a drawer: MJCF text, or an MJCF file, in the world's frame."""
+        return ""
 
     @abstractmethod
     def reset(self, rng: np.random.Generator) -> Mapping[str, Sequence[float]]:
