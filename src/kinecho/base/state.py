@@ -17,6 +17,9 @@ from typing import Any
 
 import numpy as np
 
+_NUMBERS = (float, int)
+"""Most of a state is these, so they are tried first."""
+
 
 def snapshot(part: Any) -> Any:
     """Return the state of a part, and of all the parts in it, as plain values that JSON can hold."""
@@ -38,6 +41,8 @@ def restore(part: Any, saved: Any, *, strict: bool = True) -> Any:
     that the part has no place for raises `ValueError`. Pass `strict=False` to skip such values instead, for a part
     that was built with other settings on purpose.
     """
+    if type(part) in _NUMBERS:
+        return type(part)(saved)
     if hasattr(part, "STATE"):
         if part.STATE or saved is not None:  # A part with no state may have been stored as null.
             _restore_keys(part, saved, strict)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from kinecho.human.samples import (
     Event,
     HeadSample,
     Sample,
+    Side,
     SolvedGloveSample,
     StampedSample,
     Tracked,
@@ -111,9 +113,16 @@ class Tracker:
             return BodySample(body)
         if side == "head":
             return HeadSample(Pose(rot.add(xyz, (0.0, 0.0, noise)), wxyz))
-        self._wearer.hands[side].curls[:] = self.curl + 0.2 * swing
         wrist = Pose(rot.add(xyz, (0.0, 0.0, noise + _SWAY_M * swing)), wxyz)
-        return SolvedGloveSample(wrist, DOWN, None, self._wearer.keypoints(side) + noise)
+        keypoints = _keypoints(self._wearer, side, self.curl + 0.2 * swing)
+        return SolvedGloveSample(wrist, DOWN, None, keypoints + noise)
+
+
+@lru_cache(maxsize=8)
+def _keypoints(wearer: Wearer, side: Side, curl: float) -> Array:
+    """Most of a drill's hands are still, so their shape is remembered."""
+    wearer.hands[side].curls[:] = curl
+    return wearer.keypoints(side)
 
 
 class Robots:

@@ -1,14 +1,17 @@
 """Declaring a kernel, and calling one with little overhead."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, TypeVar, cast
+
+import numpy as np
 
 from kinecho.base.compiled.cache import enable_cache
 from kinecho.base.compiled.internals import check_numba
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Result = TypeVar("_Result")
+_types: dict[Hashable, Any] = {}
 
 
 def kernel(function: _Function) -> _Function:
@@ -30,9 +33,31 @@ def bind(function: Callable[..., _Result], *fixed: object, example: tuple[object
 
     A call then skips numba's look at each argument's type, which for a dozen tables costs more than a small solve.
     """
-    import numba
-
     dispatcher: Any = function
-    types = tuple(numba.typeof(value) for value in (*fixed, *example))
+    types = tuple(type_of(value) for value in (*fixed, *example))
     dispatcher.compile(types)
     return partial(dispatcher.get_overload(types), *fixed)
+
+
+def type_of(value: object) -> Any:
+    """Return `numba.typeof(value)`, remembered, since numba takes a millisecond over each tuple of tables."""
+    import numba
+
+    key = _kind(value)
+    if key not in _types:
+        _types[key] = numba.typeof(value)
+    return _types[key]
+
+
+def _kind(value: object) -> Hashable:
+    """Return all that decides the type which numba gives to an argument."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.dtype.isalignedstruct, value.ndim, value.flags.num
+    if isinstance(value, tuple):
+        return type(value), *map(_kind, value)
+    if isinstance(value, float | int):
+        return type(value)
+
+    import numba
+
+    return cast(Hashable, numba.typeof(value))
