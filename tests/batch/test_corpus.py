@@ -225,10 +225,11 @@ def test_a_daemon_can_solve_a_clip_as_the_worker_under_a_dask_nanny_must():
         "from pathlib import Path\n"
         "from kinecho.batch.corpus import bundle, remote_worker\n"
         "from kinecho.batch.jobs.request import Request\n"
+        "from kinecho.batch.parallel import remote\n"
         "packed = bundle.JobBundle.pack(Request(robot='g1', method='frame'))\n"
         "multiprocessing.current_process().daemon = True\n"
         "print(remote_worker.solve('run', packed, Path('walk.bvh'), Path('walk.bvh').read_bytes())[0].frames)\n"
-        "remote_worker.release('run')\n"
+        "remote.release('run')\n"
     )
     done = subprocess.run([sys.executable, "nanny.py"], capture_output=True, text=True)
     assert done.returncode == 0 and int(done.stdout) > 0, done.stderr

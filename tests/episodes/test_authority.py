@@ -80,6 +80,7 @@ def test_successes_are_given_by_kind_and_never_pooled_for_a_person_to_read(folde
         "teleoperated": 1,
         "scripted": 1,
         "replayed": 1,
+        "generated": 0,
         "supervised": 1,
         "partial": 1,
         "assisted": 5,

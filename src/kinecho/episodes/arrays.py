@@ -23,6 +23,7 @@ from kinecho.episodes.columns import Names, Numbers, Words
 from kinecho.episodes.index import MessageIndex, Pictures
 from kinecho.episodes.labels import Labels, labels_of, recorded_labels
 from kinecho.episodes.person import Samples, read_samples
+from kinecho.episodes.provenance import Provenance, read_provenance
 from kinecho.episodes.reader import Episode
 from kinecho.human.samples import FINGERS, SIDES
 
@@ -121,15 +122,24 @@ class EpisodeArrays:
     def info(self) -> dict[str, Any]:
         """Where the take came from, and what the simulation's physics saw by its end."""
         file = self.file
-        described = {
-            key: file.info.get(key) or None for key in ("started", "rig", "source", "policy", "retargeted_from")
-        }
+        keys = "started", "rig", "source", "policy", "retargeted_from", "generated_from"
+        described = {key: file.info.get(key) or None for key in keys}
         return described | {
             "robot": file.info.get("robot") if self.joint_names else None,
             "scripted": file.scripted,
             "task_done": file.task_done,
             "stages": file.stages,
         }
+
+    @cached_property
+    def provenance(self) -> Provenance | None:
+        """The file that its motion was planned from, by `retarget --rig` or `multiply`. None for any other take."""
+        return read_provenance(self.file.files, self.path)
+
+    @property
+    def source_t(self) -> Array | None:
+        """(T,) the time in that file which each tick shows, in seconds."""
+        return None if self.provenance is None else self.provenance.times(len(self))
 
     @cached_property
     def samples(self) -> dict[str, Samples]:

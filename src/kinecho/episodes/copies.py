@@ -1,8 +1,9 @@
 """Finding the files that hold one and the same take, so that nothing counts it twice.
 
-A copy has the same bytes as another file. A twin was made from a take by `retarget --rig`.
+A copy has the same bytes as another file. A twin was made from a take, or a stretch of one, by `retarget --rig`.
 """
 
+import math
 import os
 import re
 from collections import defaultdict
@@ -12,10 +13,17 @@ from pathlib import Path
 
 from kinecho.base.errors import InputError
 from kinecho.episodes.labels import Labels, fingerprint, is_rejected, labels_of
+from kinecho.episodes.provenance import Provenance
 from kinecho.episodes.reader import Episode
 
-_ID_LENGTH = 16
-_ORIGIN = re.compile(r"(?P<rig>.*?): .*, (?P<started>[^ ]+)(?: \(take (?P<id>[0-9a-f]+)\))?", re.DOTALL)
+ID_LENGTH = 16
+_ORIGIN = re.compile(
+    r"(?P<rig>.*?): .*, (?P<started>[^ ]+)"
+    r"(?: \(take (?P<id>[0-9a-f]+)(?: from (?P<from>-?\d+\.\d+) to (?P<to>-?\d+\.\d+) s)?\))?",
+    re.DOTALL,
+)
+_SHARED_S = 0.1
+"""Neighbouring cycles of one recording have less than this in common."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +34,19 @@ class Origin:
     started: str
     id: str
     """The start of its fingerprint. Twins from the first release have none."""
+    from_s: float = -math.inf
+    to_s: float = math.inf
+    """The stretch of it that a twin holds."""
 
     def matches(self, other: "Origin") -> bool:
         """Return whether both name the same take."""
         if self.id and other.id:
             return self.id == other.id
         return (self.rig, self.started) == (other.rig, other.started)
+
+    def overlaps(self, other: "Origin") -> bool:
+        """Return whether both hold some of the same time, supposing that they name the same take."""
+        return min(self.to_s, other.to_s) - max(self.from_s, other.from_s) > _SHARED_S
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +66,7 @@ class Recording:
     @property
     def as_origin(self) -> Origin:
         """What a twin that is made from this file says of it."""
-        return Origin(self.rig, self.started, self.origin.id or self.fingerprint[:_ID_LENGTH])
+        return Origin(self.rig, self.started, self.origin.id or self.fingerprint[:ID_LENGTH])
 
     @staticmethod
     def of(episode: Episode, labels: Labels | None = None) -> "Recording":
@@ -84,8 +99,9 @@ def origin_of(episode: Episode) -> Origin:
     """Return what a twin says that it came from, or else the episode's own name."""
     match = _ORIGIN.fullmatch(episode.info.get("retargeted_from", ""))
     if match:
-        return Origin(match["rig"], match["started"], match["id"] or "")
-    return Origin(episode.info.get("rig", ""), episode.info.get("started", ""), fingerprint(episode.path)[:_ID_LENGTH])
+        stretch = map(float, match.group("from", "to")) if match["from"] else ()
+        return Origin(match["rig"], match["started"], match["id"] or "", *stretch)
+    return Origin(episode.info.get("rig", ""), episode.info.get("started", ""), fingerprint(episode.path)[:ID_LENGTH])
 
 
 def _rejected_source(twin: Episode) -> Path | None:
@@ -111,8 +127,15 @@ def _rejected_source(twin: Episode) -> Path | None:
 def describe_source(episode: Episode) -> str:
     """Return the `retargeted_from` of a twin that is made from this episode."""
     text = f"{episode.info.get('rig')}: {episode.path.name}, {episode.info.get('started')}"
-    first_id = origin_of(episode).id or fingerprint(episode.path)[:_ID_LENGTH]
+    first_id = origin_of(episode).id or fingerprint(episode.path)[:ID_LENGTH]
     return f"{text} (take {first_id})"
+
+
+def describe_stretch(provenance: Provenance) -> str:
+    """Return the `retargeted_from` or `generated_from` of an episode that was planned."""
+    name = Path(provenance.source).name
+    text = f"{provenance.source_rig or 'recording'}: {name}, {provenance.source_started or 'undated'}"
+    return f"{text} (take {provenance.source_id} from {provenance.source_t[0]:.2f} to {provenance.source_t[-1]:.2f} s)"
 
 
 def read_recording(path: Path) -> Recording:
@@ -174,9 +197,9 @@ class OriginIndex:
             self._by_name[name].append(recording)
 
     def of(self, origin: Origin) -> list[Recording]:
-        """Return those that are this take or were made from it. One may be listed twice."""
+        """Return those that hold some of this take, or were made from it. One may be listed twice."""
         candidates = (recording for name in _names(origin) for recording in self._by_name.get(name, ()))
-        return [recording for recording in candidates if recording.origin.matches(origin)]
+        return [each for each in candidates if each.origin.matches(origin) and each.origin.overlaps(origin)]
 
 
 def _names(origin: Origin) -> list[object]:

@@ -85,12 +85,15 @@ def sidecar_of(path: Path) -> Path:
     return path.with_name(path.name.removesuffix(".mcap") + SUFFIX)
 
 
-def correction(path: Path, changes: Mapping[str, object], *, clear: bool = False) -> str | None:
-    """Return an episode's sidecar with these changes, or None if it would hold none. `clear` drops earlier ones."""
+def correction(path: Path, changes: Mapping[str, object], *, clear: bool = False, of: str = "") -> str | None:
+    """Return an episode's sidecar with these changes, or None if it would hold none. `clear` drops earlier ones.
+
+    `of` is the fingerprint of an episode that is yet to be written there.
+    """
     earlier = {} if clear else _read(path).model_dump(exclude_none=True, exclude={"version", "fingerprint"})
     if not changes and not earlier:
         return None
-    data = {**earlier, **changes, "version": VERSION, "fingerprint": fingerprint(path)}
+    data = {**earlier, **changes, "version": VERSION, "fingerprint": of or fingerprint(path)}
     return validate(_Sidecar, data, path, "Give another value.").model_dump_json(indent=1, exclude_none=True) + "\n"
 
 
@@ -142,4 +145,13 @@ def fingerprint(path: Path) -> str:
         start = file.read(_END_BYTES)
         size = file.seek(0, os.SEEK_END)
         file.seek(max(0, size - _END_BYTES))
-        return hashlib.sha256(b"%d" % size + start + file.read()).hexdigest()
+        return _hash(size, start, file.read())
+
+
+def fingerprint_of(content: bytes) -> str:
+    """Return the `fingerprint` of a file with this content."""
+    return _hash(len(content), content[:_END_BYTES], content[-_END_BYTES:])
+
+
+def _hash(size: int, start: bytes, end: bytes) -> str:
+    return hashlib.sha256(b"%d" % size + start + end).hexdigest()

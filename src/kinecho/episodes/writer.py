@@ -47,6 +47,8 @@ class TakeInfo:
     """The take, of another rig or of none, whose motion this one follows."""
     retargeted_path: str = ""
     """Where that take was, so that a later rejection of it can be found."""
+    generated_from: str = ""
+    """The take from which this one was made for another placement of the objects."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +90,7 @@ class EpisodeWriter:
             "period_s": repr(info.period_s),
             "joint_names": json.dumps(assembly.joint_names),
         }
-        if info.retargeted_path:
-            described["retargeted_path"] = info.retargeted_path
+        described |= {key: getattr(info, key) for key in ("retargeted_path", "generated_from") if getattr(info, key)}
         encodable = {key: text.encode(errors="replace").decode() for key, text in described.items()}
         self._mcap.add_metadata(schema.START_RECORD, encodable)
         for name, text in header.files.items():

@@ -5,19 +5,23 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from kinecho.base.errors import InputError
 from kinecho.base.outputs import Receipt
-from kinecho.base.schema import check_version
+from kinecho.batch.parallel.database import explained, open_database
 
 VERSION = 1
 RECORD = ".kinecho-corpus.sqlite"
 TABLE = "figures.csv"
 Row = dict[str, Any]
+_TABLES = """
+CREATE TABLE IF NOT EXISTS clips (output BLOB PRIMARY KEY, basis TEXT, stamp TEXT, row TEXT);
+CREATE TABLE IF NOT EXISTS receipts (output BLOB PRIMARY KEY, receipt TEXT);
+CREATE TABLE IF NOT EXISTS solving (output BLOB PRIMARY KEY, basis TEXT);
+"""
 _DRAFT = re.compile(r"\.(.+)\.\d+\.tmp")
 
 
@@ -94,25 +98,7 @@ class Record(History):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, None)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(folder, f"cannot be made ({error.strerror})", "Check permissions and the path.") from None
-        with self._explained():
-            self._reader = self._db = db = sqlite3.connect(folder / RECORD, timeout=0.5)
-            try:
-                db.execute("PRAGMA locking_mode = EXCLUSIVE")
-                check_version({"version": db.execute("PRAGMA user_version").fetchone()[0]}, VERSION, folder / RECORD)
-                db.executescript(
-                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                    "CREATE TABLE IF NOT EXISTS clips (output BLOB PRIMARY KEY, basis TEXT, stamp TEXT, row TEXT);"
-                    "CREATE TABLE IF NOT EXISTS receipts (output BLOB PRIMARY KEY, receipt TEXT);"
-                    "CREATE TABLE IF NOT EXISTS solving (output BLOB PRIMARY KEY, basis TEXT);"
-                    f"PRAGMA user_version = {VERSION};"
-                )
-            except BaseException:
-                db.close()
-                raise
+        self._reader = self._db = open_database(folder / RECORD, VERSION, _TABLES)
 
     def claim(self, targets: Iterable[Path]) -> None:
         """Name the outputs before any is written, forget old failures, and clear away what a kill left half written."""
@@ -162,12 +148,5 @@ class Record(History):
         """Let another run have the folder."""
         self._db.close()
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                raise InputError(self._folder, "another run is writing to it", "Wait, or give -o another.") from None
-            cure = "Check permissions and free space. If it is damaged, delete it, and run this with --overwrite."
-            raise InputError(self._folder / RECORD, f"the record cannot be kept ({error})", cure) from None
+    def _explained(self) -> AbstractContextManager[None]:
+        return explained(self._folder / RECORD)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
-from queue import LifoQueue
 from typing import Protocol, TypeVar
 
 from loky import cpu_count
@@ -12,8 +11,9 @@ from kinecho.batch.corpus.plan import Conversion
 from kinecho.batch.corpus.process import Process
 from kinecho.batch.jobs.job import JobResult
 from kinecho.batch.jobs.request import Request
+from kinecho.batch.parallel.child import Children
+from kinecho.batch.parallel.scheduler import MAX_AT_ONCE
 
-MAX_AT_ONCE = 1024
 _T = TypeVar("_T")
 
 
@@ -30,28 +30,15 @@ class Runner(Protocol):
         """Stop at once, which ends every `run`."""
 
 
-class Cores:
+class Cores(Children[Process]):
     """Solves clips in child processes on this machine, by default one for each core."""
 
     def __init__(self, request: Request, workers: int | None, say: Callable[[str], None]) -> None:
-        self._all = [Process(request, say) for _ in range(workers or cpu_count())]
-        self._idle = LifoQueue[Process]()  # The last one used has already started.
-        for process in self._all:
-            self._idle.put(process)
-
-    def capacity(self) -> int:
-        return len(self._all)
+        super().__init__(Process(request, say) for _ in range(workers or cpu_count()))
 
     def run(self, conversion: Conversion) -> JobResult:
-        process = self._idle.get()
-        try:
+        with self.borrowed() as process:
             return process.run(*conversion)
-        finally:
-            self._idle.put(process)
-
-    def close(self) -> None:
-        for process in self._all:
-            process.close()
 
 
 def run_all(runner: Runner, conversions: Iterable[tuple[Conversion, _T]]) -> Iterator[tuple[Conversion, _T, JobResult]]:

@@ -11,7 +11,7 @@ from kinecho.control.reasons import Reason
 from kinecho.control.records import TickRecord
 from kinecho.human.samples import Action
 
-KINDS = ("teleoperated", "scripted", "replayed", "supervised", "partial", "assisted", "autonomous")
+KINDS = ("teleoperated", "scripted", "replayed", "generated", "supervised", "partial", "assisted", "autonomous")
 _HALTED = (Mode.HOLDING, Mode.STOPPED)
 
 
@@ -81,8 +81,12 @@ class Autonomy:
             return "assisted"
         if self.ticks[Authority.PARTIAL]:
             return "partial"
+        if info.get("generated_from"):
+            return "generated"
+        if info.get("retargeted_from"):  # A plan is followed as a policy is.
+            return "replayed"
         if drove or (info.get("policy") and not followed):
             return "supervised" if self.ticks[Authority.SUPERVISED] else "autonomous"
-        if info.get("retargeted_from") or self.ticks[Authority.REPLAY]:
+        if self.ticks[Authority.REPLAY]:
             return "replayed"
         return "scripted" if info.get("scripted") == "true" else "teleoperated"

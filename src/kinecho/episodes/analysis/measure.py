@@ -92,7 +92,7 @@ class Measurement:
             **{key: info.get(key) for key in ("started", "rig", "operator", "task", "source")},
             "robot": None if self._no_robot else info.get("robot"),
             **{key: getattr(labels, key) for key in ("operator", "task") if key in labels.corrected},
-            **{key: info.get(key) or None for key in ("policy", "retargeted_from")},
+            **{key: info.get(key) or None for key in ("policy", "retargeted_from", "generated_from")},
             "scripted": episode.scripted,
             "task_done": episode.task_done,
             "stages": episode.stages,

@@ -45,6 +45,7 @@ _KINDS = {
     "teleoperated": "A person, live",
     "scripted": "A script, in emulated gloves",
     "replayed": "A recording, replayed or retargeted",
+    "generated": "Planned from another take, for a new placement of the objects",
     "supervised": "A policy, with each stage approved",
     "partial": "A policy for some joints, the operator for others",
     "assisted": "A person took over, or the scene was reset",
