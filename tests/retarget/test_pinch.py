@@ -176,7 +176,7 @@ def test_real_pinches_close_without_jerk(data, name, fingers, gap_mm, jerk_mrad,
     for joint, column in zip(hand.joint_names, motion.q.T, strict=True):
         assert vendor.model.joint(joint).range[0] <= column.min() and column.max() <= vendor.model.joint(joint).range[1]
         assert not (joint.startswith("WRJ") and column.any())
-    own = hand_quality(hand.hand, motion.keypoints, motion.q)
+    own = hand_quality(hand.hand, motion).figures
     assert own["follow"] == pytest.approx(follow) and own["crossed_pct"] <= 1
     assert own["index_pinch_mm"] == pytest.approx(1e3 * gaps[:, 0][human_gaps[:, 0] < 0.015].mean())
 

@@ -12,10 +12,12 @@ from kinecho.balance.body import FreeBody
 from kinecho.balance.choice import failure_of
 from kinecho.balance.interfaces import PERIOD_S, BalanceController, State
 from kinecho.base.arrays import Array
+from kinecho.base.curves import runs
 from kinecho.base.errors import InputError
 from kinecho.control.falls import has_fallen, heading_error
 from kinecho.retarget.motion import Motion, robot_texts
 from kinecho.retarget.playback import qpos_rows
+from kinecho.retarget.review import Cause, Review, Reviewer, with_review
 from kinecho.sim.floor import Floor
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.resample import resample, resample_turns
@@ -31,6 +33,8 @@ LIMITS = {
     "most_drift_m": (1.0, "the robot strays {:.1f} m from it"),
 }
 """A motion with any figure above its limit is not one that the robot has really done."""
+_EVENT_SEVERITY = 10.0
+"""Among the worst motions, a fall counts as a figure of this many times its limit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,19 +48,12 @@ class Feasibility:
     handed_over_at_s: float | None
     failure: str
     """What a learned balance controller did wrong, if the built-in one took its place."""
+    review: Review
 
     @property
     def causes(self) -> list[str]:
-        """Why the motion is not feasible, the gravest first."""
-        causes = []
-        if self.fell_at_s is not None:
-            causes.append(f"the robot falls at {self.fell_at_s:.1f} s")
-        if self.failure:
-            causes.append(f"the learned balance controller {self.failure} at {self.handed_over_at_s:.1f} s")
-        for key, (most, text) in LIMITS.items():
-            if self.figures[key] > most:
-                causes.append(text.format(self.figures[key]))
-        return causes
+        """Why the motion is not feasible, the gravest first, each with its time."""
+        return [str(cause) for cause in self.review.causes]
 
     @property
     def line(self) -> str:
@@ -108,32 +105,39 @@ def check_feasibility(
             progress(row / len(t))
     rows = np.array(reached)
     t = t[: len(rows)]
-    figures = {
-        "tracked_s": t[-1] - t[0],
-        **_errors(qpos[: len(rows)], rows),
-        "eased_pct": 100.0 * np.mean(eased),
-        "needs_step_pct": 100.0 * np.mean(needs_step),
-    }
+    reviewer = Reviewer(LIMITS)
+    reviewer.figure("tracked_s", t[-1] - t[0])
+    _note_errors(reviewer, t, qpos[: len(rows)], rows)
+    for name, flags in (("eased_pct", eased), ("needs_step_pct", needs_step)):
+        first, last = max(runs(np.array(flags)), key=lambda run: run[1] - run[0], default=(0, 0))
+        reviewer.figure(name, 100.0 * np.mean(flags), t[(first + last) // 2])
+    failure = failure_of(controller)
+    events = {"the robot falls": fell_at_s, f"the learned balance controller {failure}": handed_over_at_s}
+    causes = [Cause(text=text, at_s=at_s, is_event=True) for text, at_s in events.items() if at_s is not None]
+    review = Review(causes=causes, severity=_EVENT_SEVERITY * len(causes), curves=[], marks=[]) + reviewer.review()
     return Feasibility(
-        motion=_as_motion(motion, body, t, rows),
-        figures={key: round(float(value), 4) for key, value in figures.items()},
+        motion=with_review(_as_motion(motion, body, t, rows), review),
+        figures={key: round(value, 4) for key, value in reviewer.figures.items()},
         fell_at_s=fell_at_s,
         handed_over_at_s=handed_over_at_s,
-        failure=failure_of(controller),
+        failure=failure,
+        review=review,
     )
 
 
-def _errors(wanted: Array, reached: Array) -> dict[str, float]:
-    """Return how far the robot was from its reference. Both have a `qpos` for each step."""
+def _note_errors(reviewer: Reviewer, t: Array, wanted: Array, reached: Array) -> None:
+    """Note how far the robot was from its reference. Both have a `qpos` for each step."""
     errors = reached - wanted
+    joints_rad = np.abs(errors)[:, 7:].mean(axis=1)
+    at_s = reviewer.curve("Joint error under physics", "rad", LIMITS["joint_error_rad"][0], t, joints_rad)
+    reviewer.figure("joint_error_rad", joints_rad.mean(), at_s)
+    heights_m = np.abs(errors)[:, 2]
+    reviewer.figure("height_error_m", heights_m.mean(), t[heights_m.argmax()])
     drifts_m = np.linalg.norm(errors[:, :2], axis=1)
-    return {
-        "joint_error_rad": np.abs(errors)[:, 7:].mean(),
-        "height_error_m": np.abs(errors)[:, 2].mean(),
-        "drift_m": drifts_m[-1],
-        "most_drift_m": drifts_m.max(),
-        "heading_drift_deg": abs(math.degrees(heading_error(wanted[-1], reached[-1]))),
-    }
+    at_s = reviewer.curve("Drift under physics", "m", LIMITS["most_drift_m"][0], t, drifts_m)
+    reviewer.figure("drift_m", drifts_m[-1])
+    reviewer.figure("most_drift_m", drifts_m.max(), at_s)
+    reviewer.figure("heading_drift_deg", abs(math.degrees(heading_error(wanted[-1], reached[-1]))))
 
 
 def _root(qpos: Array) -> Pose:

@@ -118,7 +118,7 @@ class _Run:
                 outcome = runner.run(conversion)
         if outcome.error is None:
             note_written(conversion, kind, into_folder=self._plan.into_folder)
-        if outcome.causes is not None and self._request.format == OURS:
+        if outcome.skeleton_lines and self._request.format == OURS:  # Only a body has other formats.
             outcome.lines.extend(_format_hints(conversion.target))
         self._report(conversion, outcome)
         return Summary(verdicts=Counter([outcome.verdict]))

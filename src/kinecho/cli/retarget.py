@@ -31,6 +31,7 @@ def retarget(
     scheduler: str | None = None,
     redo: bool = False,
     overwrite: Overwrite = False,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
     overrides: Annotated[tuple[str, ...], Parameter(name="--set", show_default=False)] = (),
 ) -> int:
     """Turn body clips, hand clips or wrist tracks into a robot's motion, and print how well it went.
@@ -82,6 +83,8 @@ def retarget(
         The address of a Dask scheduler, to solve the clips on its workers.
     redo
         Solve again the clips that an earlier run into this folder has done, also those that have changed since.
+    as_json
+        Print JSON alone: each clip's verdict, figures, and causes with their times.
     overrides
         KEY=VALUE. For hands: scale. For arms: stuck, lever_m, position_first, max_speed, max_accel and
         clearance_m.
@@ -91,7 +94,7 @@ def retarget(
     from kinecho.batch.jobs.request import Request
     from kinecho.batch.retargeting import RunOptions, check_for_rig, retarget_files
     from kinecho.retarget.formats.formats import choose_format
-    from kinecho.ui.terminal.retargeting import RetargetPrinter, print_summary
+    from kinecho.ui.terminal.retargeting import RetargetJson, RetargetPrinter
 
     weights, manifest = policy_files(policy) if policy and track else (policy, None)
     request = Request(
@@ -118,6 +121,7 @@ def retarget(
         check_for_rig(request, options)
         loaded = Rig.load(rig, overrides)
         return transfer_all(inputs, loaded.wrists_only(loaded.hands) if method else loaded, out, overwrite=overwrite)
-    summary = retarget_files(inputs, out, request, options, RetargetPrinter())
-    print_summary(summary)
+    printer = RetargetJson() if as_json else RetargetPrinter()
+    summary = retarget_files(inputs, out, request, options, printer)
+    printer.summarise(summary)
     return 2 if summary.verdicts["failed"] else 0

@@ -21,7 +21,7 @@ from kinecho.spatial.splines import poses_at
 VERSION = 1
 _LAYOUT = "A motion holds `t` (T,), `joint_names` (n,) and `q` (T, n)."
 _TEXTS = (
-    *("method", "tip", "side", "hand_map", "humanoid_map", "tracked"),
+    *("method", "tip", "side", "hand_map", "humanoid_map", "tracked", "review"),
     *("robot_xml", "robot_attached", "robot_folder"),
 )
 _PERSON = ("keypoints", "body_points")
@@ -45,7 +45,7 @@ class Motion:
     keypoints: Array | None = None
     """The person's, so that the two can be viewed together."""
     texts: dict[str, str] = field(default_factory=dict)
-    """The method, the person's side, and the robot."""
+    """The method, the person's side, the robot, and the review."""
     targets: Array | None = None
     """An arm's: xyz and wxyz for its tip. NaN where there was none."""
     reconfiguring: Flags | None = None
@@ -57,6 +57,8 @@ class Motion:
     """(T, balls, 4)."""
     body_points: Array | None = None
     """(T, POINTS, 3): the person at their own size, over the same floor."""
+    source_t: Array | None = None
+    """(T,) the time in the source that each row shows, for a motion that was slowed."""
 
     def resampled(self, fps: float) -> "Motion":
         """Return the motion at an even rate, over the same span of time."""
@@ -64,7 +66,7 @@ class Motion:
             raise InputError("fps", f"it is {fps}", f"Pass the frames a second, up to {MAX_RATE_HZ:.0f}.")
         at = self.t[0] + np.arange(int((self.t[-1] - self.t[0]) * fps + 1e-6) + 1) / fps
         rows: dict[str, Any] = {}
-        for name in ("q", "root_pos", "root_wxyz", "ball_wxyz", *_PERSON):
+        for name in ("q", "root_pos", "root_wxyz", "ball_wxyz", "source_t", *_PERSON):
             values = getattr(self, name)
             if values is not None:
                 interpolate = resample_turns if name.endswith("wxyz") else resample
@@ -93,6 +95,7 @@ class Motion:
             "targets": self.targets,
             "reconfiguring": self.reconfiguring,
             "delay_s": self.delay_s or None,
+            "source_t": self.source_t,
         }
         content = BytesIO()
         np.savez_compressed(content, **{name: value for name, value in arrays.items() if value is not None})
@@ -118,6 +121,7 @@ class Motion:
             "keypoints": (21, 3),
             "targets": (7,),
             "reconfiguring": (),
+            "source_t": (),
             "ball_wxyz": (len(ball_names), 4),
             "body_points": (len(POINTS), 3),
         }

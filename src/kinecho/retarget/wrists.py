@@ -27,6 +27,7 @@ from kinecho.retarget.body.floating_humanoid import (
 )
 from kinecho.retarget.body.person import Person
 from kinecho.retarget.motion import Motion, robot_texts
+from kinecho.retarget.review import MISSING_PCT, Review, Reviewer
 from kinecho.robots.hand.model import Hand
 from kinecho.robots.humanoid.humanoid_map import ARM_PARTS
 from kinecho.spatial import rotations as rot
@@ -35,6 +36,11 @@ from kinecho.spatial.resample import hold
 from kinecho.spatial.splines import poses_at
 
 METHOD = "wrist"
+_LIMITS = {
+    "missing_pct": (MISSING_PCT, "{:.0f}% of its frames had no hand"),
+    "median_error_mm": (50.0, "the hands are {:.0f} mm from their targets"),
+}
+_QUICK_M_S = 3.0
 _LEVER_M = 0.05
 """A radian of a hand's error counts as this many metres."""
 _ACCEL = 400.0
@@ -115,6 +121,19 @@ def follow_wrists(
         body_points=Person.of(clip).points * clip.leg_m,
     )
     return motion, errors_m
+
+
+def wrists_review(motion: Motion, errors_m: Array | None = None) -> Review:
+    """Judge a motion of this method. `errors_m` are those of `follow_wrists`. A lone hand meets its target exactly."""
+    reviewer = Reviewer(_LIMITS)
+    reviewer.missing(motion, len(motion.t), motion.keypoints)
+    if errors_m is not None:
+        at_s = reviewer.curve("Hand error", "mm", _LIMITS["median_error_mm"][0], motion.t, 1e3 * errors_m.max(axis=1))
+        reviewer.figure("median_error_mm", 1e3 * float(np.median(errors_m)), at_s)
+    if len(motion.t) > 1 and errors_m is None and motion.root_pos is not None:
+        speeds = np.linalg.norm(np.diff(motion.root_pos, axis=0), axis=1) / np.diff(motion.t)
+        reviewer.curve("Wrist speed", "m/s", _QUICK_M_S, motion.t[1:], speeds)
+    return reviewer.review()
 
 
 def _follow_targets(

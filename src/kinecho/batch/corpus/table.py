@@ -18,7 +18,8 @@ def table_row(source: Path, output: Path, outcome: JobResult) -> Row:
     row: Row = {"clip": str(source), "verdict": outcome.verdict}
     if outcome.error is not None:
         return row | {"output": "", "cause": outcome.error}
-    row |= {"output": str(output), "cause": "; ".join(outcome.causes or ()), "method": outcome.method}
+    row |= {"output": str(output), "cause": "; ".join(map(str, outcome.causes)), "method": outcome.method}
+    row["cause_at_s"] = "; ".join(f"{cause.at_s:.2f}" for cause in outcome.causes)
     return row | {"frames": outcome.frames, "end_s": outcome.end_s} | outcome.figures
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kinecho.base.errors import InputError
-from kinecho.batch.jobs.job import Job, JobResult, Options, Progress, missing_lines
+from kinecho.batch.jobs.job import Job, JobResult, Options, Progress, judged, missing_lines
 from kinecho.batch.jobs.request import Request, parse_settings
 from kinecho.batch.jobs.source import Source
 from kinecho.human.formats.wrist_tracks import read_wrist_track
@@ -71,7 +71,8 @@ class ArmJob(Job):
             lines.append(f"Interpolating between poses without reading ahead adds {delay_ms:.0f} ms of delay.")
         lines += missing_lines("Rows with no pose", motion, options)
         figures = {"on_target_pct": quality.on_target_pct, "median_error_mm": median_error_mm}
-        return motion, JobResult(method=arm.method, figures=figures, lines=lines, robot_lines=self._robot_lines())
+        outcome = JobResult(method=arm.method, figures=figures, lines=lines, robot_lines=self._robot_lines())
+        return judged(motion, outcome, quality.review)
 
     def _robot_lines(self) -> list[str]:
         arm = self._arm

@@ -8,7 +8,7 @@ from kinecho.balance.body import FreeBody
 from kinecho.balance.choice import build_balance_controller
 from kinecho.base.errors import InputError
 from kinecho.batch.feasibility import check_feasibility
-from kinecho.batch.jobs.job import Job, JobResult, Options, Progress, blaming, missing_lines
+from kinecho.batch.jobs.job import Job, JobResult, Options, Progress, blaming, judged, missing_lines
 from kinecho.batch.jobs.maps import Maps
 from kinecho.batch.jobs.request import Physics, Request
 from kinecho.batch.jobs.source import Source
@@ -120,23 +120,22 @@ class BodyJob(HumanoidJob):
 
         quality = body_quality(body.floating, clip, motion)
         figures = quality.figures
-        causes = quality.causes
+        review = quality.review
         summary, *details = describe_body(clip)
         lines = [summary, *clip.notes, *_figure_lines(figures)]
         lines += missing_lines("Frames with no solution", motion, options)
         if options.physics:
             played = check_feasibility(motion, self._free, self._balance, source.path)
             figures = figures | played.figures
-            causes = causes + played.causes
+            review += played.review
             lines.append(f"Under physics: {played.line}.")
             if options.physics == "save" and played.fell_at_s is None:
                 motion = played.motion
                 lines.append("The file holds what the robot did.")
-        lines.append(f"Verdict: reject, since {'; '.join(causes)}." if causes else "Verdict: keep.")
 
         if fps is not None and fps != solve_hz:
             motion = motion.resampled(fps)
-        return motion, JobResult(
+        outcome = JobResult(
             method=body.method,
             figures=figures,
             lines=lines,
@@ -144,8 +143,8 @@ class BodyJob(HumanoidJob):
             skeleton_lines=[line for line in details if line not in clip.notes],
             map=Maps(skeleton=clip.layout, robot=body.humanoid.layout),
             unsure=bool(body.humanoid.doubts),
-            causes=causes,
         )
+        return judged(motion, outcome, review)
 
     def _retargeter(self) -> BodyRetargeter:
         options = self._options

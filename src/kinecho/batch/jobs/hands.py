@@ -8,7 +8,7 @@ import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
-from kinecho.batch.jobs.job import Job, JobResult, Options, Progress, blaming, missing_lines
+from kinecho.batch.jobs.job import Job, JobResult, Options, Progress, blaming, judged, missing_lines
 from kinecho.batch.jobs.request import Request, parse_settings
 from kinecho.batch.jobs.source import Source
 from kinecho.devices.inputs.webcam.video import read_hand_video
@@ -91,13 +91,14 @@ class HandJob(Job):
 
         notes += _gap_lines(t)
         notes += missing_lines("Frames with no hand", motion, options)
-        figures = hand_quality(hand, motion.keypoints, motion.q)
+        quality = hand_quality(hand, motion)
+        figures = quality.figures
         if figures.get("follow", 1.0) < 0.0:
             cure = "Check the clip's joint order, and the hand found above."
             notes.append(f"Some finger moves against the person's. {cure}")
         if options.fps:
             motion = motion.resampled(options.fps)
-        return motion, JobResult(
+        outcome = JobResult(
             method=retargeter.method,
             figures=figures,
             lines=_figure_lines(figures) + notes,
@@ -105,6 +106,7 @@ class HandJob(Job):
             map=hand.layout,
             unsure=bool(hand.doubts),
         )
+        return judged(motion, outcome, quality.review)
 
     def _retargeter(self, side: Side | None) -> HandRetargeter:
         options = self._options

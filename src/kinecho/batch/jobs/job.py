@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -11,6 +11,7 @@ from kinecho.base.errors import InputError
 from kinecho.batch.jobs.request import Request, flag_of
 from kinecho.batch.jobs.source import Source
 from kinecho.retarget.motion import Motion
+from kinecho.retarget.review import Cause, Review, with_review
 
 Progress = Callable[[float], None]
 """Hears what share of the work is done, from 0 to 1."""
@@ -67,16 +68,14 @@ class JobResult:
     map: Map | None = None
     unsure: bool = False
     """Whether anything in `map` was a guess."""
-    causes: list[str] | None = None
-    """Why the motion is rejected. None for a kind of clip that gets no verdict."""
+    causes: list[Cause] = field(default_factory=list)
+    """Why the motion is rejected, the gravest first."""
 
     @property
     def verdict(self) -> str:
-        """One of failed, done, reject and keep."""
+        """One of failed, reject and keep."""
         if self.error is not None:
             return "failed"
-        if self.causes is None:
-            return "done"
         return "reject" if self.causes else "keep"
 
 
@@ -85,11 +84,16 @@ class Job(ABC):
 
     @abstractmethod
     def solve(self, source: Source, progress: Progress) -> tuple[Motion, JobResult]:
-        """Read and retarget one input. The caller fills in the outcome's `frames` and `end_s`."""
+        """Read, retarget and judge one input. The caller fills in the outcome's `frames` and `end_s`."""
 
     def save(self, motion: Motion, path: Path) -> None:
         """Write a motion in the format that was asked for."""
         motion.save(path)
+
+
+def judged(motion: Motion, outcome: JobResult, review: Review) -> tuple[Motion, JobResult]:
+    """Give a finished motion and its outcome one and the same verdict."""
+    return with_review(motion, review), replace(outcome, causes=review.causes, lines=[*outcome.lines, review.line])
 
 
 @contextmanager

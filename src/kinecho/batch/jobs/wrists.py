@@ -8,7 +8,7 @@ import numpy as np
 from kinecho.base.errors import InputError
 from kinecho.batch.jobs.bodies import HumanoidJob, HumanoidOptions
 from kinecho.batch.jobs.hands import hand_lines, read_hand
-from kinecho.batch.jobs.job import Job, JobResult, Options, Progress, blaming, missing_lines
+from kinecho.batch.jobs.job import Job, JobResult, Options, Progress, blaming, judged, missing_lines
 from kinecho.batch.jobs.maps import Maps
 from kinecho.batch.jobs.request import Request
 from kinecho.batch.jobs.source import Source
@@ -16,7 +16,7 @@ from kinecho.human.formats.body_clips import read_body_clip
 from kinecho.human.samples import Side
 from kinecho.retarget.body.floating_humanoid import FloatingHumanoid
 from kinecho.retarget.motion import Motion
-from kinecho.retarget.wrists import METHOD, float_hand, follow_wrists, palms_of_body, palms_of_keypoints
+from kinecho.retarget.wrists import METHOD, float_hand, follow_wrists, palms_of_body, palms_of_keypoints, wrists_review
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.gripper.as_hand import recognise_hand_or_gripper
 from kinecho.robots.hand.hand_map import HandMap
@@ -52,9 +52,10 @@ class HumanoidWristsJob(HumanoidJob):
         motion, errors_m = follow_wrists(self._robot, clip, progress)
         median_mm, p95_mm = np.percentile(1e3 * errors_m, (50, 95)).tolist()
         errors = f"hands off their targets by {median_mm:.1f} mm (median) and {p95_mm:.1f} mm (95th percentile)"
+        review = wrists_review(motion, errors_m)
         if options.output_fps:
             motion = motion.resampled(options.output_fps)
-        return motion, JobResult(
+        outcome = JobResult(
             method=METHOD,
             figures={"median_error_mm": median_mm, "p95_error_mm": p95_mm},
             lines=[*clip.notes, errors],
@@ -62,6 +63,7 @@ class HumanoidWristsJob(HumanoidJob):
             map=Maps(skeleton=clip.layout, robot=self._robot.humanoid.layout),
             unsure=bool(self._robot.humanoid.doubts),
         )
+        return judged(motion, outcome, review)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,12 +113,14 @@ class FloatingHandJob(Job):
             motion = float_hand(hand, t, palms, live=options.live)
         notes += missing_lines("Frames with no hand", motion, options)
         motion = replace(motion, keypoints=keypoints, texts=motion.texts | {"side": side})
+        review = wrists_review(motion)
         if options.fps:
             motion = motion.resampled(options.fps)
-        return motion, JobResult(
+        outcome = JobResult(
             method=METHOD,
             lines=[f"The base follows the person's {side} wrist, and the fingers rest.", *notes],
             robot_lines=hand_lines(hand),
             map=hand.layout,
             unsure=bool(hand.doubts),
         )
+        return judged(motion, outcome, review)

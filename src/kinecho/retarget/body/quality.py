@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from kinecho.base.arrays import Array, Indices
 from kinecho.base.compiled import kernel
+from kinecho.base.curves import runs
 from kinecho.base.errors import InputError
-from kinecho.human.body.clip import BodyClip, frame_times
+from kinecho.human.body.clip import POINTS, BodyClip, frame_times
 from kinecho.human.samples import SIDES
 from kinecho.kinematics.kernels import Scene, least_gap
 from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, FloatingHumanoid, carried, frame
 from kinecho.retarget.motion import Motion
+from kinecho.retarget.review import MISSING_PCT, Review, Reviewer
 from kinecho.spatial.resample import resample, resample_turns
 
 RATE_HZ = 30.0
@@ -26,7 +28,7 @@ STANDARD_LEG_M = 0.859
 TOLERANCE_M = 0.01
 """An overlap, or a planted foot's height, counts beyond this."""
 LIMITS = {
-    "missing_pct": (10.0, "{:.0f}% of its frames had no solution"),
+    "missing_pct": (MISSING_PCT, "{:.0f}% of its frames had no solution"),
     "leap_cm": (30.0, "the person leaps {:.0f} cm between two frames, as at a cut or a loss of tracking"),
     "loop_gap_mm": (1.0, "a closed chain opens by {:.1f} mm"),
     "penetration_cm": (2.0, "the robot sinks {:.1f} cm into the floor"),
@@ -41,6 +43,8 @@ LIMITS = {
 """A motion with any figure above its limit is rejected."""
 _CLEAR_M = 0.05
 """A robot this far above the floor is airborne."""
+_SLIDING_CM_S = 10.0
+"""A planted foot that is faster than this is marked as sliding. In a motion that skates, the limit itself counts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,61 +53,108 @@ class BodyQuality:
 
     figures: dict[str, float]
     """One that the clip or the robot gives no occasion for, such as skating with no stance, is absent."""
-    causes: list[str]
-    """Why the motion is rejected, the gravest first."""
+    review: Review
+
+    @property
+    def causes(self) -> list[str]:
+        """Why the motion is rejected, the gravest first, each with its time."""
+        return [str(cause) for cause in self.review.causes]
 
     @property
     def keep(self) -> bool:
         """Whether every figure is within its limit."""
-        return not self.causes
+        return not self.review.causes
 
     @property
     def verdict(self) -> str:
-        """The same as a word: "keep" or "reject"."""
-        return "keep" if self.keep else "reject"
+        """Either "keep" or "reject"."""
+        return self.review.verdict
 
 
 def body_quality(floating: FloatingHumanoid, clip: BodyClip, motion: Motion) -> BodyQuality:
     """Judge a motion, at any rate, against its clip. `floating` is the retargeter's."""
+    points = np.stack([clip.points[name] for name in POINTS], axis=1)
+    points[:, :, 2] -= clip.floor[:, None]
+    return _judge(floating, motion, clip.t, points * (STANDARD_LEG_M / clip.leg_m))
+
+
+def carried_body_quality(floating: FloatingHumanoid, motion: Motion) -> BodyQuality:
+    """Judge a motion against the person whom it carries. With none, only the robot's own figures are known."""
+    points = np.full((len(motion.t), len(POINTS), 3), np.nan) if motion.body_points is None else motion.body_points
+    legs = points[:, [[POINTS.index(f"{side}_{part}") for part in ("hip", "knee", "ankle")] for side in SIDES]]
+    leg_m = _mean(_lengths(np.diff(legs, axis=2)).sum(axis=2))
+    return _judge(floating, motion, motion.t, points * (STANDARD_LEG_M / max(leg_m, 1e-3)))
+
+
+def _judge(floating: FloatingHumanoid, motion: Motion, person_t: Array, points: Array) -> BodyQuality:
+    """`points` are the person's at `person_t`, above the floor, and scaled to the standard leg."""
+    reviewer = Reviewer(LIMITS)
     rows = _rows(floating, motion)
-    figures = {"missing_pct": 100.0 * motion.missing_frames / len(clip.t)}
-    slots = [joint.slot for joint in floating.scalars]
+    reviewer.missing(motion, len(person_t), motion.body_points)
+    t, even_rows = _at_judged_rate(floating, motion.t, rows)
+    if not np.array_equal(t, person_t):
+        points = resample(person_t, points, t)
+    person = dict(zip(POINTS, np.ascontiguousarray(points.swapaxes(0, 1)), strict=True))
+    parts = list(floating.humanoid.links)
+    poses, gaps = _play(floating, even_rows, [frame(part) for part in parts])
+    robot = dict(zip(parts, poses.swapaxes(0, 1), strict=True))
+    _contacts(reviewer, floating, t, even_rows, gaps)
+    _feet(reviewer, floating, t, robot, person)
+    _limbs(reviewer, floating, t, robot, person)
+    _own_frames(reviewer, floating, motion, rows)
+    _smoothness(reviewer, t, even_rows[:, [joint.slot for joint in floating.scalars]], person)
+    return BodyQuality(reviewer.figures, reviewer.review())
+
+
+def _at_judged_rate(floating: FloatingHumanoid, own_t: Array, own_rows: Array) -> tuple[Array, Array]:
+    if len(own_t) < 2 or np.allclose(np.diff(own_t), 1.0 / RATE_HZ, rtol=0.01):
+        return own_t, own_rows
+    t = frame_times(own_t[0], own_t[-1], RATE_HZ)
+    rows = np.ascontiguousarray(resample(own_t, own_rows, t))
+    for slot in floating.quaternion_slots:
+        rows[:, slot : slot + 4] = resample_turns(own_t, own_rows[:, slot : slot + 4], t)
+    return t, rows
+
+
+def _own_frames(reviewer: Reviewer, floating: FloatingHumanoid, motion: Motion, rows: Array) -> None:
+    """Note what resampling would hide or make up: a joint's top speed, and the gap in a closed chain."""
     if len(rows) > 1:
         speeds = np.abs(np.diff(motion.q, axis=0)) / np.diff(motion.t)[:, None]
-        figures["overspeed_pct"] = 100.0 * np.mean((speeds > [j.max_speed for j in floating.scalars]).any(axis=1))
-    if floating.loops:  # At the motion's own frames, since a blend of closed poses is not closed.
+        shares = (speeds / [joint.max_speed for joint in floating.scalars]).max(axis=1)
+        at_s = reviewer.curve("Joint speed", "% of limit", 100.0, motion.t[1:], 100.0 * shares)
+        reviewer.figure("overspeed_pct", 100.0 * np.mean(shares > 1.0), at_s)
+    if floating.loops:
         links = [link for loop in floating.loops for link in (loop.link, loop.origin or "")]
         ends = _play(floating, rows, links)[0][..., 3]
-        figures["loop_gap_mm"] = 1e3 * np.linalg.norm(ends[:, ::2] - ends[:, 1::2], axis=2).max()
-    t = motion.t
-    if len(t) > 1 and not np.allclose(np.diff(t), 1.0 / RATE_HZ, rtol=0.01):
-        t = frame_times(t[0], t[-1], RATE_HZ)
-        own = rows
-        rows = np.ascontiguousarray(resample(motion.t, own, t))
-        for slot in floating.quaternion_slots:
-            rows[:, slot : slot + 4] = resample_turns(motion.t, own[:, slot : slot + 4], t)
-    if len(t) > 3:
-        figures["jerk_mrad"] = 1e3 * np.sqrt(np.mean(np.diff(rows[:, slots], 3, axis=0) ** 2))
+        gaps_mm = 1e3 * np.linalg.norm(ends[:, ::2] - ends[:, 1::2], axis=2).max(axis=1)
+        at_s = reviewer.curve("Closed chains' gap", "mm", LIMITS["loop_gap_mm"][0], motion.t, gaps_mm)
+        reviewer.figure("loop_gap_mm", gaps_mm.max(), at_s)
 
-    parts = list(floating.humanoid.links)
-    poses, gaps = _play(floating, rows, [frame(part) for part in parts])
-    robot = dict(zip(parts, poses.swapaxes(0, 1), strict=True))
-    person = _person(clip, t)
+
+def _smoothness(reviewer: Reviewer, t: Array, q: Array, person: dict[str, Array]) -> None:
+    if len(t) > 3:
+        squares = np.mean(np.diff(q, 3, axis=0) ** 2, axis=1)
+        at_s = reviewer.curve("Jerk", "mrad", LIMITS["jerk_mrad"][0], t[2:-1], 1e3 * np.sqrt(squares))
+        reviewer.figure("jerk_mrad", 1e3 * np.sqrt(squares.mean()), at_s)
     if len(t) > 2:
-        leaps = _lengths(np.diff(list(person.values()), 2, axis=1)).mean(axis=0)
-        figures["leap_cm"] = 100.0 * np.fmax.reduce(leaps)
-    aloft = np.diff(np.flatnonzero(np.r_[True, gaps[:, 0] < _CLEAR_M, True])) - 1
-    figures |= {
-        "penetration_cm": 100.0 * max(-gaps[:, 0].min(), 0.0),
-        "penetrating_pct": 100.0 * np.mean(gaps[:, 0] < -TOLERANCE_M),
-        "self_collision_pct": 100.0 * np.mean(gaps[:, 1] < -TOLERANCE_M),
-        "airborne_s": aloft.max() / RATE_HZ,
-        **_feet(floating, robot, person),
-        **_limbs(floating, robot, person),
-    }
-    figures = {name: float(value) for name, value in figures.items() if np.isfinite(value)}
-    causes = [cause.format(figures[name]) for name, (most, cause) in LIMITS.items() if figures.get(name, 0.0) > most]
-    return BodyQuality(figures, causes)
+        leaps_cm = 100.0 * _lengths(np.diff(list(person.values()), 2, axis=1)).mean(axis=0)
+        reviewer.figure("leap_cm", np.fmax.reduce(leaps_cm), t[1 + np.nan_to_num(leaps_cm).argmax()])
+
+
+def _contacts(reviewer: Reviewer, floating: FloatingHumanoid, t: Array, rows: Array, gaps: Array) -> None:
+    """Note how the robot meets the floor and itself. `gaps` are those of `_play`."""
+    sunk_m, overlap_m = np.maximum(-gaps, 0.0).T
+    at_s = reviewer.curve("Sinking", "cm", 100.0 * TOLERANCE_M, t, 100.0 * sunk_m)
+    reviewer.figure("penetration_cm", 100.0 * sunk_m.max(), at_s)
+    reviewer.figure("penetrating_pct", 100.0 * np.mean(sunk_m > TOLERANCE_M))
+    reviewer.mark_overlaps("sinking", floating.sinking, t, rows, sunk_m > TOLERANCE_M, TOLERANCE_M)
+
+    at_s = reviewer.curve("Self-collision", "cm", 100.0 * TOLERANCE_M, t, 100.0 * overlap_m)
+    reviewer.figure("self_collision_pct", 100.0 * np.mean(overlap_m > TOLERANCE_M), at_s)
+    reviewer.mark_overlaps("colliding", floating.overlapping, t, rows, overlap_m > TOLERANCE_M, TOLERANCE_M)
+
+    first, last = max(runs(gaps[:, 0] >= _CLEAR_M), key=lambda run: run[1] - run[0], default=(0, -1))
+    reviewer.figure("airborne_s", (last + 1 - first) / RATE_HZ, t[(first + last + 1) // 2])
 
 
 def _rows(floating: FloatingHumanoid, motion: Motion) -> Array:
@@ -120,17 +171,10 @@ def _rows(floating: FloatingHumanoid, motion: Motion) -> Array:
     return rows
 
 
-def _person(clip: BodyClip, t: Array) -> dict[str, Array]:
-    """Return the person's points at times `t`, above the floor, and scaled to the standard leg."""
-    points = np.stack(list(clip.points.values()))
-    points[:, :, 2] -= clip.floor
-    if not np.array_equal(t, clip.t):
-        points = resample(clip.t, points.swapaxes(0, 1), t).swapaxes(0, 1)
-    return dict(zip(clip.points, points * (STANDARD_LEG_M / clip.leg_m), strict=True))
-
-
-def _feet(floating: FloatingHumanoid, robot: dict[str, Array], person: dict[str, Array]) -> dict[str, float]:
-    """Return how the robot's soles slide, float and turn while the person's feet stand."""
+def _feet(
+    reviewer: Reviewer, floating: FloatingHumanoid, t: Array, robot: dict[str, Array], person: dict[str, Array]
+) -> None:
+    """Note how the robot's soles slide, float and turn while the person's feet stand."""
     samples = []
     for side in SIDES:
         T = robot[f"{side}_foot"]
@@ -141,16 +185,24 @@ def _feet(floating: FloatingHumanoid, robot: dict[str, Array], person: dict[str,
         slide = np.hypot(*np.diff(sole[:, :2], axis=0).swapaxes(0, 1)).min(axis=1) * RATE_HZ
         yaw = _degrees_about_z(T[:, :, 0], toe - ankle)
         tilt = np.degrees(np.arccos(T[:, 2, 2].clip(-1.0, 1.0)))
-        samples.append(np.array([slide, sole[1:, 2].min(axis=1), yaw[1:], tilt[1:]])[:, _stands(ankle) | _stands(toe)])
-    slide, height, yaw, tilt = np.hstack(samples)
-    if not len(slide):
-        return {}
-    return {
-        "skate_cm_s": 100.0 * slide.mean(),
-        "floating_pct": 100.0 * np.mean(height > TOLERANCE_M),
-        "foot_yaw_deg": _mean(yaw),
-        "foot_tilt_deg": float(np.median(tilt)),
-    }
+        measured = [100.0 * slide, 100.0 * sole[1:, 2].min(axis=1), yaw[1:], tilt[1:]]
+        samples.append(np.where(_stands(ankle) | _stands(toe), measured, np.nan))
+    slide_cm_s, height_cm, yaw, tilt = np.stack(samples, axis=1)  # Each is (sides, T - 1), and NaN in a swing.
+    planted = np.isfinite(slide_cm_s)
+    if not planted.any():
+        return
+    t = t[1:]
+    skate_cm_s = slide_cm_s[planted].mean()
+    most_cm_s, _ = LIMITS["skate_cm_s"]
+    sliding_cm_s = most_cm_s if skate_cm_s > most_cm_s else _SLIDING_CM_S
+    at_s = reviewer.curve("Sliding", "cm/s", sliding_cm_s, t, np.fmax.reduce(slide_cm_s))
+    reviewer.figure("skate_cm_s", skate_cm_s, at_s)
+    for side, speeds in zip(SIDES, slide_cm_s, strict=True):
+        reviewer.mark("sliding", floating.humanoid.links[f"{side}_foot"], t, speeds > sliding_cm_s)
+    at_s = reviewer.curve("Floating", "cm", 100.0 * TOLERANCE_M, t, np.fmax.reduce(height_cm).clip(0.0))
+    reviewer.figure("floating_pct", 100.0 * np.mean(height_cm[planted] > 100.0 * TOLERANCE_M), at_s)
+    reviewer.figure("foot_yaw_deg", _mean(yaw))
+    reviewer.figure("foot_tilt_deg", float(np.median(tilt[planted])))
 
 
 def _stands(p: Array) -> NDArray[np.bool_]:
@@ -159,7 +211,9 @@ def _stands(p: Array) -> NDArray[np.bool_]:
     return np.array((np.hypot(*np.diff(p[:, :2], axis=0).T) * RATE_HZ < 0.15) & (p[1:, 2] < lowest + 0.05))
 
 
-def _limbs(floating: FloatingHumanoid, robot: dict[str, Array], person: dict[str, Array]) -> dict[str, float]:
+def _limbs(
+    reviewer: Reviewer, floating: FloatingHumanoid, t: Array, robot: dict[str, Array], person: dict[str, Array]
+) -> None:
     """A wrist or an ankle belongs where the robot's own bones would put it, if they pointed as the person's do."""
     leg = ("hip", "ankle") if floating.humanoid.bird_legs else ("hip", "knee", "ankle")
     angles = []
@@ -173,11 +227,12 @@ def _limbs(floating: FloatingHumanoid, robot: dict[str, Array], person: dict[str
             wanted *= (lengths / _lengths(wanted))[..., None]
             angles.append(2.0 * np.arcsin(np.minimum(_lengths(got - wanted) / (2.0 * lengths), 1.0)))
             misses.append(_lengths((got - wanted).sum(axis=0)))
-    return {
-        "limb_deg": np.degrees(_mean(np.vstack(angles))),
-        "keypoint_cm": 100.0 * _mean(np.array(misses)),
-        "facing_deg": _mean(_degrees_about_z(robot["pelvis"][..., 1], person["left_hip"] - person["right_hip"])),
-    }
+    degrees = np.degrees(np.vstack(angles))
+    at_s = reviewer.curve("Limb error", "degrees", LIMITS["limb_deg"][0], t, degrees.mean(axis=0))
+    reviewer.figure("limb_deg", _mean(degrees), at_s)
+    reviewer.figure("keypoint_cm", 100.0 * _mean(np.array(misses)))
+    facing = _degrees_about_z(robot["pelvis"][..., 1], person["left_hip"] - person["right_hip"])
+    reviewer.figure("facing_deg", _mean(facing))
 
 
 def _lengths(vectors: Array) -> Array:

@@ -1,8 +1,10 @@
 """What `kinecho retarget` prints."""
 
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.progress import MofNCompleteColumn
 
@@ -14,6 +16,7 @@ from kinecho.ui.terminal.progress import progress_bar
 
 _HINT = "To correct it, write it out with --save-map FILE, and pass that with --map."
 _VERDICTS = {"keep": "to keep", "reject": "rejected", "done": "done", "failed": "failed"}
+"""Earlier releases gave hands and arms `done`, which a folder that they filled still has."""
 
 
 class RetargetPrinter:
@@ -63,13 +66,41 @@ class RetargetPrinter:
         lines += [f"  {line}" for line in outcome.lines]
         print("\n".join(map(plain, lines)), flush=True)
 
+    def summarise(self, summary: Summary) -> None:
+        """Print a corpus's tally. A single clip needs none."""
+        if summary.table is None:
+            return
+        if summary.skipped:
+            print(f"Skipped as already done: {summary.skipped}. To solve them again, add --redo.")
+        counts = summary.verdicts
+        tally = ", ".join(f"{counts[verdict]} {words}" for verdict, words in _VERDICTS.items() if counts[verdict])
+        print(plain(f"Clips: {tally}. Their figures are in {summary.table}."), flush=True)
 
-def print_summary(summary: Summary) -> None:
-    """Print a corpus's tally. A single clip needs none."""
-    if summary.table is None:
-        return
-    if summary.skipped:
-        print(f"Skipped as already done: {summary.skipped}. To solve them again, add --redo.")
-    counts = summary.verdicts
-    tally = ", ".join(f"{counts[verdict]} {words}" for verdict, words in _VERDICTS.items() if counts[verdict])
-    print(plain(f"Clips: {tally}. Their figures are in {summary.table}."), flush=True)
+
+class RetargetJson(RetargetPrinter):
+    """An `Observer` that prints one JSON object at the end, and its notes as errors are."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._clips: list[dict[str, Any]] = []
+
+    def say(self, text: str) -> None:
+        """Print a note where it does not spoil the JSON."""
+        print(plain(text), file=sys.stderr, flush=True)
+
+    def finished(self, conversion: Conversion, outcome: JobResult, map_note: str | None) -> None:
+        """Keep one clip's figures, or its error."""
+        clip: dict[str, Any] = {"clip": str(conversion.source), "verdict": outcome.verdict}
+        if outcome.error is not None:
+            self._clips.append(clip | {"error": outcome.error})
+            return
+        clip |= {"output": str(conversion.target), "method": outcome.method}
+        clip |= {"frames": outcome.frames, "end_s": outcome.end_s, "figures": outcome.figures}
+        clip["causes"] = [{"cause": cause.text, "at_s": cause.at_s} for cause in outcome.causes]
+        self._clips.append(clip | {"notes": outcome.lines})
+
+    def summarise(self, summary: Summary) -> None:
+        """Print the clips that this run solved, and the tally of all."""
+        table = None if summary.table is None else str(summary.table)
+        whole = {"clips": self._clips, "verdicts": summary.verdicts, "skipped": summary.skipped, "table": table}
+        print(json.dumps(whole, indent=1))
