@@ -157,7 +157,7 @@ def test_a_walk_from_the_natnet_emulator_is_followed_live(data, tmp_path):
     with kinecho("emulate", "natnet", data / WALK, "--port", 0) as motive, terminal() as (press, keys):
         address = next(word for word in read_until(motive, "natnet://").split() if "natnet://" in word).rstrip(".,")
         with kinecho("run", "g1-body", "--input", address, "--policy", data / TWIST2, *patient, stdin=keys) as run:
-            read_until(run, "Press the clutch")
+            read_until(run, "Engage to make")
             press("\n ")
             read_until(run, "following")
             time.sleep(8.0)

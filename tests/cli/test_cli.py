@@ -85,7 +85,7 @@ def test_a_kill_in_mid_take_loses_under_250_ms_and_the_next_run_carries_on(tmp_p
 def test_the_keyboard_engages_labels_stops_and_quits(tmp_path, calibrated):
     keys, device = pty.openpty()
     with gloves("--act", "sway", *calibrated) as address, teleoperate(address, tmp_path, stdin=device) as run:
-        read_until(run, "right: Press the clutch")
+        read_until(run, "right: Engage to make")
         script = [(b" ", "right: following"), (b"\x1b[A", "right: stopped"), (b"r", "right: paused")]
         for label, outcome in ((b"s", "success"), (b"F", "failure"), (b"a", "aborted")):
             script += [(b"\n", "started"), (label, outcome)]

@@ -125,7 +125,7 @@ def test_a_closed_terminal_leaves_the_arms_out_and_so_does_the_next_start(robot,
     with kinecho("emulate", "natnet", "--port", 0) as tracker:  # A live input waits for the clutch.
         count = robot.commands
         with running(robot, read_until(tracker, "Serving").split()[-1]) as run:
-            read_until(run, "Press the clutch")
+            read_until(run, "Engage to make")
     assert robot.commands > count
     assert robot.farthest_from(held) < 1e-3
 

@@ -202,7 +202,7 @@ def test_emulators_drive_a_rig_from_the_command_line_and_the_take_replays(rig, e
         press, device = stack.enter_context(terminal())
         options = "--record", tmp_path, "--port", 0, "--set", f"input.source={inputs}", *PATIENT
         run = stack.enter_context(kinecho("run", rig, *options, stdin=device))
-        read_until(run, "right: Press the clutch")
+        read_until(run, "right: Engage to make")
         press(" \n")
         time.sleep(3.0)
         press("s")

@@ -86,7 +86,7 @@ def test_killing_each_process_in_turn_leaves_every_robot_holding_and_the_take_re
         assert "25% of their speed" in read_until(run, "REAL ROBOTS")
         assert not bay.moving(0.5) and not any(status()["commands"] for status in bay.status.values())
         press("yes\n")
-        read_until(run, "right: Press the clutch")
+        read_until(run, "right: Engage to make")
         threading.Thread(target=run.stdout.read, daemon=True).start()
         press("\n")
 

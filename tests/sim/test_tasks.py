@@ -18,7 +18,7 @@ from kinecho.rig.simulation import build_world
 from kinecho.sim.tasks import registry
 from kinecho.sim.tasks.building import task_obstacles
 from kinecho.sim.tasks.layout import TASK_FILE
-from kinecho.ui.operator.canvas import XYZ
+from kinecho.ui.drawing.picture import XYZ
 from kinecho.ui.operator.scene import Scene
 from kinecho.ui.viewer.scenes.episode import EpisodeScene
 from support.bench import load_rig

@@ -8,6 +8,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 _FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-background-networking", "--disable-sync"]
+WITHOUT_3D = 'localStorage.setItem("view", "off")'
+"""A script that has the operator's page start with its 3D view switched off."""
 
 
 @contextmanager

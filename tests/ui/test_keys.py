@@ -15,7 +15,7 @@ from kinecho.control.modes import Mode
 from kinecho.human.samples import Action, Event
 from kinecho.ui.operator.keys import REPEAT_S, bind
 from kinecho.ui.terminal.keyboard import keyboard
-from support.browser import browser_page
+from support.browser import WITHOUT_3D, browser_page
 from support.pages import Served, serving
 from support.processes import kinecho, read_until, wait_for
 from support.recordings import save_track, track_rows
@@ -29,7 +29,7 @@ class Operator:
 
     def __init__(self, page, served):
         self.page, self.served = page, served
-        page.route("**/scene", lambda route: route.fulfill(content_type="text/html", body="<body>"))
+        page.add_init_script(WITHOUT_3D)
         page.goto(served.page.address)
         self.sees("right paused")
 
@@ -161,7 +161,7 @@ def test_the_page_shows_unknown_forces_and_a_take_that_is_not_written(operator):
 
 @pytest.mark.slow
 def test_the_page_says_when_another_window_has_the_keyboard(operator):
-    operator.page.locator("iframe").click()
+    operator.page.locator("#view").click()
     assert operator.presses("Escape") == ["stop"]
     assert operator.page.locator("#unfocused").is_hidden()
     operator.page.evaluate("document.hasFocus = () => false")  # A headless browser has no other window.
@@ -187,7 +187,7 @@ def test_a_quit_key_asks_anew_each_time_but_a_signal_never():
         for _ in range(260):
             record = served.step()
         assert not served.loop.ending and record.limbs[0].mode is Mode.PAUSED
-    assert sum("press that key again" in text for text in served.said) == 2
+    assert sum("press Quit again" in text for text in served.said) == 2
     served.loop.post(Event(Action.QUIT))
     served.step()
     assert served.loop.ending

@@ -15,7 +15,7 @@ from kinecho.control.cameras import Frame
 from kinecho.control.interfaces import DeviceState, Proposal
 from kinecho.human.calibration.stored import calibration_path
 from kinecho.ui.operator.keys import bind
-from support.browser import browser_page
+from support.browser import WITHOUT_3D, browser_page
 from support.pages import serving
 from support.processes import kinecho, read_until, wait_for
 
@@ -58,14 +58,14 @@ def click(page, name):
 
 
 def without_3d(page, served):
-    page.route("**/scene", lambda route: route.fulfill(content_type="text/html", body="<body>"))
+    page.add_init_script(WITHOUT_3D)
     page.goto(served.page.address)
     until(page, "right paused")
 
 
 def share_of(page, test):
     """Of the 3D view's pixels, how many pass a test of red, green and blue."""
-    picture = Image.open(io.BytesIO(page.screenshot(clip=page.locator("iframe").bounding_box())))
+    picture = Image.open(io.BytesIO(page.screenshot(clip=page.locator("#view").bounding_box())))
     return test(*np.array(picture.convert("RGB"), int).T).mean()
 
 
@@ -88,10 +88,10 @@ def test_a_newcomer_calibrates_makes_a_take_and_stops(page, tmp_path):
             )  # Hands.
 
             until(page, "right following", lambda: page.keyboard.press("Space"))
-            until(page, "Take 1", click(page, "start"))
-            until(page, "Last take: success", lambda: page.keyboard.press("s"))
+            until(page, "● Take 1", click(page, "start"))
+            until(page, "Take 1: success", lambda: page.keyboard.press("s"))
             kept = shows(page, "1 of 3 kept")
-            page.locator("iframe").click()  # Keys work from within the 3D view too.
+            page.locator("#view").click()  # Keys work from within the 3D view too.
             until(page, "right stopped", lambda: page.keyboard.press("Escape"))
             until(page, "Finished", lambda: page.keyboard.press("q"))
             assert run.wait(60) == 0
@@ -121,8 +121,8 @@ def test_held_keys_engage_once_a_frozen_click_never_and_each_mode_has_its_sound(
         assert wait_for(lambda: served.actions) == ["freeze"]
 
         hear("right following", lambda: page.keyboard.press("PageDown"))
-        hear("Take 1", lambda: page.keyboard.press("Enter"))
-        hear("Last take: discarded", click(page, "discard"))
+        hear("● Take 1", lambda: page.keyboard.press("Enter"))
+        hear("Take 1: discarded", click(page, "discard"))
         hear("right paused", lambda: page.keyboard.down("Space"))
         served.actions.clear()
         page.wait_for_timeout(900)
@@ -137,7 +137,7 @@ def test_held_keys_engage_once_a_frozen_click_never_and_each_mode_has_its_sound(
         assert all(heard.values()) and len(set(heard.values())) == len(heard)
         served.ticking.set()
         until(page, "right stopped")
-        served.page._server.get_event_loop().call_soon_threadsafe((thaw := threading.Event()).wait, 60)
+        served.page._server.call_soon((thaw := threading.Event()).wait, 60)
         until(page, "out of date")
         thaw.set()
         until(page, "right stopped")

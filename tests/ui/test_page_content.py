@@ -25,7 +25,7 @@ from kinecho.spatial.poses import Pose
 from kinecho.teleop.calibrate import run_wizard
 from kinecho.teleop.clocks import simulated_ticks
 from kinecho.teleop.wiring import RunOptions, build_loop
-from kinecho.ui.operator.canvas import RGB, SCALE, WXYZ, XYZ
+from kinecho.ui.drawing.picture import RGB, SCALE, WXYZ, XYZ
 from kinecho.ui.operator.guide import guide_picture, guide_status
 from kinecho.ui.operator.log import Log
 from kinecho.ui.operator.scene import Scene

@@ -8,7 +8,6 @@ from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
-import viser
 import websockets.asyncio.server
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
@@ -16,10 +15,9 @@ from kinecho.base import web
 from kinecho.base.errors import InputError
 from kinecho.ui import stage
 from kinecho.ui.operator import control_socket
+from kinecho.ui.server import Server
 from support.pages import Served, press, serving, status_where
 from support.processes import wait_for
-
-VISER = {"subprotocols": [f"viser-v{viser.__version__}"], "max_size": None}
 
 
 @pytest.fixture(scope="module")
@@ -66,16 +64,16 @@ def test_it_listens_on_loopback_alone_and_a_taken_port_gives_way_to_the_next(loc
     url = urlsplit(local.page.address)
     assert url.hostname == "127.0.0.1" and not url.path
     with socket.create_server(("127.0.0.2", url.port)):  # This would fail if the page had every address.
-        second = stage.open_server(url.port)
-    assert second.get_port() > url.port
-    stage.close_server(second)
+        second = Server(url.port)
+    assert urlsplit(second.address).port > url.port
+    second.close()
 
 
 def test_the_page_itself_can_press_and_no_other_origin_can_connect(local):
     port = urlsplit(local.page.address).port
     for origin in (f"http://127.0.0.1:{port + 1}", f"http://127.0.0.1:{port}.test", "http://other.test", "null", None):
-        assert refused(local, "control", origin=origin) and refused(local, "scene", origin=origin, **VISER)
-    with local.socket("scene", **VISER) as scene, local.socket() as control:
+        assert refused(local, "control", origin=origin) and refused(local, "scene", origin=origin)
+    with local.socket("scene") as scene, local.socket() as control:
         assert scene.recv(60)
         press(control, "faster", status_where(control))
         assert all_that_arrived(local, control) == ["faster"]
@@ -96,12 +94,12 @@ def test_a_name_that_was_pointed_at_this_machine_is_refused_though_it_is_its_own
         ) == codes
 
 
-def test_no_other_page_may_frame_it_and_no_link_may_redirect_viser(local):
-    for path in ("/", "/scene"):
-        code, headers, body = get(local, path)
-        assert code == 200 and b"<!doctype html>" in body
-        assert "frame-ancestors 'self'" in headers["Content-Security-Policy"]
-    assert get(local, "/scene?playbackPath=data:,")[0] == 403 and get(local, "/../gate.py")[0] == 404
+def test_no_other_page_may_frame_it_and_only_its_own_files_are_served(local):
+    code, headers, body = get(local, "/")
+    assert code == 200 and b"<!doctype html>" in body
+    assert "frame-ancestors 'self'" in headers["Content-Security-Policy"]
+    assert get(local, "/drawing/view.js")[0] == 200
+    assert get(local, "/?anything")[0] == 403 and get(local, "/../server.py")[0] == get(local, "/page.py")[0] == 404
 
 
 def test_beyond_loopback_everything_needs_the_token(remote):
@@ -110,7 +108,7 @@ def test_beyond_loopback_everything_needs_the_token(remote):
     assert len(token) > 32 and get(remote, token)[0] == 200
     for prefix in ("/", wrong, token[:-2] + "/", token[:-1] + "x/"):
         assert all(get(remote, prefix + path)[0] == 403 for path in ("", "scene", "page.js", "camera/top"))
-        assert refused(remote, f"{prefix}control") and refused(remote, f"{prefix}scene", **VISER)
+        assert refused(remote, f"{prefix}control") and refused(remote, f"{prefix}scene")
     assert token[1:-1].encode() not in get(remote, "/")[2] and refused(remote, "control", origin="http://other.test")
     with remote.socket() as control:
         press(control, "slower", status_where(control))

@@ -10,6 +10,7 @@ import pytest
 from kinecho.base.errors import InputError
 from kinecho.devices.inputs.webxr.display import describe
 from kinecho.episodes import recorder as recording
+from kinecho.episodes.tally import Tally
 from kinecho.episodes.writer import EpisodeWriter
 from kinecho.human.calibration.stored import Calibration
 from kinecho.human.calibration.wizard import CalibrationResult, Wizard
@@ -32,6 +33,7 @@ class Watched(Served):
         self.page.close()
         self.log = Log(self.loop, mirror=False)
         self.loop.watchers.append(self.log.waiting.append)
+        self.tally = Tally(self.loop.recorder) if record else None
 
     def run(self, ticks, *actions):
         for action in actions:
@@ -42,7 +44,7 @@ class Watched(Served):
 
     @property
     def takes(self):
-        return run_status(self.bench.rig, self.log, self.log.newest, self.loop.recorder, None)["takes"]
+        return run_status(self.bench.rig, self.log, self.log.newest, self.tally, None)["takes"]
 
     @property
     def headset_shows_recording(self):
@@ -52,7 +54,7 @@ class Watched(Served):
 @pytest.fixture
 def recorded(tmp_path):
     watched = Watched(tmp_path)
-    with closing(watched.loop.recorder):
+    with closing(watched.loop.recorder), closing(watched.tally):
         yield watched
 
 

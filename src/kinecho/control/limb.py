@@ -63,6 +63,7 @@ class Limb:
         """Why it cannot follow on this tick."""
         self.was_following = False
         """Whether it was following when this tick began."""
+        self._hold_detail = ""
         self._curved = curved
         self._further_checks = self.all_checks[1:]
         self.followers = [make(self) for make in followers]
@@ -119,6 +120,7 @@ class Limb:
         )
         if self.modes.mode is Mode.PAUSED:  # Say why a press would be refused, before it is.
             record.cause = self.fault or self.unusable
+        self._describe_hold(tick.now_ns)
         captured_ns = self.checks.captured_ns
         if captured_ns != NEVER:
             record.age_s = (tick.now_ns - captured_ns) / 1e9
@@ -143,6 +145,17 @@ class Limb:
         if record.notes:
             record.notes = list(dict.fromkeys(record.notes))
         return record
+
+    def _describe_hold(self, now_ns: int) -> None:
+        """A hold outlasts its fault. It keeps the name of the joint or robot, and says when the fault has cleared."""
+        if self.modes.mode is not Mode.HOLDING:
+            self._hold_detail = ""
+            return
+        record = self.record
+        self._hold_detail = record.details.get(self.modes.cause, self._hold_detail)
+        if self._hold_detail:
+            record.details[self.modes.cause] = self._hold_detail
+        record.has_cleared = not self.fault and all(checks.has_recovered(now_ns) for checks in self.all_checks)
 
     def _take_events(self, tick: TickContext, any_following: bool) -> bool:
         """Act on the events that are meant for this limb, and return whether they press its clutch."""

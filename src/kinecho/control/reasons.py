@@ -16,8 +16,8 @@ class Reason(StrEnum):
 
     NONE = "", ""
 
-    PAUSED = "paused", "Press the clutch to engage."
-    STOPPED = "stopped", "Stopped. Reset, then press the clutch."
+    PAUSED = "paused", "Engage to make the robot follow."
+    STOPPED = "stopped", "Stopped. Reset, then engage."
     NO_INPUT = "no_input", "Nothing has been heard from its tracker."
     NO_HEAD = "no_head", "The hands are placed relative to the head, which is not being tracked."
     NOT_CALIBRATED = "not_calibrated", "This hand is not calibrated. Run `kinecho calibrate` wearing its glove."
@@ -38,7 +38,7 @@ class Reason(StrEnum):
     DRIVER_ERROR = "driver_error", "Its link has failed. Check its cable, or end any other program and start again."
     ROBOT_FAULT = "robot_fault", "Clear that on the robot, then reset."
     DISARMED = "disarmed", "It is back, and takes no commands until you reset."
-    ARMING = "arming", "It is being taken over. Wait a few seconds, then press the clutch."
+    ARMING = "arming", "It is being taken over. Wait a few seconds, then engage."
     HAND_LOST = "hand_lost", "The fingers are holding until you engage again. The arm goes on."
     DEAD_MOTOR = "dead_motor", "Its motor does not move. Repair it, or mask it in the device's address."
 
@@ -51,7 +51,7 @@ class Reason(StrEnum):
 
     POLICY_LATE = "policy_late", "The policy has no action ready."
     TAKEN_OVER = "taken_over", "The operator has taken over. Press go to hand back."
-    HALTED = "halted", "The operator has frozen it."
+    HALTED = "halted", "The operator has paused it."
     AWAITING_APPROVAL = "awaiting_approval", "Press go to approve the next stage."
 
     NOT_FINITE = "not_finite", "A value was NaN or infinite."
@@ -80,7 +80,7 @@ class Reason(StrEnum):
     SKEW = "skew", "One hand's samples are later than the other's."
 
     APPROACHING = "approaching", "The arm is coming gently to the leader's pose. Hold still."
-    OUT_OF_REACH = "out_of_reach", "The arm cannot reach the target. Move back, or clutch and reposition."
+    OUT_OF_REACH = "out_of_reach", "The arm cannot reach the target. Move back, or pause and reposition."
     OBSTACLE = "obstacle", "The arm is keeping clear of itself, or of something in its way."
     RECONFIGURING = "reconfiguring", "The arm is swinging to another posture, and will come back to your hand."
     NO_POSTURE = "no_posture", "No other posture was found that reaches the target, and that the arm can get to."

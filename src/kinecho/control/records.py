@@ -9,6 +9,11 @@ from kinecho.control.reasons import Reason
 from kinecho.human.samples import Event, StampedSample, Tracked
 from kinecho.spatial.poses import Pose
 
+_NOT_THE_TRACKERS = frozenset(
+    {Reason.LOOP_STALL, Reason.NO_FEEDBACK, Reason.LAGGING, Reason.DRIVER_ERROR, Reason.ROBOT_FAULT}
+    | {Reason.DISARMED, Reason.ARMING, Reason.FALLEN, Reason.NOT_FINITE}
+)
+
 
 @dataclass(slots=True)
 class LimbRecord:
@@ -35,6 +40,18 @@ class LimbRecord:
     """How far the target trails a moving hand, from interpolation and the filter."""
     details: dict[Reason, str] = field(default_factory=dict)
     """For a reason that is about a robot: which one, and what it says."""
+    has_cleared: bool = field(default=False, compare=False)
+    """Whether it is holding for a fault that is over, so that a person may engage. Episodes do not store this."""
+
+    @property
+    def advice(self) -> str:
+        """Why it is not following, and what the operator can do about that."""
+        if not self.has_cleared:
+            return self.explain(self.cause)
+        if self.cause not in _NOT_THE_TRACKERS:
+            return "Tracking is back. Engage to go on."
+        about = self.details.get(self.cause, "").partition(": ")[0]
+        return f"The trouble{f' with {about}' if about else ''} has cleared. Engage to go on."
 
     def explain(self, reason: Reason) -> str:
         """Return a reason in words for the operator, with any detail that this tick has about it."""
@@ -42,7 +59,7 @@ class LimbRecord:
         if detail:
             return f"{detail} {reason.text}" if detail.endswith(".") else f"{detail}. {reason.text}"
         if reason is Reason.OUT_OF_REACH and self.stuck_joint:
-            return f"{self.stuck_joint} is out of travel. Move back, or clutch and reposition."
+            return f"{self.stuck_joint} is out of travel. Move back, or pause and reposition."
         return reason.text
 
 

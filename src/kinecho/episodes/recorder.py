@@ -18,7 +18,7 @@ from kinecho.control.records import TickRecord
 from kinecho.episodes.analysis.ending import Ending
 from kinecho.episodes.analysis.joints import RANGES_FILE, describe_ranges
 from kinecho.episodes.analysis.verdict import Judge, Verdict
-from kinecho.episodes.numbering import next_paths
+from kinecho.episodes.numbering import last_number, next_paths, number_of
 from kinecho.episodes.writer import EpisodeWriter, Header, Outcome
 from kinecho.robots.assembly import Assembly
 
@@ -29,6 +29,8 @@ MAX_BACKLOG_BYTES = 256 * MIB
 SYNC_S = 0.4
 BEHIND_S = 2.0
 """A healthy disk pauses for less. While more than this is waiting in memory, the take is not being written."""
+_JUDGE_EVERY = 10
+"""Ticks between two looks at whether the running take is already spoiled."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,8 @@ class Saved:
     path: Path
     outcome: Outcome
     verdict: Verdict
+    task_done: bool | None = None
+    """What the physics said of the scene's task as the take ended. None where nothing was simulated."""
 
     @property
     def text(self) -> str:
@@ -51,6 +55,7 @@ class Saved:
 class _Progress:
     """How one take's writing is going. The loop and the recorder's thread share it."""
 
+    number: int = 0
     task: str = ""
     queued: int = 0
     written: int = 0
@@ -58,6 +63,7 @@ class _Progress:
     period_s: float = 0.0
     overflowed: bool = False
     failure: str = ""
+    spoiled: str = ""
 
 
 def check_folder(folder: Path) -> None:
@@ -97,7 +103,7 @@ class Recorder:
         """The last take that ended, unless that left no file."""
         self.failures = 0
         self._folder = folder
-        self._absolute_folder = folder.absolute()
+        self.folder = folder.absolute()
         self._assembly = assembly
         self._say = say
         self._background = background
@@ -106,7 +112,7 @@ class Recorder:
         self._writer: EpisodeWriter | None = None
         self._judge: Judge | None = None
         self._ranges = describe_ranges(assembly)
-        self._take = _Progress()
+        self._take = _Progress(number=last_number(folder))
         """The newest take. The recorder's thread may still be writing an earlier one."""
         self._sync_failure: tuple[IO[bytes], OSError] | None = None
         self._queued_bytes = 0
@@ -129,10 +135,20 @@ class Recorder:
             return "the disk cannot keep up"
         return ""
 
+    @property
+    def number(self) -> int:
+        """That of the newest take's file. Before this run's first, it is that of the folder's last."""
+        return self._take.number
+
+    @property
+    def spoiled(self) -> str:
+        """What has made the newest take a redo however it goes on, as a clause. It is empty if nothing has."""
+        return self._take.spoiled
+
     def begin(self, header: Header) -> None:
         """Start a take."""
-        self._take = _Progress(task=header.info.task, period_s=header.info.period_s)
-        self._submit(lambda _: self._open(header))
+        self._take = _Progress(number=self.number + 1, task=header.info.task, period_s=header.info.period_s)
+        self._submit(lambda take: self._open(take, header))
 
     def write(self, record: TickRecord, frames: Sequence[Frame] = ()) -> None:
         """Add a tick, and the frames that were ready by then."""
@@ -211,16 +227,17 @@ class Recorder:
         self.last = saved
         self.saved.append(saved)
 
-    def _open(self, header: Header) -> None:
+    def _open(self, take: _Progress, header: Header) -> None:
         """Create the take's file. That is exclusive, so no earlier or concurrent take is ever overwritten."""
-        if self._folder.absolute() != self._absolute_folder:  # The program has changed its working directory.
-            self._folder = self._absolute_folder
-        paths = next_paths(self._folder)
+        if self._folder.absolute() != self.folder:  # The program has changed its working directory.
+            self._folder = self.folder
+        paths = next_paths(self._folder, take.number)
         while self._file is None:
             path = next(paths)
             with suppress(FileExistsError):
                 self._file = self._create(path)
         self.paths.append(path)
+        take.number = number_of(path)  # Another program may have taken the one that was expected.
         header = replace(header, files={**header.files, RANGES_FILE: self._ranges})
         self._judge = Judge(self._assembly.joint_names, header.info.period_s, header.files)
         self._writer = EpisodeWriter(self._file, header, self._assembly)
@@ -235,6 +252,9 @@ class Recorder:
             for frame in frames:
                 self._writer.write_frame(frame)
                 self._judge.see(frame)
+            if not take.spoiled and take.written % _JUDGE_EVERY == 0:
+                finding = self._judge.spoiled()
+                take.spoiled = finding.text if finding else ""
 
     def _finish(
         self, take: _Progress, outcome: Outcome, task_done: bool | None, stages: Mapping[str, bool] | None
@@ -248,7 +268,7 @@ class Recorder:
         self._file.flush()
         os.fsync(self._file.fileno())
         ending = Ending(cut=outcome == "interrupted", outcome=outcome, task=take.task, task_done=task_done)
-        saved = Saved(self.paths[-1], outcome, self._judge.verdict(ending))
+        saved = Saved(self.paths[-1], outcome, self._judge.verdict(ending), task_done)
         self._abandon()
         if take.overflowed:
             self.failures += 1

@@ -33,7 +33,7 @@ class Loop:
         """Whether it has been asked to quit. From then on, every tick is a stop."""
         self.held = False
         """Whether a fault has held a limb at any time."""
-        self._robot = robot
+        self.robot = robot
         self._posted: deque[Event] = deque()
         self._closed = False
 
@@ -72,12 +72,12 @@ class Loop:
         frames = [frame for camera in self.cameras for frame in camera.poll(now_ns)]
         if frames:
             self.frames = self.frames | {frame.camera: frame for frame in frames}
-        measured = self._robot.read()
+        measured = self.robot.read()
         proposal = self.policy.propose(now_ns, measured, self.frames) if self.policy else None
         record = self.controller.tick(now_ns, samples, events, measured, proposal)
-        self._robot.send(record.sent)
+        self.robot.send(record.sent)
         if Event(Action.RESET) in events and all(event.action is not Action.STOP for event in events):
-            self._robot.arm()
+            self.robot.arm()
 
         self.takes.after_tick(record, frames)
         if not self.held:
@@ -105,7 +105,7 @@ class Loop:
         """Bring the robot to rest without a full tick, since any part of that may be what failed."""
         while not self.controller.at_rest:
             next(ticks, None)
-            self._robot.send(self.controller.brake())
+            self.robot.send(self.controller.brake())
 
     def close(self) -> None:
         """Save a take that is still open as interrupted, close the cameras, and wait until all is on disk."""

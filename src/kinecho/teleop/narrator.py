@@ -23,6 +23,8 @@ class Narrator:
         self._loop = loop
         self._say = say
         self._modes: dict[Tracked, Mode] = {}
+        self._cleared = set[Tracked]()
+        """The sides whose present hold has been said to have cleared."""
         self._seen_ns: dict[object, int] = {}
         self._first_ns = NEVER
         self._speeds = (1.0, 1.0)
@@ -56,6 +58,10 @@ class Narrator:
             why = limb.explain(limb.cause)
             self._say(f"{limb.side}: {limb.mode}. {why}".rstrip())
             self._is_new((limb.side, why), now_ns)
+            self._cleared.discard(limb.side)
+        if limb.has_cleared and limb.side not in self._cleared:
+            self._cleared.add(limb.side)
+            self._say(f"{limb.side}: {limb.advice}")
         if limb.refusal not in _ROUTINE:
             self._say(f"{limb.side}: not engaged. {limb.explain(limb.refusal)}")
 

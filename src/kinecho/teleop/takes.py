@@ -39,11 +39,14 @@ class Takes:
     ) -> None:
         self.running = False
         self.count = 0
+        """How many takes this run has started."""
         self.recorder = recorder
         self.info = info
         """What the next take will say of itself."""
         self.files = setup.files
         """What the next take will carry, for a replay to rebuild its controller from."""
+        self.resets_scene = True
+        """Whether a simulated scene is laid out afresh as a take ends."""
         self.say = say
         self._robot = robot
         self._toggled_ns = NEVER
@@ -55,6 +58,11 @@ class Takes:
         if recorder is not None:
             self._scenery = describe_scenery(setup.rig)
             drawings(setup.rig.assembly, self._scenery)  # Now, or the first take would keep the loop waiting.
+
+    @property
+    def number(self) -> int:
+        """The newest take's number. If takes are recorded, it is that of its file."""
+        return self.count if self.recorder is None else self.recorder.number
 
     @property
     def trouble(self) -> str:
@@ -73,7 +81,7 @@ class Takes:
         """What the operator has been asked and has not yet answered, if anything."""
         if not self.running or self._now_ns - self._quit_asked_ns > CONFIRM_NS:
             return ""
-        return f"Take {self.count} is still running. To cut it short and quit, wait a second and press that key again."
+        return f"Take {self.number} is still running. To cut it short and quit, wait a second and press Quit again."
 
     def confirm_quit(self) -> bool:
         """Return whether a press of a quit key is to end the run. In mid-take, the first only asks. For any thread."""
@@ -91,7 +99,8 @@ class Takes:
                 continue
             if self.running and event.action in _ENDINGS:
                 self.end(_ENDINGS[event.action])
-                self._robot.reset_task()
+                if self.resets_scene:
+                    self._robot.reset_task()
             elif event.action in (Action.TAKE, Action.START) and not self.running:
                 self._begin(now_ns, controller, scripted)
 
@@ -123,9 +132,9 @@ class Takes:
     def _say_if_written(self) -> None:
         trouble = self.trouble
         if trouble and self._was_written:
-            self.say(f"Take {self.count} is not being written: {trouble}.")
+            self.say(f"Take {self.number} is not being written: {trouble}.")
         elif not trouble and not self._was_written:
-            self.say(f"The disk has caught up, and take {self.count} is whole so far.")
+            self.say(f"The disk has caught up, and take {self.number} is whole so far.")
         self._was_written = not trouble
 
     def _begin(self, now_ns: int, controller: Controller, scripted: bool) -> None:
@@ -134,10 +143,10 @@ class Takes:
         self._quit_asked_ns = NEVER
         self._was_written = True
         warning = " It is not being recorded: add --record DIR." if self.recorder is None else ""
-        self.say(f"Take {self.count} started.{warning}")
         if self._unix_offset_ns is None:
             self._unix_offset_ns = time.time_ns() - now_ns
         if self.recorder is not None:
             info = replace(self.info, scripted=scripted or self.info.scripted)
             files = {**self.files, SCENERY_FILE: self._scenery, STATE_FILE: json.dumps(snapshot(controller))}
             self.recorder.begin(Header(info, files, self._unix_offset_ns, now_ns))
+        self.say(f"Take {self.number} started.{warning}")

@@ -36,10 +36,10 @@ class Ending:
             return False
         if not _words(self.task):
             return not played
-        return _is_about(self.task, scene_task)
+        return is_about(self.task, scene_task)
 
 
-def _is_about(text: str, task: TaskLayout) -> bool:
+def is_about(text: str, task: TaskLayout) -> bool:
     """Return whether a text is the task's own, or names one of its objects or the furniture that it describes."""
     words = _words(text)
     described = _words(task.description)

@@ -29,7 +29,7 @@ class Hands:
         self._newest: dict[str, Sample] = {}
         self._first_down: Vec3 | None = None
         self._due_s = 0.0
-        self._stillness = Stillness(len(SIDES) * _TIPS.stop)
+        self.stillness = Stillness(len(SIDES) * _TIPS.stop)
 
     def see(self, at_s: float, tick: TickRecord, *, excused: bool) -> None:
         """Take the next tick. `excused` says that waiting is meant."""
@@ -38,17 +38,13 @@ class Hands:
                 self._newest[stamped.side] = stamped.sample
         if at_s >= self._due_s:
             self._due_s = at_s + 0.99 * STEP_S
-            self._stillness.see(at_s, np.concatenate([self._posture(side) for side in SIDES]), excused=excused)
+            self.stillness.see(at_s, np.concatenate([self._posture(side) for side in SIDES]), excused=excused)
 
     @property
     def used(self) -> set[str]:
         """The sides that have moved."""
-        moved = self._stillness.used.reshape(len(SIDES), -1)
+        moved = self.stillness.used.reshape(len(SIDES), -1)
         return {side for side, row in zip(SIDES, moved, strict=True) if row.any()}
-
-    def idles(self, end_s: float) -> list[Span]:
-        """Return the stretches in which neither hand moved."""
-        return self._stillness.idles(end_s)
 
     def dead(self, end_s: float) -> list[Span]:
         """Return nothing, since there are no motors."""

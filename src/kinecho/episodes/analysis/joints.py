@@ -43,7 +43,7 @@ class Joints:
         self._unit = np.clip(self._ranges[1] - self._ranges[0], 1e-3, 1.0)
         self._finger = np.array(fingers, bool)
         self._due_s = 0.0
-        self._stillness = Stillness(len(names))
+        self.stillness = Stillness(len(names))
         self._frozen = np.zeros(len(names))
         """Where each joint was when it last moved."""
         self._answered = np.zeros(len(names), bool)
@@ -64,7 +64,7 @@ class Joints:
         step_s = min(at_s - self._last_s, 2 * STEP_S)
         self._last_s = at_s
         self._due_s = at_s + 0.99 * STEP_S
-        self._stillness.see(at_s, sent, excused=excused)
+        self.stillness.see(at_s, sent, excused=excused)
 
         moved = ~(np.abs(measured - self._frozen) <= FROZEN)
         self._answered |= moved
@@ -83,11 +83,7 @@ class Joints:
     @property
     def used(self) -> set[str]:
         """The robots that have been commanded to move."""
-        return set(self._robots[self._stillness.used].tolist())
-
-    def idles(self, end_s: float) -> list[Span]:
-        """Return the stretches in which no command moved."""
-        return self._stillness.idles(end_s)
+        return set(self._robots[self.stillness.used].tolist())
 
     def dead(self, end_s: float) -> list[Span]:
         """Return a span for each robot that has motors that did not answer their commands.

@@ -23,7 +23,8 @@ class Stillness:
     def __init__(self, count: int) -> None:
         self._low = np.full(count, np.nan)
         self._high = np.full(count, np.nan)
-        self._idles: list[Span] = []
+        self.found: list[Span] = []
+        """The stretches of `IDLE_S` or more so far."""
         self._recent = deque[tuple[float, Array]]()
 
     def see(self, at_s: float, values: Array, *, excused: bool) -> None:
@@ -41,10 +42,10 @@ class Stillness:
             return
         rows = np.array([row for _, row in recent])
         if not (np.fmax.reduce(rows) - np.fmin.reduce(rows) > STILL).any():
-            if self._idles and self._idles[-1].until_s >= from_s:
-                self._idles[-1].until_s = at_s
-            elif len(self._idles) < MAX_SPANS:
-                self._idles.append(Span(Cause.IDLING, "", "nothing moved", from_s, at_s))
+            if self.found and self.found[-1].until_s >= from_s:
+                self.found[-1].until_s = at_s
+            elif len(self.found) < MAX_SPANS:
+                self.found.append(Span(Cause.IDLING, "", "nothing moved", from_s, at_s))
 
     @property
     def used(self) -> Flags:
@@ -55,4 +56,4 @@ class Stillness:
         """Return the stretches in which nothing moved, in a take that ends at `end_s`."""
         if not (self._high - self._low > STILL).any():
             return [Span(Cause.IDLING, "", "nothing moved in the whole take", 0.0, end_s)]
-        return self._idles
+        return self.found

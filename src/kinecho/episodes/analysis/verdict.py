@@ -167,7 +167,7 @@ class Judge:
         spans = self._with_dead_motors(self._spans_of_used_sides() + self._silent_cameras())
         counted = [span for span in spans if span.counts]
         if self._first_ns is not None:
-            for idle in self._motion.idles(end_s):
+            for idle in self._motion.stillness.idles(end_s):
                 counted += _blame(idle, [span for span in spans if span.halts])
         kept = _without_repeats(counted)
         kept = sorted([*kept, *self._unclean(kept, cut=ending.cut)], key=lambda span: span.at_s)
@@ -178,6 +178,22 @@ class Judge:
             detail = "the run was ended in mid-take" if self._quit else "the recording stops before the take does"
             kept.append(Span(Cause.CUT_FILE, "", detail, end_s, end_s))
         return Verdict(tuple(Finding(x.cause.value, round(x.at_s, 3), round(x.until_s, 3), x.detail) for x in kept))
+
+    def spoiled(self) -> Finding | None:
+        """Return the first thing that makes this take a redo however it goes on, if there is one yet.
+
+        That leaves out what later ticks may excuse: a share that can still fall, and a side that has yet to move.
+        """
+        used = self._motion.used
+        unused = {side for side, robots in self._robots.items() if robots and not robots & used}
+        unused |= {robot for side in unused for robot in self._robots[side]}
+        spans = [x for x in self._spans.all if x.counts and (x.side not in unused or x.cause is Cause.STUCK_ARM)]
+        spans += [span for span in self._silent_cameras() if span.until_s - span.at_s > IDLE_S]
+        halts = [span for span in self._spans_of_used_sides() if span.halts]
+        for idle in self._motion.stillness.found:
+            spans += _blame(idle, halts)
+        first = min([*spans, *self._cleanliness.stretches], key=lambda span: span.at_s, default=None)
+        return None if first is None else Finding(first.cause.value, first.at_s, first.at_s, first.detail)
 
     def _spans_of_used_sides(self) -> list[Span]:
         """An arm that cannot get to its target may never move, and is not spare for that."""

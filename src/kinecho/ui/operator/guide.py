@@ -8,7 +8,7 @@ from kinecho.human.calibration import gravity
 from kinecho.human.calibration.axes import MOVE_M, MOVES
 from kinecho.human.calibration.wizard import CalibrationResult, Wizard
 from kinecho.spatial import rotations as rot
-from kinecho.ui.operator.canvas import Picture, View
+from kinecho.ui.drawing.picture import Picture, View
 from kinecho.ui.operator.hands import draw_glove
 from kinecho.ui.operator.status import Json
 

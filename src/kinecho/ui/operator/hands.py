@@ -12,7 +12,7 @@ from kinecho.human.samples import (
 )
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
-from kinecho.ui.operator.canvas import Picture
+from kinecho.ui.drawing.picture import Picture
 from kinecho.ui.viewer.scenes.sticks import SKIN
 
 _BONES = np.array(

@@ -19,9 +19,19 @@ export function focusedButton() {
   return element?.matches("button:enabled") && !element.closest("[hidden]") ? element : null;
 }
 
-// Whether the browser and the 3D view must not see this key. They would click a button or move the camera.
+// Enter and Space work the 3D view's switch if it has the focus, unless they are needed to halt the robot.
+function isOnSwitch(name, status) {
+  const bound = status.keys[name];
+  const halts = bound === "stop" || (isMoving(status) && status.repeated[bound] === "freeze");
+  return PRESSING_KEYS.includes(name) && focusedButton()?.role === "switch" && !halts;
+}
+
+const isMoving = (status) => status.cards?.some((card) => card.mode === "following");
+
+// Whether the browser must not see this key. It would click a button, or open a dialog.
 export function isOurs(event, status) {
   const name = keyName(event);
+  if (isOnSwitch(name, status)) return false;
   if (name === "esc" || PRESSING_KEYS.includes(name)) return true;
   if (!isModified(event)) return name in status.keys;
   return status.phase === "running" && !event.altKey && DIALOG_KEYS.includes(name);
@@ -29,11 +39,11 @@ export function isOurs(event, status) {
 
 // The actions of a deliberate press, in order. Whatever has the focus, a key that halts the robot still does.
 export function actionsOf(name, status) {
+  if (isOnSwitch(name, status)) return [];
   const bound = status.keys[name];
   const focused = PRESSING_KEYS.includes(name) && focusedButton()?.dataset.action;
   if (!focused || bound === "stop") return bound ? [bound] : [];
-  const moving = status.cards?.some((card) => card.mode === "following");
-  const halts = moving && status.repeated[bound] === "freeze";
+  const halts = isMoving(status) && status.repeated[bound] === "freeze";
   if (!halts || ["stop", "freeze", "clutch"].includes(focused)) return [focused];
   return CALMING.includes(focused) ? [focused, "freeze"] : ["freeze"];
 }

@@ -30,6 +30,8 @@ class Log:
         """How many presses have had no effect."""
         self.rates_hz: dict[Device, float] = {}
         self.take_started_ns = 0
+        self.task: dict[str, object] = {"text": "", "done": None, "stages": []}
+        """What `task_status` last said."""
         self._limbs = {limb.side: limb for limb in loop.controller.limbs}
         self._samples: dict[Tracked, tuple[int, StampedSample]] = {}
         self._notes: dict[tuple[str, Reason | None], tuple[int, str]] = {}

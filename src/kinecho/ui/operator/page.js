@@ -1,19 +1,24 @@
 // The connection, the keys and the buttons.
 
+import { $, write } from "./dom.js";
+import { View } from "./drawing/view.js";
+import * as drive from "./drive.js";
 import { actionsOf, haltsOf, isModified, isOurs, keyName } from "./keys.js";
-import { $, show, write } from "./show.js";
+import { show } from "./show.js";
 import { announce, muted, play, unmute } from "./sounds.js";
 
 const STALE_MS = 1500, RETRY_MS = 1000, CAMERA_MS = 400, LATE_MS = 4000, NOTICE_MS = 15000;
-const SLOW_FRAME_MS = 80, MAX_REST_MS = 1000;
-const scene = $("iframe");
+// A second click on these does no harm. On any other, the second half of a double click may land on a new meaning.
+const REPEATABLE = ["stop", "freeze", "faster", "slower"];
+const socketAt = (path) => new URL(path, location.href.replace(/^http/, "ws"));
+const view = new View($("#view"));
+let streaming = new AbortController();
 let socket, status, heard = performance.now(), lost = "", lateAt = -Infinity, noticeAt = 0;
 let lastKey = { name: "", at: -Infinity };
 let clicked = null; // The button that has the focus from a click, and not from Tab.
 
 function connect() {
-  socket = new WebSocket(new URL("control", location.href.replace(/^http/, "ws")));
-  socket.onopen = () => scene.contentWindow.location.replace(new URL("scene", location.href));
+  socket = new WebSocket(socketAt("control"));
   socket.onclose = () => setTimeout(connect, RETRY_MS);
   socket.onmessage = ({ data }) => {
     const message = JSON.parse(data);
@@ -28,6 +33,7 @@ function connect() {
     show((status = message));
     watch();
     socket.send("shown");
+    drive.update(status);
   };
 }
 
@@ -37,7 +43,8 @@ function watch() {
   const stop = "The robot may still be moving. Stop it in the terminal, or with the emergency stop.";
   let words = ["", ""];
   if (status?.ended) {
-    if (!status.steps) words = ["Finished", "kinecho has closed. Its report is in the terminal."];
+    const robot = status.real ? " The robot was left powered, and holding." : "";
+    if (!status.steps || status.story) words = ["Finished", `kinecho has closed.${robot} The terminal has the rest.`];
   } else if (socket.readyState !== WebSocket.OPEN && (status || now - heard > STALE_MS)) words = ["NO CONNECTION", stop];
   else if (now - heard > STALE_MS) words = ["THIS PAGE IS OUT OF DATE", stop];
   else if (status?.stalled) words = ["THE CONTROL LOOP HAS STALLED", "The robot is getting no commands."];
@@ -50,39 +57,35 @@ function watch() {
   document.body.classList.toggle("ended", Boolean(status?.ended));
   write($("#late"), now - lateAt < LATE_MS ? "That press arrived too late, and was ignored. Press again." : "");
   $("#notice").hidden = now - noticeAt > NOTICE_MS;
-  $("#unfocused").hidden = document.hasFocus() || Boolean(status?.ended);
-  $("#muted").hidden = !muted();
+  $("#unfocused").hidden = document.hasFocus() || Boolean(status?.story);
+  $("#muted").hidden = !muted() || Boolean(status?.story);
 }
 
 // Nothing is kept for later. A press says which status it answers and how long it waited, and the server judges it.
-function press(action, event, view) {
+function press(action, event) {
   if (!status || socket.readyState !== WebSocket.OPEN) return;
   if (action === "clutch" && status.following) action = "freeze"; // Even if a fault has just beaten it to that.
-  const waited_s = Math.max(view.performance.now() - event.timeStamp, 0) / 1000;
+  const waited_s = event ? Math.max(performance.now() - event.timeStamp, 0) / 1000 : 0;
   socket.send(JSON.stringify({ action, stamp: status.stamp, waited_s }));
 }
 
-function listen(view) {
-  const claim = (event) => {
-    if (!status || !isOurs(event, status)) return;
-    event.preventDefault();
-    event.stopImmediatePropagation();
-  };
-  view.addEventListener("pointerup", unmute, true);
-  view.addEventListener("keyup", claim, true);
-  view.addEventListener("keydown", (event) => {
-    unmute();
-    claim(event);
-    const name = keyName(event);
-    if (name === "tab") clicked = null;
-    if (!status || !actionsOf(name, status).length) return;
-    const at = view.performance.timeOrigin + event.timeStamp;
-    const repeated = event.repeat || (name === lastKey.name && at - lastKey.at < 1000 * status.repeat_s);
-    lastKey = { name, at };
-    const actions = repeated || isModified(event) ? haltsOf(name, status) : actionsOf(name, status);
-    for (const action of actions) press(action, event, view);
-    if (actions.includes("reset")) clicked?.blur();
-  }, true);
+function claim(event) {
+  if (!status || !isOurs(event, status)) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+function pressKey(event) {
+  unmute();
+  claim(event);
+  const name = keyName(event);
+  if (name === "tab") clicked = null;
+  if (!status || !actionsOf(name, status).length) return;
+  const repeated = event.repeat || (name === lastKey.name && event.timeStamp - lastKey.at < 1000 * status.repeat_s);
+  lastKey = { name, at: event.timeStamp };
+  const actions = repeated || isModified(event) ? haltsOf(name, status) : actionsOf(name, status);
+  for (const action of actions) press(action, event);
+  if (actions.includes("reset")) clicked?.blur();
 }
 
 // A click gives no button the focus, so Space stays the clutch. Only STOP takes it, and keeps it until a reset.
@@ -94,22 +97,21 @@ function focusByClick(event) {
   clicked?.focus();
 }
 
-// The 3D view shares this thread. Where frames are slow to draw, it rests between them, so words and keys never wait.
-function ration(view) {
-  const frame = view.requestAnimationFrame.bind(view);
-  let last = performance.now(), drawn = { at: 0, time: 0 }, slow = 0;
-  frame(function measure() {
-    const now = performance.now();
-    if (now - last > SLOW_FRAME_MS) slow += now - last;
-    last = now;
-    frame(measure);
-  });
-  view.requestAnimationFrame = (draw) =>
-    frame(function attempt(time) {
-      if (time !== drawn.time && last - drawn.at < Math.min(3 * slow, MAX_REST_MS)) return frame(attempt);
-      [drawn, slow] = [{ at: last, time }, 0];
-      draw(time);
-    });
+// Switched off, the 3D view costs neither this browser nor kinecho anything.
+function switchView(isOn) {
+  streaming.abort();
+  streaming = new AbortController();
+  if (isOn) view.stream(socketAt("scene"), streaming.signal);
+  view.visible = isOn;
+  $("#switch").ariaChecked = isOn;
+  $("#off").hidden = isOn;
+  document.body.classList.toggle("flat", !isOn);
+}
+
+function toggleView() {
+  const isOn = $("#switch").ariaChecked !== "true";
+  switchView(isOn);
+  localStorage.setItem("view", isOn ? "on" : "off");
 }
 
 async function refreshCameras() {
@@ -125,23 +127,21 @@ async function refreshCameras() {
 }
 
 for (const part of document.querySelectorAll("[data-in]")) part.hidden = true;
-for (const button of document.querySelectorAll("button")) {
-  button.onmousedown = focusByClick;
-  // The second half of a double click lands on a button that may have changed its meaning.
+for (const button of document.querySelectorAll("button")) button.onmousedown = focusByClick;
+for (const button of document.querySelectorAll("button[data-action]")) {
   button.onclick = (event) => {
     const { action } = button.dataset;
-    if (event.detail < 2 || !["clutch", "take"].includes(action)) press(action, event, window);
+    if (event.detail < 2 || REPEATABLE.includes(action)) press(action, event);
   };
 }
-scene.onload = () => {
-  const style = scene.contentDocument.createElement("style");
-  style.textContent = // Of viser's own page, only the picture is wanted.
-    "body * { visibility: hidden !important } body canvas { visibility: visible !important; opacity: 1 !important }";
-  scene.contentDocument.documentElement.append(style);
-  listen(scene.contentWindow);
-  ration(scene.contentWindow);
-};
-listen(window);
+// STOP does not wait for the finger to lift, nor mind if it slides off.
+$("#stop").onpointerdown = (event) => press("stop", event);
+$("#switch").onclick = toggleView;
+addEventListener("pointerup", unmute, true);
+addEventListener("keyup", claim, true);
+addEventListener("keydown", pressKey, true);
 connect();
-refreshCameras();
 setInterval(watch, 200);
+refreshCameras();
+drive.mount({ panel: $("#drive"), pad: $("#pad"), view, press });
+switchView(localStorage.getItem("view") !== "off");

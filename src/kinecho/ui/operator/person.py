@@ -6,7 +6,7 @@ from kinecho.base.arrays import Array
 from kinecho.control.standing import YAW
 from kinecho.human.body import frames
 from kinecho.spatial import rotations as rot
-from kinecho.ui.operator.canvas import Picture
+from kinecho.ui.drawing.picture import Picture
 from kinecho.ui.viewer.scenes.sticks import BODY_BONES, SKIN
 
 _BESIDE_M = np.array([0.0, 0.95, 0.0])

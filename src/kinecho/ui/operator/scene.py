@@ -21,7 +21,7 @@ from kinecho.rig.rig import Rig
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Vec3
-from kinecho.ui.operator.canvas import RGB, SCALE, SHAPES, WXYZ, XYZ, Picture, View
+from kinecho.ui.drawing.picture import RGB, SCALE, SHAPES, WXYZ, XYZ, Picture, View
 from kinecho.ui.operator.hands import Shaper, draw_hand
 from kinecho.ui.operator.log import Log
 from kinecho.ui.operator.person import draw_person

@@ -49,7 +49,10 @@ export function announce(before, now) {
     play(
       ...changed.map((card) => card.mode),
       now.refusals > before.refusals && "refused",
-      takes.number > earlier.number && "started",
+      takes.started > earlier.started && "started",
+      takes.spoiled && !earlier.spoiled && "bad",
+      now.task.done && !before.task.done && "step",
+      now.cards.some((card, index) => card.cleared && !before.cards[index]?.cleared) && "step",
       takes.recorded && takes.unwritten && !earlier.unwritten && "unwritten",
       now.question && !before.question && "refused",
       takes.saved > earlier.saved && (takes.last?.kept ? "good" : "bad"),

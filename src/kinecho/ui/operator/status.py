@@ -15,11 +15,11 @@ from kinecho.control.operator_feedback import MAX_AGE_NS
 from kinecho.control.reasons import Reason
 from kinecho.control.records import TickRecord
 from kinecho.devices.inputs.rokoko.gloves import FAR_M, NEAR_M
-from kinecho.episodes.analysis.kept import kept_outcome
-from kinecho.episodes.recorder import Recorder, Saved
+from kinecho.episodes.tally import Tally
 from kinecho.human.samples import SIDES, Flag, Side
 from kinecho.rig.rig import Rig
 from kinecho.ui.operator.log import Device, Log
+from kinecho.ui.operator.takes import takes_status
 
 Json = dict[str, Any]
 _NEAR_LIMIT = 0.05
@@ -36,12 +36,12 @@ _DRIVERS = {
 }
 
 
-def run_status(rig: Rig, log: Log, record: TickRecord, recorder: Recorder | None, goal: int | None) -> Json:
+def run_status(rig: Rig, log: Log, record: TickRecord, tally: Tally | None, goal: int | None) -> Json:
     """Return all that the page says of a running loop, as of this tick."""
     loop = log.loop
     policy = record.policy
     limbs = sorted(record.limbs, key=lambda limb: ("left", "head", "body", "right").index(limb.side))
-    cards = [_card(log, limb.side, limb.mode, limb.explain(limb.cause)) for limb in limbs]
+    cards = [_card(log, limb.side, limb.mode, limb.advice, has_cleared=limb.has_cleared) for limb in limbs]
     following = any(limb.mode is Mode.FOLLOWING for limb in limbs)
     driver = ""
     if policy is not None:
@@ -59,40 +59,18 @@ def run_status(rig: Rig, log: Log, record: TickRecord, recorder: Recorder | None
         "refusals": log.refusals,
         "trouble": loop.source.status,
         "question": loop.takes.question,
-        "takes": _takes(log, record, recorder, goal),
+        "takes": takes_status(log, record.now_ns, tally, goal),
+        "task": log.task,
         "sides": [_gauges(rig, log, record, side) for side in SIDES if log.driven(side) in rig.config.sides],
         "devices": _devices(log, record),
         "cameras": list(loop.frames),
     }
 
 
-def _card(log: Log, who: str, mode: Mode, why: str) -> Json:
+def _card(log: Log, who: str, mode: Mode, why: str, *, has_cleared: bool = False) -> Json:
     notes = [note for note in log.notes(who) if note != why]
-    return {"who": who, "mode": mode, "why": why.removeprefix("Stopped. "), "note": notes[0] if notes else ""}
-
-
-def _takes(log: Log, record: TickRecord, recorder: Recorder | None, goal: int | None) -> Json:
-    takes = log.loop.takes
-    saved = list(recorder.saved) if recorder else []
-    last = saved[-1] if saved and recorder and recorder.last else None
-    outcome = kept_outcome(take.outcome for take in saved)
-    kept = [take for take in saved if take.verdict.keep and take.outcome == outcome]
-    return {
-        "number": takes.count,
-        "seconds": (record.now_ns - log.take_started_ns) // 10**9 if takes.running else None,
-        "recorded": recorder is not None,
-        "unwritten": takes.trouble,
-        "failures": recorder.failures if recorder else 0,
-        "saved": len(saved),
-        "kept": len(kept),
-        "goal": goal,
-        "last": {"kept": last in kept, "text": _last_take(last)} if last else None,
-    }
-
-
-def _last_take(take: Saved) -> str:
-    outcome = "discarded" if take.outcome == "aborted" else take.outcome
-    return f"Last take: {outcome}. {take.text}"
+    note = notes[0] if notes else ""
+    return {"who": who, "mode": mode, "why": why.removeprefix("Stopped. "), "note": note, "cleared": has_cleared}
 
 
 def _gauges(rig: Rig, log: Log, record: TickRecord, side: Side) -> Json:

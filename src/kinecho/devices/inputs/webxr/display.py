@@ -25,7 +25,7 @@ def describe(feedback: OperatorFeedback | None, now_ns: int, stop_asked_ns: int)
         {
             "name": limb.side,
             "mode": limb.mode,
-            "why": _HINTS.get(limb.cause) or limb.explain(limb.cause),
+            "why": _HINTS.get(limb.cause) or limb.advice,
         }
         for limb in limbs
     ]
