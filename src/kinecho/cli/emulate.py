@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from kinecho.base.errors import InputError, suggest
-from kinecho.cli import emulate_bridges, emulate_inputs, emulate_robots, emulate_servo_arms
+from kinecho.cli import emulate_bridges, emulate_inputs, emulate_robots, emulate_servo_arms, emulate_shift
 
 app = App(name="emulate", help="Stand in for a device, speaking its real protocol on loopback.")
 _COMMANDS = (
@@ -17,6 +17,7 @@ _COMMANDS = (
     *emulate_bridges.COMMANDS,
     emulate_robots.rig,
     *emulate_inputs.COMMANDS,
+    emulate_shift.shift,
 )
 for _command in _COMMANDS:
     app.command(_command)

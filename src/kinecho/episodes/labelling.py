@@ -7,8 +7,9 @@ from pathlib import Path
 from kinecho.base.errors import InputError
 from kinecho.base.outputs import check_writable
 from kinecho.episodes.copies import read_recording, read_to_end
-from kinecho.episodes.labels import Corrected, Labels, correction, has_usable_labels, is_rejected, sidecar_of, store
+from kinecho.episodes.labels import Labels, correction, has_usable_labels, is_rejected, sidecar_of, store
 from kinecho.episodes.reader import PathLike, as_paths, find_episodes
+from kinecho.human.work.ranges import Corrected
 
 
 @dataclass(frozen=True, slots=True)

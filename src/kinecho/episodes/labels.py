@@ -4,11 +4,11 @@ import hashlib
 import json
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, StrictBool
 
@@ -17,22 +17,28 @@ from kinecho.base.files import MIB, read_text, write_text
 from kinecho.base.outputs import Kind, is_own, is_vacant, leave_receipt, receipt_path
 from kinecho.base.schema import Document, check_version, validate
 from kinecho.episodes.reader import Episode
+from kinecho.human.work.ranges import Corrected, Range
 
-VERSION = 1
+VERSION = 2
+"""It added ranges. A file that has none is still written as version 1, which earlier releases read."""
 SUFFIX = ".labels.json"
-Corrected = Literal["success", "failure", "aborted", "unlabelled"]
 _END_BYTES = 2**16
+_MAX_BYTES = 4 * MIB
 _CARRIED = Kind("labels that were carried over")
 _CURE = "Correct it, or drop it with `kinecho label --clear` on its episode."
 
 
 class _Sidecar(Document):
-    version: Literal[1]
+    version: Literal[1, 2]
     fingerprint: str
     outcome: Corrected | None = None
     task: str | None = Field(default=None, max_length=10_000)
     operator: str | None = Field(default=None, max_length=200)
     keep: StrictBool | None = None
+    ranges: tuple[Range, ...] | None = None
+
+    def corrections(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True, exclude={"version", "fingerprint", "ranges"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +52,8 @@ class Labels:
     """None unless a person overruled the verdict."""
     corrected: tuple[str, ...] = ()
     """Which of these were set afterwards."""
+    ranges: tuple[Range, ...] = ()
+    """What has been said of stretches of it, in order of time."""
 
 
 def recorded_labels(episode: Episode) -> Labels:
@@ -55,8 +63,19 @@ def recorded_labels(episode: Episode) -> Labels:
 
 def labels_of(episode: Episode) -> Labels:
     """Return the corrected labels of an episode that has been read to its end. A bad sidecar is bad input."""
-    corrections = _read(episode.path).model_dump(exclude_none=True, exclude={"version", "fingerprint"})
-    return replace(recorded_labels(episode), **corrections, corrected=tuple(corrections))
+    return corrected(recorded_labels(episode), episode.path)
+
+
+def corrected(labels: Labels, path: Path) -> Labels:
+    """Return labels with the corrections that lie beside a file, which may be any recording."""
+    sidecar = _read(path)
+    corrections = sidecar.corrections()
+    return replace(labels, **corrections, corrected=tuple(corrections), ranges=sidecar.ranges or ())
+
+
+def ranges_of(path: Path) -> Sequence[Range]:
+    """Return a recording's labelled ranges, without reading the recording."""
+    return _read(path).ranges or ()
 
 
 def is_rejected(path: Path) -> bool:
@@ -91,10 +110,14 @@ def correction(path: Path, changes: Mapping[str, object], *, clear: bool = False
     `of` is the fingerprint of an episode that is yet to be written there.
     """
     earlier = {} if clear else _read(path).model_dump(exclude_none=True, exclude={"version", "fingerprint"})
-    if not changes and not earlier:
+    data = {key: value for key, value in {**earlier, **changes}.items() if value != []}
+    if not data:
         return None
-    data = {**earlier, **changes, "version": VERSION, "fingerprint": of or fingerprint(path)}
-    return validate(_Sidecar, data, path, "Give another value.").model_dump_json(indent=1, exclude_none=True) + "\n"
+    data |= {"version": VERSION if "ranges" in data else 1, "fingerprint": of or fingerprint(path)}
+    text = validate(_Sidecar, data, path, "Give another value.").model_dump_json(indent=1, exclude_none=True) + "\n"
+    if len(text.encode()) > _MAX_BYTES:
+        raise InputError(path, f"its labels would take over {_MAX_BYTES // MIB} MiB", "Label fewer, longer ranges.")
+    return text
 
 
 def store(path: Path, sidecar: str | None) -> None:
@@ -123,7 +146,7 @@ def _read(path: Path) -> _Sidecar:
     place = sidecar_of(path)
     if not os.path.lexists(place):
         return _Sidecar(version=1, fingerprint="")
-    text = read_text(place, max_bytes=MIB)
+    text = read_text(place, max_bytes=_MAX_BYTES)
     try:
         data = json.loads(text)
     except (ValueError, RecursionError) as error:

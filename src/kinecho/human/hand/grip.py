@@ -50,28 +50,31 @@ def opening_keypoints(side: Literal["left", "right"], opening: float) -> Array:
 
 @cache
 def _shapes() -> Array:
-    touch = _fingers(1.0)[0, -1]
+    touch = finger_points(1.0)[0, -1]
     return np.array(
         [
-            np.r_[np.zeros((1, 3)), _thumb(_THUMB_OPEN + closed * (touch - _THUMB_OPEN)), *_fingers(closed)]
+            np.r_[np.zeros((1, 3)), thumb_points(_THUMB_OPEN + closed * (touch - _THUMB_OPEN)), *finger_points(closed)]
             for closed in np.linspace(0.0, 1.0, _STEPS + 1)
         ]
     )
 
 
-def _fingers(closed: float) -> Array:
-    angles = np.cumsum(_OPEN_RAD + closed * (_CLOSED_RAD - _OPEN_RAD))
-    bones = _BONES_M[..., None] * np.c_[np.sin(angles), np.zeros(3), np.cos(angles)]
-    knuckles = np.array([[(0.0, y, _PALM_M)] for y in _KNUCKLES_Y_M])
-    return np.cumsum(np.concatenate([knuckles, bones], axis=1), axis=1)
+def finger_points(closed: float | Array) -> Array:
+    """Return (..., 4, 4, 3): a right hand's four fingers from knuckle to tip, bent from 0 for open to 1 for a pinch."""
+    angles = np.cumsum(_OPEN_RAD + np.multiply.outer(closed, _CLOSED_RAD - _OPEN_RAD), axis=-1)
+    directions = np.stack([np.sin(angles), np.zeros_like(angles), np.cos(angles)], axis=-1)
+    bones = _BONES_M[..., None] * directions[..., None, :, :]
+    knuckles = np.broadcast_to([[(0.0, y, _PALM_M)] for y in _KNUCKLES_Y_M], (*bones.shape[:-2], 1, 3))
+    return np.cumsum(np.concatenate([knuckles, bones], axis=-2), axis=-2)
 
 
-def _thumb(tip: Array) -> Array:
-    """Three equal bones, of which the middle one lies along the line from base to tip."""
+def thumb_points(tip: Array) -> Array:
+    """Return (..., 4, 3): a right thumb of three equal bones, the middle one along the line from base to tip."""
     bone_m = _THUMB_M / 3
-    reach_m = float(np.linalg.norm(tip - _THUMB_BASE))
+    reach_m = np.linalg.norm(tip - _THUMB_BASE, axis=-1, keepdims=True)
     along = (tip - _THUMB_BASE) / reach_m
     slant_m = (reach_m - bone_m) / 2
-    out = _OUTWARD - (_OUTWARD @ along) * along
-    second = _THUMB_BASE + slant_m * along + np.sqrt(bone_m**2 - slant_m**2) * out / np.linalg.norm(out)
-    return np.array([_THUMB_BASE, second, second + bone_m * along, tip])
+    out = _OUTWARD - (along @ _OUTWARD)[..., None] * along
+    bulge = np.sqrt(bone_m**2 - slant_m**2) * out / np.linalg.norm(out, axis=-1, keepdims=True)
+    second = _THUMB_BASE + slant_m * along + bulge
+    return np.stack([np.broadcast_to(_THUMB_BASE, tip.shape), second, second + bone_m * along, tip], axis=-2)

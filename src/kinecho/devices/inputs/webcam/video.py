@@ -24,6 +24,13 @@ def read_hand_video(
     path: Path, side: Side | None = None, fov_deg: float = FOV_DEG, progress: Callable[[float], None] = lambda _: None
 ) -> HandClip:
     """Take the hand that is seen most, unless a side is named. `NAME.depth.npy` beside it gives its depths."""
+    return read_hands_video(path, side, fov_deg, progress)[0]
+
+
+def read_hands_video(
+    path: Path, side: Side | None = None, fov_deg: float = FOV_DEG, progress: Callable[[float], None] = lambda _: None
+) -> list[HandClip]:
+    """Return the named hand, or else each that is seen, the one seen most first."""
     if not path.is_file():
         raise InputError(path, "there is no such file", "Check the path.")
     depth = path.with_suffix(".depth.npy")
@@ -46,11 +53,13 @@ def read_hand_video(
             raise InputError(path, "MediaPipe stopped without a word", "Run `kinecho setup mediapipe` again.")
     counts = {each: sum(points is not _NOTHING for points in rows) for each, rows in found.items()}
     most = max(counts, key=counts.__getitem__)
-    side = side or most
-    if not counts[side]:
+    if not counts[side or most]:
         other = f"A {most} hand was. If the video is mirrored, ask for that one."
         cure = other if counts[most] else "Film it whole, nearer, and in good light."
-        raise InputError(path, f"no {side + ' ' if counts[most] else ''}hand was seen in it", cure)
+        raise InputError(path, f"no {f'{side} ' if counts[most] else ''}hand was seen in it", cure)
     how = f"the depths in {depth.name}" if depth.is_file() else f"its size in a view of {fov_deg:g} degrees"
-    note = f"A {side} hand was seen in {counts[side]} of {len(t)} frames. Its distance comes from {how}."
-    return HandClip(np.array(t) - t[0], np.array(found[side]), side, (note,))
+    clips = []
+    for each in [side] if side else sorted(filter(counts.get, SIDES), key=lambda each: -counts[each]):
+        note = f"A {each} hand was seen in {counts[each]} of {len(t)} frames. Its distance comes from {how}."
+        clips.append(HandClip(np.array(t) - t[0], np.array(found[each]), each, (note,)))
+    return clips

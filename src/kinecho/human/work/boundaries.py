@@ -1,0 +1,118 @@
+"""Where one cycle ends and the next begins. Everything here is in rows of `signals.STEP_S`."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+from kinecho.base.arrays import Array, Flags
+from kinecho.human.work.grasps import Closure, Kind
+from kinecho.human.work.signals import STEP_S, Signals, runs
+
+Rows = tuple[int, int]
+"""A stretch's first row and its last."""
+
+
+def rows_in(seconds: float) -> int:
+    """Return how many rows a time takes."""
+    return round(seconds / STEP_S)
+
+
+_REST = rows_in(1.0)
+"""A shorter stillness is a pause, which may end a cycle but is not left out."""
+_MARGIN = rows_in(0.1)
+"""Of the rest on either side, so that a cycle starts and ends still."""
+_FIDGET_M = 0.015
+_LEAVING = rows_in(0.3)
+"""A hand that stays within `_FIDGET_M` has not left its rest. One that leaves it had started this long before."""
+DWELL = rows_in(0.35)
+"""The fingers take this long to close or to open, with the wrist still."""
+APPROACH_S = 2.0
+"""A carry keeps at least this much of the motion before and after it."""
+_LONGEST_STILL_HOLD = rows_in(5.0)
+"""A hand that stays closed in one place for longer may be resting."""
+_SHORTEST_STROKES = rows_in(3.0)
+LONGEST_CYCLE = rows_in(30.0)
+_PAUSE_SHARE = 0.3
+"""At a pause, the hands are slower than this share of their fastest in the seconds around it."""
+
+
+def find_cycles(hands: Sequence[Signals], closures: Sequence[Closure]) -> list[Rows]:
+    """Return the stretches of motion between rests, cut so that each holds one carry, or else a few strokes."""
+    activity = np.max([hand.activity for hand in hands], axis=0)
+    closures = [closure for closure in closures if closure.last - closure.first < LONGEST_CYCLE]
+    unbroken = [each for each in closures if each.kind is Kind.CARRY or each.last - each.first < _LONGEST_STILL_HOLD]
+    attempts = [closure for closure in closures if closure.kind is not Kind.HOLD]
+    busy = (activity >= 1.0) | _covered(len(activity), unbroken, 0)
+    ends = np.array([_between(activity, a, b) for (_, a), (b, _) in pairwise(runs(_covered(len(busy), attempts, 0)))])
+    is_bound = _covered(len(busy), closures, DWELL) | _covered(len(busy), attempts, rows_in(APPROACH_S))
+    is_pause = _pauses(activity) & ~is_bound
+    effort = np.where(is_bound, activity.max() + activity, activity)
+    cycles: list[Rows] = []
+    for first, last in _bouts(busy):
+        inner = ends[np.searchsorted(ends, first, "right") : np.searchsorted(ends, last)].tolist()
+        for piece in pairwise(_trimmed(hands, [first, *inner, last])):
+            cycles += _strokes(*piece, is_pause, effort)
+    return cycles
+
+
+def _covered(count: int, closures: Sequence[Closure], margin: int) -> Flags:
+    flags = np.zeros(count, np.bool_)
+    for closure in closures:
+        flags[max(closure.first - margin, 0) : closure.last + margin + 1] = True
+    return flags
+
+
+def _bouts(busy: Flags) -> list[Rows]:
+    """Return the stretches between rests."""
+    bouts: list[Rows] = []
+    for first, end in runs(busy):
+        if bouts and first - bouts[-1][1] < _REST:
+            first, _ = bouts.pop()
+        bouts.append((first, end))
+    return [(max(first - _MARGIN, 0), min(end + _MARGIN, len(busy) - 1)) for first, end in bouts]
+
+
+def _trimmed(hands: Sequence[Signals], edges: list[int]) -> list[int]:
+    """Move a bout's outer edges inward, past any fidgeting."""
+
+    def lingering(postures: Sequence[Array]) -> int:
+        away = np.any([np.linalg.norm(rows - rows[0], axis=1) > _FIDGET_M for rows in postures], axis=0)
+        rows = int(np.argmax(away)) - _LEAVING
+        return rows if rows > _LEAVING else 0
+
+    first = edges[0] + lingering([hand.posture[edges[0] : edges[1] + 1] for hand in hands])
+    last = edges[-1] - lingering([hand.posture[max(edges[-2], first) : edges[-1] + 1][::-1] for hand in hands])
+    return [first, *edges[1:-1], last]
+
+
+def _between(activity: Array, released: int, grasped: int) -> int:
+    """Return the row that parts two carries: the deepest pause between them, or else just after the release."""
+    rows = activity[released:grasped]
+    peaks = np.minimum(np.maximum.accumulate(rows), np.maximum.accumulate(rows[::-1])[::-1])
+    depth = (peaks - np.maximum(rows, 1.0))[DWELL:-DWELL]
+    if not len(depth) or depth.max() <= 0.25 * rows.max():
+        return released + min(DWELL, len(rows) // 2)
+    first, end = max(runs(depth == depth.max()), key=lambda run: run[1] - run[0])
+    return released + DWELL + (first + end) // 2
+
+
+def _pauses(activity: Array) -> Flags:
+    is_slowest = activity == minimum_filter1d(activity, 2 * DWELL + 1)
+    return np.asarray(is_slowest & (activity < _PAUSE_SHARE * maximum_filter1d(activity, _SHORTEST_STROKES)))
+
+
+def _strokes(first: int, last: int, is_pause: Flags, effort: Array) -> Iterator[Rows]:
+    """Cut motion that carries nothing at its pauses, and any that goes on too long where it is slowest."""
+    while True:
+        window = slice(first + _SHORTEST_STROKES, max(min(first + LONGEST_CYCLE, last - _SHORTEST_STROKES), 0))
+        if is_pause[window].any():
+            end = window.start + int(np.argmax(is_pause[window]))
+        elif last - first > LONGEST_CYCLE:
+            end = window.start + int(np.argmin(effort[window]))
+        else:
+            yield first, last
+            return
+        yield first, end
+        first = end

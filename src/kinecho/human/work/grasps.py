@@ -1,0 +1,117 @@
+"""Finding where a hand takes hold of something and lets go, from its own motion alone.
+
+A relaxed hand is about as closed as one that holds a cube, so no span between the fingers tells the two apart. Timing
+does. A hand closes on a thing, and lets go of it, where the wrist has all but stopped. It relaxes as it withdraws, and
+opens for the next thing in mid-reach.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.human.work.signals import STEP_S, Signals, runs
+
+_LEAST_SWING_M = 0.01
+"""The fingers close and open by at least this much."""
+_TIGHT_M = 0.03
+"""No relaxed hand has a smaller aperture."""
+_SLOW_M_S = 0.15
+_SLOW_SHARE = 0.4
+"""A wrist has all but stopped under this speed, or under this share of its fastest while the hand is closed."""
+_MOVED_M = 0.05
+_CARRIED_M = 0.08
+_CARRIED_M_S = 0.2
+_RETRY_S = 2.5
+_RETRY_M = 0.12
+"""After a fumble, the hand takes hold again this soon, and this near."""
+
+
+class Kind(Enum):
+    """What a closed hand was doing."""
+
+    CARRY = auto()
+    """It took something to another place."""
+    HOLD = auto()
+    """It held, turned or pinched something more or less in place."""
+    FUMBLE = auto()
+    """It missed or dropped something, and took it again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Closure:
+    """The rows from when a hand has closed until it starts to open."""
+
+    first: int
+    last: int
+    kind: Kind
+
+
+def find_closures(hand: Signals) -> list[Closure]:
+    """Return a hand's carries, holds and fumbles, in order."""
+    if hand.aperture is None:
+        return []
+    rate = np.gradient(hand.aperture, STEP_S)
+    turns = _turning_points(hand.aperture, max(_LEAST_SWING_M, 6.0 * hand.aperture_noise_m))
+    closures: list[Closure] = []
+    carry = None  # The next one, since this goes back through time.
+    for opened, shut, reopened in reversed(list(zip(turns[::2], turns[1::2], turns[2::2], strict=False))):
+        first = shut - _first_stroke(-rate[opened : shut + 1][::-1])[0]
+        start, middle = _first_stroke(rate[shut : reopened + 1])
+        last = shut + start
+        slow_m_s = max(_SLOW_M_S, _SLOW_SHARE * hand.speed[first : last + 1].max())
+        has_stopped = hand.speed[first] <= slow_m_s
+        is_empty = carry is not None and hand.aperture[shut] < hand.aperture[carry.first] - _LEAST_SWING_M
+        if carry and (has_stopped or is_empty) and _is_retried(hand, first, last, closures[-1], carry):
+            closures.append(Closure(first, last, Kind.FUMBLE))
+        elif not has_stopped or hand.speed[shut + middle] > slow_m_s:
+            continue
+        elif _reach_m(hand, first, last) >= _CARRIED_M and hand.speed[first : last + 1].max() >= _CARRIED_M_S:
+            carry = Closure(first, last, Kind.CARRY)
+            closures.append(carry)
+        elif hand.travel_m(first, last) >= _MOVED_M or hand.aperture[shut] < _TIGHT_M:
+            carry = None
+            closures.append(Closure(first, last, Kind.HOLD))
+    return closures[::-1]
+
+
+def _turning_points(values: Array, swing: float) -> list[int]:
+    """Return the rows of peaks and troughs in turn, from a peak on, that differ by at least `swing`."""
+    rising = np.diff(values) > 0.0
+    candidates = [*(np.flatnonzero(rising[1:] != rising[:-1]) + 1).tolist(), len(values) - 1]
+    turns = [0]
+    sign = 1.0
+    for row in candidates:
+        beyond = sign * (values[row] - values[turns[-1]])
+        if beyond >= 0.0:
+            turns[-1] = row
+        elif beyond <= -swing:
+            turns.append(row)
+            sign = -sign
+    return turns
+
+
+def _first_stroke(rate: Array) -> tuple[int, int]:
+    """Return where the first quick stroke of the fingers starts, and where it is fastest. Slow drift is no stroke."""
+    first, end = runs(rate >= min(0.4 * rate.max(), rate.max()))[0]
+    fastest = first + int(np.argmax(rate[first:end]))
+    slow = np.flatnonzero(rate[:fastest] < 0.3 * rate[fastest])
+    return int(slow[-1]) if len(slow) else 0, fastest
+
+
+def _reach_m(hand: Signals, first: int, last: int) -> float:
+    """Return the farthest that the wrist gets from where it is at the first row."""
+    return float(np.linalg.norm(hand.position[first : last + 1] - hand.position[first], axis=1).max())
+
+
+def _is_retried(hand: Signals, first: int, last: int, retry: Closure, carry: Closure) -> bool:
+    """Return whether the hand soon closes again at much the same spot, and only then takes the thing away.
+
+    `retry` is the next closure, and `carry` the one that succeeds.
+    """
+    if max(last - first, retry.first - last) * STEP_S > _RETRY_S:
+        return False
+    position = hand.position
+    near_m = min(_RETRY_M, 0.5 * float(np.linalg.norm(position[carry.last] - position[carry.first])))
+    return bool(np.linalg.norm(position[[first, last], :2] - position[retry.first, :2], axis=1).max() < near_m)
