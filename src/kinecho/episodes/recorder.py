@@ -136,6 +136,11 @@ class Recorder:
         return ""
 
     @property
+    def is_cut_short(self) -> bool:
+        """Whether no more of the newest take will be written, whatever the disk does."""
+        return bool(self._take.failure) or self._take.overflowed
+
+    @property
     def number(self) -> int:
         """That of the newest take's file. Before this run's first, it is that of the folder's last."""
         return self._take.number

@@ -54,7 +54,8 @@ def _open(rig: Rig, name: str, world: World | None, fast: bool) -> Camera:
             from kinecho.devices.cameras.video import Video
         video = partial(Video, Path(rig.place).parent / settings.file, replace(optics, source="file"), place)
         return PacedCamera(name, settings, video, fast=fast)
-    if world is not None and settings.dry_run == "simulated":
+    films_a_person = not rig.config.robots and settings.device is not None and not fast  # Nothing is simulated.
+    if world is not None and settings.dry_run == "simulated" and not films_a_person:
         optics = replace(optics, fov_rad=settings.fov_rad or FOV_RAD, T_link_camera=_pose(rig, settings, place))
         return PacedCamera(name, settings, partial(WorldView, world, settings, optics, place), fast=fast)
     if settings.device is None:

@@ -59,6 +59,7 @@ class Loop:
     def step(self, now_ns: int) -> TickRecord:
         """Run one tick at this time, and return what it consumed and decided."""
         samples, events = self.source.poll(now_ns)
+        events = self.takes.heed(samples, events)
         while self._posted:
             events.append(self._posted.popleft())
         if self.requests is not None:

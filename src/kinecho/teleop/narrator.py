@@ -74,7 +74,7 @@ class Narrator:
         if is_settled and limb.mode is Mode.PAUSED:
             reasons.append(limb.cause)
         for reason in reasons:
-            if reason in _ROUTINE:
+            if reason in _ROUTINE or (reason is Reason.PAUSED and self._loop.takes.is_shift):
                 continue
             text = limb.explain(reason)
             if self._is_new((limb.side, text), record.now_ns):

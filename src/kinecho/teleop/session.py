@@ -77,6 +77,7 @@ class Session:
         task: str = "",
         operator: str = DEFAULT_OPERATOR,
         scripted: bool = False,
+        shift: bool = False,
         policy_name: str = "",
         calibration: str | Path | Calibration | None = None,
         real: bool = False,
@@ -98,6 +99,7 @@ class Session:
             task: What is being done, in words, for takes that do not say.
             operator: Who is tracked. Episodes store it, and it chooses a device's calibration.
             scripted: Say that a program makes up the poses, so that the takes never pass for a person's.
+            shift: With a rig that has no robot, record from the first sample on, whatever its wearer presses.
             policy_name: What episodes call the policy or program that has a part in them.
             calibration: A calibration file for `input`, in place of the operator's stored one.
             real: Command the real robots. They are checked first, and a person is asked to confirm.
@@ -109,7 +111,7 @@ class Session:
             say: Called with each message for the operator, on any thread. It must not block. Without it, messages
                 are in `Tick.messages`.
         """
-        _check_types(bool, "Give True or False.", real=real, yes=yes, scripted=scripted)
+        _check_types(bool, "Give True or False.", real=real, yes=yes, scripted=scripted, shift=shift)
         _check_types(bool | None, "Give True or False, or leave it out.", real_time=real_time)
         _check_types(str, "Give a string, or leave it out.", task=task, operator=operator, policy_name=policy_name)
         _check_types(str | PathLike | Rig, "Give a built-in rig's name, or a rig file.", rig=rig)
@@ -125,6 +127,10 @@ class Session:
         if input is None and calibration is not None:
             raise InputError("calibration", "it is for a device, and there is none", "Add input=, or leave it out.")
         self.rig = _load(rig, overrides, is_fed=input is None)
+        if shift and self.rig.config.robots:
+            raise InputError("shift", f"{self.rig.place} has a robot, which needs a clutch", 'Use the rig "no-robot".')
+        if shift and input is None:
+            raise InputError("shift", "it records a device, and there is none", "Add input=, or use start_take().")
         self._messages = deque[str](maxlen=_MAX_MESSAGES)
         self._say = self._messages.append if say is None else say
         self._fed = FedInput() if input is None else None
@@ -156,6 +162,7 @@ class Session:
                 task=task,
                 policy_name=policy_name,
                 scripted=scripted,
+                shift=shift,
                 speed=speed,
                 fast=not self.real_time,
                 say=self._say,

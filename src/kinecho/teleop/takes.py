@@ -14,7 +14,7 @@ from kinecho.control.tick import Controller
 from kinecho.episodes.recorder import Recorder
 from kinecho.episodes.shapes import SCENERY_FILE, drawings
 from kinecho.episodes.writer import Header, Outcome, TakeInfo
-from kinecho.human.samples import Action, Event
+from kinecho.human.samples import Action, Event, StampedSample
 from kinecho.rig.scenery import describe_scenery
 from kinecho.rig.setup import Setup
 
@@ -33,6 +33,8 @@ CONFIRM_NS = 5_000_000_000
 
 class Takes:
     """Turns a tick's events into the start and end of takes, and hands the ticks between them to the recorder."""
+
+    is_shift = False
 
     def __init__(
         self, recorder: Recorder | None, info: TakeInfo, setup: Setup, robot: Robot, say: Callable[[str], None]
@@ -90,6 +92,10 @@ class Takes:
         self._quit_asked_ns = self._now_ns
         self.say(f"{self.question} Esc stops the robot.")
         return False
+
+    def heed(self, samples: list[StampedSample], events: list[Event]) -> list[Event]:
+        """Return those of the input's own events that are to be acted on, which here is all of them."""
+        return events
 
     def before_tick(self, now_ns: int, events: list[Event], controller: Controller, scripted: bool) -> None:
         """Start a take with the tick that asks for it, or end one before the tick that labels it."""

@@ -15,6 +15,7 @@ from kinecho.rig.setup import Setup
 from kinecho.sim.world import World
 from kinecho.teleop.loop import Loop
 from kinecho.teleop.narrator import Narrator
+from kinecho.teleop.shift import Shift
 from kinecho.teleop.takes import Takes
 
 
@@ -30,6 +31,8 @@ class RunOptions:
     retargeted_path: str = ""
     scripted: bool = False
     """Whether a program makes the motion, even if the input does not say so."""
+    shift: bool = False
+    """Whether it records all the time, and heeds no clutch or gesture. Only for a rig with no robot."""
     speed: float = 1.0
     """The share of the arms' limits at which they start. A real robot's is at most the rig's `safety.real_speed`."""
     fast: bool = False
@@ -61,7 +64,8 @@ def build_loop(
         retargeted_from=options.retargeted_from,
         retargeted_path=options.retargeted_path,
     )
-    loop = Loop(controller, source, robot, Takes(recorder, info, setup, robot, options.say))
+    takes = (Shift if options.shift else Takes)(recorder, info, setup, robot, options.say)
+    loop = Loop(controller, source, robot, takes)
     try:
         loop.watchers.append(Narrator(loop, options.say))
         tell_source(loop, rig.config.haptics)

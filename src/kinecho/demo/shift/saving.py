@@ -54,7 +54,7 @@ def save_shift(recording: WorkRecording, truth: Truth, path: Path, *, overwrite:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as draft:
         options = RunOptions(
-            source_name=_SOURCE, record=Path(draft), task=recording.task, fast=True, say=lambda _: None
+            source_name=_SOURCE, record=Path(draft), task=recording.task, shift=True, fast=True, say=lambda _: None
         )
         loop = build_loop(setup, tracker, build_world(rig, rig.home), options)
         loop.run(itertools.count(0, round(1e9 * rig.period_s)))

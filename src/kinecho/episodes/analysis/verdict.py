@@ -25,6 +25,7 @@ from kinecho.episodes.analysis.stillness import IDLE_S
 from kinecho.episodes.grippers import gripper_joints
 from kinecho.episodes.labels import labels_of, recorded_labels
 from kinecho.episodes.reader import Episode
+from kinecho.episodes.shifts import SHIFT_FILE
 from kinecho.human.samples import Action
 from kinecho.sim.tasks.registry import recorded_layout
 
@@ -103,6 +104,7 @@ class Judge:
         """`files` are the episode's attachments."""
         rig = json.loads(files.get("rig.json", "{}"))
         self._period_s = period_s
+        self._is_shift = SHIFT_FILE in files
         self._spans = Spans()
         drives = {side: rig.get(side) or {} for side in ("left", "right")} | {"head": {"wrist": rig.get("head")}}
         if rig.get("mapping", {}).get("mirror"):
@@ -163,6 +165,8 @@ class Judge:
 
     def verdict(self, ending: Ending) -> Verdict:
         """Judge what has been seen, as a take that ended in this way."""
+        if self._is_shift and self._first_ns is not None:
+            return self._shift_verdict()
         end_s = self._end_s
         spans = self._with_dead_motors(self._spans_of_used_sides() + self._silent_cameras())
         counted = [span for span in spans if span.counts]
@@ -184,6 +188,8 @@ class Judge:
 
         That leaves out what later ticks may excuse: a share that can still fall, and a side that has yet to move.
         """
+        if self._is_shift:
+            return None
         used = self._motion.used
         unused = {side for side, robots in self._robots.items() if robots and not robots & used}
         unused |= {robot for side in unused for robot in self._robots[side]}
@@ -194,6 +200,13 @@ class Judge:
             spans += _blame(idle, halts)
         first = min([*spans, *self._cleanliness.stretches], key=lambda span: span.at_s, default=None)
         return None if first is None else Finding(first.cause.value, first.at_s, first.at_s, first.detail)
+
+    def _shift_verdict(self) -> Verdict:
+        """Cutting leaves out a shift's rests and dropouts, and a kill loses only its end. So little else spoils one."""
+        spans = [span for span in self._silent_cameras() if 2 * span.at_s < span.until_s]
+        if not self._motion.used:
+            spans.append(Span(Cause.IDLING, "", "no hand moved in the whole shift", 0.0, self._end_s))
+        return Verdict(tuple(Finding(x.cause.value, round(x.at_s, 3), round(x.until_s, 3), x.detail) for x in spans))
 
     def _spans_of_used_sides(self) -> list[Span]:
         """An arm that cannot get to its target may never move, and is not spare for that."""

@@ -44,6 +44,7 @@ function inRun(status) {
     const isOver = story.tone !== "plain";
     return { useful: ["clutch", "quit", isStopped ? "reset" : !isOver && "stop"], next: isStopped ? "reset" : isOver && "clutch" };
   }
+  if (status.shift) return { useful: ["quit"] }; // It records by itself, and there is no robot to engage or stop.
   const useful = ["reset", "stop", "quit", ...(isTaking ? ["success", "failure", "discard"] : ["start"])];
   if (policy) useful.push("go");
   if (cards.some((card) => card !== policy)) useful.push("clutch");

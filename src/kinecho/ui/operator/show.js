@@ -14,7 +14,7 @@ export function show(status) {
   document.body.dataset.phase = phase;
   for (const part of document.querySelectorAll("[data-in]")) part.hidden = !part.dataset.in.split(" ").includes(phase);
   for (const name of ["title", "operator", "driver", "question", "trouble", "notice"]) write($(`#${name}`), status[name] ?? "");
-  write($("#badge"), { running: status.real ? "REAL ROBOT" : "Simulated", waiting: "" }[phase] ?? "No robot moves");
+  write($("#badge"), { running: status.real ? "REAL ROBOT" : status.shift ? "No robot" : "Simulated", waiting: "" }[phase] ?? "No robot moves");
   $("#badge").classList.toggle("real", Boolean(status.real));
   $("#story").hidden = !story;
   $("#cards").hidden = Boolean(story) || !isRunning;
@@ -57,11 +57,11 @@ function showCalibration({ phase, steps, done, begun, distance, findings }) {
 function showRun(status) {
   const [pace, wanted] = status.pace;
   write($("#pace"), `Speed ${percent(pace)}${pace === wanted ? "" : ` (${percent(wanted)} once still)`}`);
-  list($("#cards"), "#card", status.cards, (card, { who, mode, why, note, cleared }) => {
+  list($("#cards"), "#card", status.cards, (card, { who, mode, label, why, note, cleared }) => {
     card.classList.toggle("cleared", cleared);
     card.dataset.mode = mode;
     write($("small", card), capital(who));
-    write($("span", card), who === "policy" && mode === "following" ? "driving" : mode);
+    write($("span", card), label ?? (who === "policy" && mode === "following" ? "driving" : mode));
     write($("p", card), why, note ? 40 : 90);
     write($(".note", card), note);
   });
@@ -73,7 +73,7 @@ function showRun(status) {
     row.classList.toggle("bad", bad);
   });
   list($("#cameras"), "#camera", status.cameras, (figure, name) => write($("figcaption", figure), name));
-  $("#help").hidden = !status.gloves || Boolean(status.takes.started || status.story);
+  $("#help").hidden = !status.gloves || status.shift || Boolean(status.takes.started || status.story);
   $("#legend span").hidden = status.sockets.length > 0; // Whoever drives from the page has no hand to draw.
 }
 

@@ -13,7 +13,7 @@ from kinecho.control.interfaces import Authority
 from kinecho.control.modes import Mode
 from kinecho.control.operator_feedback import MAX_AGE_NS
 from kinecho.control.reasons import Reason
-from kinecho.control.records import TickRecord
+from kinecho.control.records import LimbRecord, TickRecord
 from kinecho.devices.inputs.rokoko.gloves import FAR_M, NEAR_M
 from kinecho.episodes.tally import Tally
 from kinecho.human.samples import SIDES, Flag, Side
@@ -42,6 +42,8 @@ def run_status(rig: Rig, log: Log, record: TickRecord, tally: Tally | None, goal
     policy = record.policy
     limbs = sorted(record.limbs, key=lambda limb: ("left", "head", "body", "right").index(limb.side))
     cards = [_card(log, limb.side, limb.mode, limb.advice, has_cleared=limb.has_cleared) for limb in limbs]
+    if loop.takes.is_shift:
+        cards = [_shift_card(log, limb) for limb in limbs]
     following = any(limb.mode is Mode.FOLLOWING for limb in limbs)
     driver = ""
     if policy is not None:
@@ -54,6 +56,7 @@ def run_status(rig: Rig, log: Log, record: TickRecord, tally: Tally | None, goal
         "pace": [record.pace, loop.controller.pace.wanted],
         "cards": cards,
         "following": following,
+        "shift": loop.takes.is_shift,
         "gloves": bool(limbs) and loop.source.spec.needs_calibration and not loop.source.spec.timing.recorded,
         "driver": driver,
         "refusals": log.refusals,
@@ -71,6 +74,13 @@ def _card(log: Log, who: str, mode: Mode, why: str, *, has_cleared: bool = False
     notes = [note for note in log.notes(who) if note != why]
     note = notes[0] if notes else ""
     return {"who": who, "mode": mode, "why": why.removeprefix("Stopped. "), "note": note, "cleared": has_cleared}
+
+
+def _shift_card(log: Log, limb: LimbRecord) -> Json:
+    """In a shift nothing engages, so a card shows only whether its hand is tracked."""
+    if limb.cause is Reason.PAUSED:
+        return _card(log, limb.side, Mode.FOLLOWING, "Work as usual.") | {"label": "tracked"}
+    return _card(log, limb.side, Mode.HOLDING, limb.explain(limb.cause)) | {"label": "not tracked"}
 
 
 def _gauges(rig: Rig, log: Log, record: TickRecord, side: Side) -> Json:
