@@ -28,6 +28,7 @@ class Guard(RateLimiter):
         self.period_s = period_s
         self._rates = limits.table()[2:]
         self._collisions = collisions
+        self._within_m = -float(collisions.margins.min(initial=0.0))  # So that every overlap is measured.
 
     @property
     def max_accel(self) -> Array:
@@ -40,7 +41,7 @@ class Guard(RateLimiter):
 
     def is_possible(self, q: Array) -> bool:
         """Whether a robot could be at `q`: it may touch things, but is not inside one."""
-        return bool((self._collisions.distances(q) > -_TOUCHING_M).all())
+        return bool((self._collisions.distances(q, within_m=self._within_m) > -_TOUCHING_M).all())
 
     def clamp_reasons(self) -> dict[int, Reason]:
         """Return why the last step did not meet the request, by joint index."""

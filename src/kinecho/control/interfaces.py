@@ -87,12 +87,14 @@ class RobotState:
     q: Array
     """The measured joints of the whole rig."""
     objects: dict[str, Pose] = field(default_factory=dict)
-    """Loose objects in the world, where they are known."""
+    """The poses in the world of loose objects, drawers and doors, where they are known."""
     devices: tuple[DeviceState, ...] = ()
     """A simulation has none."""
     forces_n: dict[str, Array] = field(default_factory=dict)
     """For each hand that feels, by its name in the rig: the force on five fingers, thumb first."""
     balance: Balance | None = None
+    scene_joints: dict[str, float] = field(default_factory=dict)
+    """The hinges and slides of the scene, where they are known. Nothing commands them."""
 
 
 class Policy(Protocol):

@@ -84,7 +84,7 @@ def cut(streams: Streams, timing: Timing, options: ExportOptions) -> Cut:
     for rows in coverage.pieces():
         times = grid[rows]
         if options.trim_idle:
-            busy = _busy(_sample(streams, timing, times), timing.fps)
+            busy = _busy(_sample(streams, timing, times), timing.fps, streams.objects.shape[1])
             idle_rows += int((~busy).sum())
             times = times[busy]
         if len(times) >= min_rows:
@@ -169,7 +169,9 @@ def _sample(streams: Streams, timing: Timing, at: Array) -> Clip:
     if streams.objects.size:
         xyz = resample(t, streams.objects[..., :3], at)
         wxyz = resample_turns(t, streams.objects[..., 3:], at)
-        columns["observation.environment_state"] = np.dstack([xyz, wxyz]).reshape(len(at), -1).astype(np.float32)
+        scene = [np.dstack([xyz, wxyz]).reshape(len(at), -1)]
+        scene += [np.interp(at, t, values)[:, None] for values in streams.scene_joints.T]
+        columns["observation.environment_state"] = np.hstack(scene).astype(np.float32)
     ticks = nearest_rows(t, at)
     columns["take_time_s"] = at
     columns["tick_time_s"] = t[ticks]
@@ -181,11 +183,12 @@ def _sample(streams: Streams, timing: Timing, at: Array) -> Clip:
     return Clip(columns, frames)
 
 
-def _busy(clip: Clip, fps: int) -> Flags:
+def _busy(clip: Clip, fps: int, objects: int) -> Flags:
     """Return the rows to keep. A pause goes only if things are after it as they were before, so nothing jumps."""
-    objects = clip.columns.get("observation.environment_state", np.zeros((len(clip), 0)))
-    xyz = objects[:, np.arange(objects.shape[1]) % 7 < 3]
-    moves = np.hstack([clip.columns["action"] / IDLE_RAD, clip.columns["observation.state"] / IDLE_RAD, xyz / IDLE_M])
+    scene = clip.columns.get("observation.environment_state", np.zeros((len(clip), 0)))
+    xyz = scene[:, np.flatnonzero(np.arange(7 * objects) % 7 < 3)]
+    joints = np.hstack([clip.columns["action"], clip.columns["observation.state"], scene[:, 7 * objects :]])
+    moves = np.hstack([joints / IDLE_RAD, xyz / IDLE_M])
     window = 2 * max(1, round(IDLE_WINDOW_S * fps / 2)) + 1
     spans = maximum_filter1d(moves, window, axis=0) - minimum_filter1d(moves, window, axis=0)
     busy: Flags = spans.max(axis=1) > 1

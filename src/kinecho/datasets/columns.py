@@ -83,7 +83,10 @@ class Columns:
         }
         if self.shape.objects:
             poses = [f"{name}.{axis}" for name in self.shape.objects for axis in _OBJECT_AXES]
-            columns[OBJECTS] = Column(poses, "Each object's pose in the rig's world, as metres and a quaternion.")
+            slides = [f"{name}.pos" for name in self.shape.scene_joints]
+            meaning = "Each object's pose in the rig's world, as metres and a quaternion."
+            more = " Then each of the scene's hinges and slides, in radians or metres." if slides else ""
+            columns[OBJECTS] = Column(poses + slides, meaning + more)
         if tips:
             for name, source in ((ACTION_TIPS, ACTION), (STATE_TIPS, STATE)):
                 columns[name] = Column(tips, f"Each tip's pose in the rig's world at `{key(source)}`: {_TIP_FORM}")

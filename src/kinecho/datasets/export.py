@@ -154,6 +154,7 @@ class _Contents:
             "action_lead_s": timings[0]["action_lead_s"],
             "cameras": list(shape.cameras),
             "objects": shape.objects,
+            "scene_joints": shape.scene_joints,
             "symmetries": shape.symmetries,
             "authorities": AUTHORITIES,
             "options": self._options.model_dump(mode="json"),

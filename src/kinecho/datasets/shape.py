@@ -19,6 +19,7 @@ class Shape:
     models: dict[str, str]
     """For each robot, its model's name without any folder."""
     objects: list[str]
+    scene_joints: list[str]
     cameras: dict[str, tuple[int, int]]
     """Height and width."""
     symmetries: dict[str, str]
@@ -34,13 +35,15 @@ def shape_of(episode: Episode, options: ExportOptions) -> Shape:
             cure = suggest(name, known) if known else "It has none: move it elsewhere, or add --no-cameras."
             raise InputError(episode.path, f"it has no camera {name!r}", cure)
     robots = episode.attached("rig.json").get("robots", {})
-    objects = sorted(next(episode.ticks()).measured.objects)
+    measured = next(episode.ticks()).measured
+    objects = sorted(measured.objects)
     layout = recorded_layout(episode.files, episode.path) if objects else None
     return Shape(
         rig=episode.info.get("rig", ""),
         joint_names=episode.joint_names,
         models={name: PureWindowsPath(robot["model"]).name for name, robot in robots.items()},  # Either kind of slash.
         objects=objects,
+        scene_joints=sorted(measured.scene_joints),
         symmetries={item.name: item.symmetry for item in layout.objects} if layout else {},
         cameras={name: (known[name]["height"], known[name]["width"]) for name in sorted(names)},
     )
@@ -56,6 +59,7 @@ def check_alike(episode: Episode, shape: Shape, first: Episode, expected: Shape)
         "joint names": (shape.joint_names, expected.joint_names),
         "models": (sorted(shape.models.items()), sorted(expected.models.items())),
         "objects": (shape.objects, expected.objects),
+        "scene's joints": (shape.scene_joints, expected.scene_joints),
     }
     for what, (mine, theirs) in pairs.items():
         if mine != theirs:

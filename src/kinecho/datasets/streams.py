@@ -34,6 +34,7 @@ class Streams:
     measured: Array
     objects: Array
     """(ticks, objects, xyz and wxyz)."""
+    scene_joints: Array
     diagnostics: dict[str, NDArray[Any]]
     """One value a tick."""
     cameras: dict[str, Stream]
@@ -54,21 +55,25 @@ def usable_streams(episode: EpisodeArrays, shape: Shape, max_gap_s: float) -> St
     objects = np.empty((len(episode), len(shape.objects), 7))
     for column, name in enumerate(shape.objects):
         objects[:, column] = episode.objects[name]
-    rows = _usable_rows(episode, objects, max_gap_s)
+    joints = np.empty((len(episode), len(shape.scene_joints)))
+    for column, name in enumerate(shape.scene_joints):
+        joints[:, column] = episode.scene_joints[name]
+    rows = _usable_rows(episode, np.hstack([objects.reshape(len(episode), 7 * len(shape.objects)), joints]), max_gap_s)
     return Streams(
         ticks=Stream(episode.t[rows], episode.period_s),
         sent=episode.sent[rows],
         measured=episode.measured[rows],
         objects=objects[rows],
+        scene_joints=joints[rows],
         diagnostics={name: values[rows] for name, values in _diagnostics(episode).items()},
         cameras=cameras,
     )
 
 
-def _usable_rows(episode: EpisodeArrays, objects: Array, max_gap_s: float) -> Indices:
+def _usable_rows(episode: EpisodeArrays, scene: Array, max_gap_s: float) -> Indices:
     usable = np.isfinite(episode.sent).all(axis=1)
     usable &= np.isfinite(episode.measured).all(axis=1)
-    usable &= np.isfinite(objects).all(axis=(1, 2))
+    usable &= np.isfinite(scene).all(axis=1)
     for ages_s in episode.feedback_age_s.values():
         usable &= ~(ages_s > max_gap_s)
     rows = np.flatnonzero(usable)

@@ -95,7 +95,9 @@ class EpisodeArrays:
         self.feedback_age_s = {robot: ages.to_array(count) for robot, ages in ticks.feedback_age_s.items()}
         """(T,) for each real robot, how old its reading was. Until it is first heard, that is infinite."""
         self.objects = {name: poses.to_array(count, 7) for name, poses in sorted(ticks.objects.items())}
-        """(T, 7) `T_world_object` for each simulated object."""
+        """(T, 7) `T_world_object` for each simulated object, drawer and door."""
+        self.scene_joints = {name: values.to_array(count) for name, values in sorted(ticks.scene_joints.items())}
+        """(T,) for each hinge and slide of a simulated scene."""
         self.forces_n = {robot: forces.to_array(count, len(FINGERS)) for robot, forces in ticks.forces_n.items()}
         """(T, 5) for each robot hand that feels, the force on each fingertip, thumb first."""
         self.authority: Words = ticks.authority.to_array(count)
@@ -239,6 +241,7 @@ class _TickCollector:
         self.authority = Names()
         self.feedback_age_s = defaultdict[str, Numbers](Numbers)
         self.objects = defaultdict[str, Numbers](Numbers)
+        self.scene_joints = defaultdict[str, Numbers](Numbers)
         self.forces_n = defaultdict[str, Numbers](Numbers)
         self.modes = defaultdict[str, Names](Names)
         self.causes = defaultdict[str, Names](Names)
@@ -259,6 +262,8 @@ class _TickCollector:
             self.feedback_age_s[device.robot].put(row, [age_s])
         for item in tick.objects:
             self.objects[item.name].put(row, item.xyz_wxyz[:])
+        for joint in tick.scene_joints:
+            self.scene_joints[joint.name].put(row, [joint.value])
         for hand in tick.forces:
             self.forces_n[hand.robot].put(row, hand.newtons[:])
         for limb in tick.limbs:

@@ -90,6 +90,8 @@ def encode(record: TickRecord) -> bytes:
         tick.clamps.add(joint=joint, reason=reason)
     for name, pose in record.measured.objects.items():
         tick.objects.add(name=name, xyz_wxyz=pose.flat())
+    for name, value in record.measured.scene_joints.items():
+        tick.scene_joints.add(name=name, value=value)
     for device in record.measured.devices:
         tick.devices.add(**{name: getattr(device, name) for name in DeviceState.__dataclass_fields__})
     for name, forces in record.measured.forces_n.items():
@@ -162,7 +164,8 @@ def _decode_state(tick: Any) -> RobotState:
     balance = None
     if tick.HasField("balance"):
         balance = Balance(tuple(map(Reason, tick.balance.notes)), tick.balance.failure)
-    return RobotState(np.array(tick.measured[:]), objects, devices, forces, balance)
+    scene_joints = {joint.name: joint.value for joint in tick.scene_joints}
+    return RobotState(np.array(tick.measured[:]), objects, devices, forces, balance, scene_joints)
 
 
 def _decode_policy(policy: Any) -> PolicyRecord:

@@ -1,13 +1,13 @@
 """Shapes on a robot and around it, and the pairs of them that must keep apart."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from kinecho.base.arrays import Array, Indices
+from kinecho.base.arrays import Array, Flags, Indices
 from kinecho.kinematics import kernels
 from kinecho.kinematics.model import Model
 from kinecho.kinematics.problem import Problem
@@ -17,6 +17,8 @@ from kinecho.spatial.rotations import Vec3
 
 _SMALL_M = 0.25
 """Whatever a branch this short carries is one cluster."""
+Solid = Literal["cylinder", "ellipsoid", "hull"]
+_KINDS = {"cylinder": kernels.CYLINDER, "ellipsoid": kernels.ELLIPSOID, "hull": kernels.HULL}
 
 
 class Capsule(NamedTuple):
@@ -36,6 +38,23 @@ class Obstacle:
     T_base_shape: Pose
     half_sizes: Vec3
     radius: float = 0.0
+    solid: Solid | None = None
+    """Makes it that solid instead, within the same box and grown by the radius. A cylinder's axis is z."""
+    vertices: tuple[Vec3, ...] = ()
+    """A hull's, in its own frame, whose origin is inside it."""
+
+    def bounds(self) -> Array:
+        """Return the low and the high corner of a box along the base's axes that holds it."""
+        return np.array(_obstacle_table([self])[0][0]["bounds"])
+
+    def distances(self, points: Array) -> Array:
+        """Return the distance of each of (n, 3) points in the base frame, which is negative inside."""
+        shape = self
+        if self.radius and not self.solid:  # A capsule is the hull of its ends, grown.
+            shape = replace(self, solid="hull", vertices=((0.0, 0.0, -self.half_sizes[2]), self.half_sizes))
+        distances = np.zeros(len(points))
+        kernels.measure_points(*_obstacle_table([shape]), np.array(points, float).reshape(-1, 3), distances)
+        return distances
 
 
 Shape = Capsule | Obstacle
@@ -62,19 +81,25 @@ class Collisions:
         self.shapes = list(shapes)
         self._subsets: dict[frozenset[str], Collisions] = {}
         nodes = model.nodes.copy()
+        is_fixed = np.array([isinstance(shape, Obstacle) for shape in shapes], bool)
         table = np.zeros(len(shapes), kernels.SHAPE)
+        table[is_fixed], vertices = _obstacle_table([shape for shape in shapes if isinstance(shape, Obstacle)])
         for row, shape in zip(table, shapes, strict=True):
-            _fill(row, shape, model)
+            if isinstance(shape, Capsule):
+                _fill_capsule(row, shape, model)
         reaches = _reaches(nodes, table, model.strokes_m)
         clusters = _number_clusters(nodes, reaches, shapes, table["node"].tolist())
         table["cluster"] = clusters
         self.pairs = sorted(pairs, key=lambda pair: (clusters[pair.a], clusters[pair.b]))
+        tree = _BlockTree(table, is_fixed, self.pairs)
         self.scene = kernels.Scene(
             nodes=nodes,
             shapes=table,
             pairs=np.array(list(map(tuple, self.pairs)), kernels.PAIR),
-            blocks=_build_blocks(self.pairs, clusters),
-            clusters=np.zeros((len(set(clusters)), 2, 3)),
+            blocks=np.array(tree.blocks, kernels.BLOCK),
+            clusters=np.array(tree.bounds).reshape(-1, 2, 3),
+            carried=np.flatnonzero(~is_fixed),
+            vertices=vertices,
         )
         self.margins: Array = self.scene.pairs["margin"]
         self.levers = np.zeros(len(model.q0))
@@ -82,17 +107,27 @@ class Collisions:
         arms = np.where(nodes["kind"] == kernels.SLIDE, 1.0, reaches) * model.steepest_slopes()
         np.add.at(self.levers, nodes["slot"][1:], arms[1:])
 
-    def distances(self, q: Array) -> Array:
-        """Return each pair's distance, which is negative for an overlap."""
+    def distances(self, q: Array, *, within_m: float | None = None) -> Array:
+        """Return each pair's distance, which is negative for an overlap.
+
+        With `within_m`, none is given as over that much beyond its margin, which is far quicker in a large scene.
+        """
         self.model.check(q)
         distances = np.zeros(len(self.pairs))
-        kernels.measure(self.scene, np.ascontiguousarray(q), distances)
+        if within_m is None:
+            kernels.measure(self.scene, np.ascontiguousarray(q), distances)
+        else:
+            kernels.measure_near(self.scene, np.ascontiguousarray(q), float(within_m), distances)
         return distances
 
     def names(self, pair: Pair) -> tuple[str, str]:
         """Return the link or the obstacle that each of a pair's shapes belongs to."""
-        a, b = (s.link if isinstance(s, Capsule) else s.name for s in (self.shapes[pair.a], self.shapes[pair.b]))
-        return a, b
+        return self.shape_name(pair.a), self.shape_name(pair.b)
+
+    def shape_name(self, index: int) -> str:
+        """Return the link or the obstacle that a shape belongs to."""
+        shape = self.shapes[index]
+        return shape.link if isinstance(shape, Capsule) else shape.name
 
     def moved_by(self, problem: Problem) -> "Collisions":
         """Return only the pairs whose distance the problem's joints can change."""
@@ -111,21 +146,36 @@ class Collisions:
         return np.array([(columns.get(slot, -1), (owners or {}).get(joint, 0)) for slot, joint in rows], np.intp)
 
 
-def _fill(row: np.void, shape: Shape, model: Model) -> None:
-    row["radius"] = shape.radius
-    if isinstance(shape, Capsule):
-        row["node"], T_node_link = model.link(shape.link)
-        row["ends"] = np.array([shape.start, shape.end]) @ T_node_link[:3, :3].T + T_node_link[:3, 3]
-        return
-    centre = np.array(shape.T_base_shape.xyz)
-    axes = rot.to_matrix(shape.T_base_shape.wxyz).T
-    if shape.radius:
-        row["ends"] = centre + np.outer((-1.0, 1.0), shape.half_sizes[2] * axes[2])
-    else:
-        row["is_box"] = True
-        row["ends"] = np.array([centre, shape.half_sizes])
-        row["axes"] = axes
-        row["bounds"] = centre + np.outer((-1.0, 1.0), shape.half_sizes @ np.abs(axes))
+def _fill_capsule(row: np.void, capsule: Capsule, model: Model) -> None:
+    row["radius"] = capsule.radius
+    row["node"], T_node_link = model.link(capsule.link)
+    row["ends"] = np.array([capsule.start, capsule.end]) @ T_node_link[:3, :3].T + T_node_link[:3, 3]
+
+
+def _obstacle_table(obstacles: Sequence[Obstacle]) -> tuple[kernels.Table, Array]:
+    """Return the obstacles as rows that are already placed, and the vertices of their hulls."""
+    table = np.zeros(len(obstacles), kernels.SHAPE)
+    vertices: list[Vec3] = []
+    for row, shape in zip(table, obstacles, strict=True):
+        if (shape.solid == "hull") != bool(shape.vertices):
+            raise ValueError(f"Only a hull has vertices, and it needs some. {shape.name} has {len(shape.vertices)}.")
+        centre = np.array(shape.T_base_shape.xyz)
+        axes = rot.to_matrix(shape.T_base_shape.wxyz).T
+        row["radius"] = shape.radius
+        if shape.radius and not shape.solid:
+            row["ends"] = row["placed"] = extremes = centre + np.outer((-1.0, 1.0), shape.half_sizes[2] * axes[2])
+        else:
+            row["kind"] = _KINDS[shape.solid] if shape.solid else kernels.BOX
+            row["ends"] = np.array([centre, shape.half_sizes])
+            row["axes"] = axes
+            extremes = centre + np.outer((-1.0, 1.0), shape.half_sizes @ np.abs(axes))
+        if shape.vertices:
+            row["first"] = len(vertices)
+            vertices += shape.vertices
+            row["last"] = len(vertices)
+            extremes = centre + np.array(shape.vertices) @ axes
+        row["bounds"] = extremes.min(axis=0) - shape.radius, extremes.max(axis=0) + shape.radius
+    return table, np.array(vertices, float).reshape(-1, 3)
 
 
 def _number_clusters(
@@ -141,15 +191,56 @@ def _number_clusters(
     return [numbers[key] for key in keys]
 
 
-def _build_blocks(pairs: list[Pair], clusters: list[int]) -> kernels.Table:
-    """Return the block table, for pairs that are sorted by their shapes' clusters."""
-    blocks = []
-    first = 0
-    for (a, b), run in groupby(pairs, key=lambda pair: (clusters[pair.a], clusters[pair.b])):
-        margins = [pair.margin for pair in run]
-        blocks.append((a, b, first, first + len(margins), max(margins)))
-        first += len(margins)
-    return np.array(blocks, kernels.BLOCK)
+class _BlockTree:
+    """The blocks of pairs that are sorted by their shapes' clusters, and the bounds of each fixed cluster.
+
+    A robot's cluster meets the obstacles in a run of blocks. That run is halved again and again, and each half gets a
+    block of its own, whose bounds hold all of its obstacles. So list obstacles that are near each other together.
+    """
+
+    def __init__(self, shapes: kernels.Table, is_fixed: Flags, pairs: Sequence[Pair]) -> None:
+        clusters = shapes["cluster"].tolist()
+        members = (shapes["bounds"][shapes["cluster"] == cluster] for cluster in range(len(set(clusters))))
+        self.bounds = list(map(_union, members))
+        self.blocks: list[tuple[int, int, int, int, float, int]] = []
+        leaves = []
+        first = 0
+        for (a, b), run in groupby(pairs, key=lambda pair: (clusters[pair.a], clusters[pair.b])):
+            margins = [pair.margin for pair in run]
+            leaves.append((a, b, first, first + len(margins), max(margins)))
+            first += len(margins)
+        fixed = set(shapes["cluster"][is_fixed].tolist())
+        for _, alike in groupby(leaves, key=lambda leaf: leaf[0] if leaf[1] in fixed else leaf):
+            self._add(list(alike))
+
+    def _add(self, leaves: list[tuple[int, int, int, int, float]]) -> None:
+        at = len(self.blocks)
+        self.blocks.append((*leaves[0], at + 1))
+        if len(leaves) == 1:
+            return
+        self._add(leaves[: len(leaves) // 2])
+        self._add(leaves[len(leaves) // 2 :])
+        self.bounds.append(_union(np.array([self.bounds[leaf[1]] for leaf in leaves])))
+        widest = max(leaf[4] for leaf in leaves)
+        self.blocks[at] = leaves[0][0], len(self.bounds) - 1, 0, 0, widest, len(self.blocks)
+
+
+def _union(bounds: Array) -> Array:
+    return np.array([bounds[:, 0].min(axis=0), bounds[:, 1].max(axis=0)])
+
+
+def in_tree_order(obstacles: Sequence[Obstacle]) -> list[Obstacle]:
+    """Sort obstacles so that each half of the list, and each half of those, is one side of the space that it fills."""
+    centres = np.array([obstacle.T_base_shape.xyz for obstacle in obstacles])
+
+    def split(members: Indices) -> list[int]:
+        if len(members) < 2:
+            return list(members)
+        widest = np.ptp(centres[members], axis=0).argmax()
+        members = members[np.argsort(centres[members, widest], kind="stable")]
+        return split(members[: len(members) // 2]) + split(members[len(members) // 2 :])
+
+    return [obstacles[index] for index in split(np.arange(len(obstacles)))]
 
 
 def _reaches(nodes: kernels.Table, shapes: kernels.Table, strokes_m: Mapping[int, float]) -> Array:

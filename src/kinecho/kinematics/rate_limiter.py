@@ -13,7 +13,7 @@ from kinecho.base.arrays import Array, Flags, Indices
 from kinecho.base.compiled import bind, kernel
 from kinecho.base.compiled.packing import pack, unpack
 from kinecho.kinematics.collisions import Collisions
-from kinecho.kinematics.kernels import RESOLUTION_M, Scene, measure, path_is_clear
+from kinecho.kinematics.kernels import RESOLUTION_M, Scene, measure_near, path_is_clear
 from kinecho.kinematics.limits import (
     COLLISION,
     GOAL,
@@ -28,6 +28,8 @@ from kinecho.kinematics.limits import (
 
 _ABSURD = 1e6
 """A request this large counts as infinite: the braking arithmetic would overflow on some."""
+_JUST_CLEAR_M = 1e-6
+"""A pair that is this far outside its margin needs no excuse, and so no exact distance."""
 
 # The rows of `RateLimiterTables.rows`. The first three are the joints' motion, as `chase` takes it.
 _TRIED = MOTION_ROWS
@@ -174,7 +176,7 @@ def advance_joints(tables: RateLimiterTables, dt: float) -> bool:
     for i in range(n):
         moving[i] = follow[i] and finite
     if len(excused) and finite and not _stays_clear(tables, request, dt, excused[:0]):
-        measure(scene, rows[POSITION], excused)
+        measure_near(scene, rows[POSITION], _JUST_CLEAR_M, excused)
         for i in range(n):
             moving[i] = False
         for group in range(last_group + 1):  # Let each group go in turn, if it can.

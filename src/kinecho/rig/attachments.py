@@ -14,8 +14,10 @@ from kinecho.kinematics.collisions import Capsule
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.model import Model
 from kinecho.rig.config import RigConfig, parse_config
+from kinecho.rig.furniture import RecordedFurniture
 from kinecho.rig.grippers import grippers_text, recorded_grippers
 from kinecho.rig.rig import Rig
+from kinecho.sim.scenery.stored import SCENE_FILE, furnishings_text, recorded_furnishings
 from kinecho.sim.tasks.layout import TASK_FILE
 from kinecho.sim.tasks.registry import recorded_layout
 
@@ -42,6 +44,8 @@ def write_attachments(rig: Rig, spec: InputSpec, calibration: Calibration) -> di
     }
     if rig.task_layout is not None:
         files[TASK_FILE] = rig.task_layout.model_dump_json()
+    if rig.furnishings:
+        files[SCENE_FILE] = furnishings_text(rig.furnishings)
     if rig.all_grippers:
         files[GRIPPERS_FILE] = grippers_text(rig.config, rig.all_grippers)
     return files
@@ -86,5 +90,6 @@ def _read_rig(files: dict[str, bytes], place: str, overrides: Sequence[str]) -> 
     keys["safety"].setdefault("unfold", False)
     for wrist in filter(None, (keys[side]["wrist"] for side in SIDES)):
         wrist.setdefault("position_first", False)  # The same holds for this.
+    furniture = RecordedFurniture(recorded_furnishings(files, place), parse_config(keys, place), place)
     config = parse_config(keys, place, overrides)
-    return Rig(config, place, load, capsules, recorded_layout(files, place), recorded_grippers(files, place))
+    return Rig(config, place, load, capsules, recorded_layout(files, place), recorded_grippers(files, place), furniture)

@@ -72,7 +72,7 @@ class FixedBase(Base):
 
     def collisions(self, rig: "Rig") -> Collisions:
         joints = (self.arm_joints(rig), rig.finger_joints)
-        return rig_collisions(rig.config, rig.assembly, rig.capsules, joints, rig.home, rig.task_layout)
+        return rig_collisions(rig.config, rig.assembly, rig.capsules, joints, rig.home, rig.task_layout, rig.scenery)
 
     def hold(self, rig: "Rig") -> Hold:
         return BrakingHold()

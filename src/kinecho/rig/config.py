@@ -197,6 +197,8 @@ class CollisionsConfig(Document):
 
     enabled: bool = True
     clearance_m: Clearance = 0.01
+    finger_clearance_m: Clearance = 0.003
+    """Between fingers and the fixed things of an MJCF scene, off which they must be able to pick things."""
     touch: tuple[tuple[str, str], ...] = Field(default=(("fingers", "table"), ("fingers", "box")), max_length=200)
     """Pairs that may come into contact, and no farther."""
     ignore: tuple[tuple[str, str], ...] = Field(default=(), max_length=200)
@@ -207,6 +209,13 @@ class CollisionsConfig(Document):
 class SceneConfig(Document):
     """`[scene]`: what stands around the robots, and the task."""
 
+    file: str | None = Field(default=None, min_length=1, max_length=4096)
+    """An MJCF file, relative to the rig file."""
+    xyz: _Position = ZERO
+    rpy: _Angles = ZERO
+    """Where that file's origin is."""
+    leave_out: tuple[str, ...] = Field(default=(), max_length=200)
+    """Bodies and geoms of that file, or of a robot's furniture, that are neither drawn nor felt. `*` is a wildcard."""
     floor: bool = True
     stand: bool = True
     """Whether robots that are mounted off the floor hang from a post."""

@@ -4,14 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 
+import numpy as np
+
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError, suggest
 from kinecho.kinematics.collisions import FLOOR, Capsule, Collisions, Obstacle, Shape
 from kinecho.rig.config import CollisionsConfig, RigConfig
 from kinecho.robots.assembly import Assembly
-from kinecho.robots.shapes.pairs import Rule, choose_pairs
+from kinecho.robots.shapes.pairs import Rule, add_obstacles, choose_pairs
 from kinecho.sim.names import STAND
 from kinecho.sim.scene import stand
+from kinecho.sim.scenery.scenery import Scenery
 from kinecho.sim.tasks.building import task_obstacles
 from kinecho.sim.tasks.layout import TaskLayout
 from kinecho.spatial import rotations as rot
@@ -22,6 +25,10 @@ _ALWAYS_KNOWN = (FLOOR.name, STAND, *dict.fromkeys(name for pair in CollisionsCo
 """Names that a collision rule may use in any rig, which include `FINGERS` and the others in the default rules."""
 SERVO_ALLOWANCE_M = 0.005
 """Commands keep this much more than the clearance, since servos overshoot when they brake hard."""
+_STANDING_M = 0.03
+"""A robot stands on what is this near its origin, unless that also reaches this far up into it."""
+_PEDESTAL_M = 0.05
+"""A shape of a robot's own file is its pedestal if its surface is this near the robot's first joint."""
 
 
 def fixtures(config: RigConfig, assembly: Assembly) -> list[Obstacle]:
@@ -34,9 +41,34 @@ def fixtures(config: RigConfig, assembly: Assembly) -> list[Obstacle]:
     return boxes + (stand(assembly) if scene.stand else [])
 
 
-def check_contact_names(config: RigConfig, assembly: Assembly, layout: TaskLayout | None, place: str) -> None:
+def has_floor(config: RigConfig, scenery: Scenery) -> bool:
+    """Return whether the rig's own floor is there. A scene's level plane takes its place."""
+    return config.scene.floor and not scenery.has_ground
+
+
+def supports(assembly: Assembly, scenery: Scenery) -> set[str]:
+    """Return the names of the scenery's obstacles that a robot is bolted to."""
+    model = assembly.model
+    found = set()
+    for part in (part for part in assembly.parts.values() if part.on is None):
+        links = [link for link in model.links if link.partition("/")[0] == part.name]
+        bases = [model.link(link)[1] for link in links if model.link(link)[0] == 0]
+        origins = np.array([T[:3, 3] for T in bases])
+        above = np.array([T[:3, 3] + _STANDING_M * T[:3, 2] for T in bases])
+        first_joints = model.node_poses(model.q0)[[path[0] for path in map(model.nodes_to, links) if path], :, 3]
+        for obstacle in scenery.obstacles:
+            is_under = (np.abs(obstacle.distances(origins)) < _STANDING_M) & (obstacle.distances(above) > 0.0)
+            is_own = scenery.places[scenery.owners[obstacle.name][0]] == part.model.description.place
+            if is_under.any() or (is_own and (np.abs(obstacle.distances(first_joints)) < _PEDESTAL_M).any()):
+                found.add(obstacle.name)
+    return found
+
+
+def check_contact_names(
+    config: RigConfig, assembly: Assembly, layout: TaskLayout | None, scenery: Scenery, place: str
+) -> None:
     """Refuse a collision rule that names nothing."""
-    known = _known_names(config, assembly)
+    known = _known_names(config, assembly) + scenery.names
     if layout is not None:
         known += [box.name for box in layout.furniture if box.name not in known]
     for key in ("touch", "ignore"):
@@ -49,9 +81,9 @@ def check_contact_names(config: RigConfig, assembly: Assembly, layout: TaskLayou
             raise InputError(f"{place}, at collisions.overlap", f"no link is called {name!r}", suggest(name, links))
 
 
-def collisions_without_task(config: RigConfig, assembly: Assembly) -> dict[str, object]:
-    """Return the rig's `collisions` table, less the rules that name only a task's furniture."""
-    known = _known_names(config, assembly)
+def collisions_without_task(config: RigConfig, assembly: Assembly, scenery: Scenery) -> dict[str, object]:
+    """Return the rig's `collisions` table, less the rules that name only a task's things. `scenery` has none."""
+    known = _known_names(config, assembly) + scenery.names
     table = config.collisions.model_dump()
     for key in ("touch", "ignore"):
         table[key] = [pair for pair in table[key] if all(_is_known(name, known, config, assembly) for name in pair)]
@@ -63,7 +95,9 @@ def _known_names(config: RigConfig, assembly: Assembly) -> list[str]:
 
 
 def _is_known(pattern: str, known: Sequence[str], config: RigConfig, assembly: Assembly) -> bool:
-    return _is_left_out(pattern, config, assembly) or any(fnmatchcase(name, pattern) for name in known)
+    return (
+        _is_left_out(pattern, config, assembly) or pattern in known or any(fnmatchcase(name, pattern) for name in known)
+    )
 
 
 def _is_left_out(link: str, config: RigConfig, assembly: Assembly) -> bool:
@@ -78,6 +112,7 @@ def rig_collisions(
     joints: tuple[Collection[str], Collection[str]],
     home: Array,
     layout: TaskLayout | None,
+    scenery: Scenery,
 ) -> Collisions:
     """Return the pairs of shapes that the guard of a rig with a fixed base keeps apart.
 
@@ -90,7 +125,7 @@ def rig_collisions(
         return Collisions(model, [], [])
     shapes: list[Shape] = [c._replace(link=f"{robot}/{c.link}") for robot, own in capsules.items() for c in own]
     shapes += fixtures(config, assembly)
-    if config.scene.floor:
+    if has_floor(config, scenery):
         shapes.append(FLOOR)
     if layout:
         shapes += task_obstacles(layout)
@@ -106,6 +141,8 @@ def rig_collisions(
             if name not in model.links:
                 return False
             return model.link(name)[0] in jaws or not set(finger_joints).isdisjoint(model.joints_to(name))
+        if name in scenery.owners:
+            return any(owner == pattern or fnmatchcase(owner, pattern) for owner in scenery.owners[name])
         return fnmatchcase(name, pattern) or fnmatchcase(name.partition("/")[0], pattern)
 
     @cache
@@ -122,14 +159,23 @@ def rig_collisions(
         return part.name if part.on is None else mounted_robot(part.on[0])
 
     motors = [f"{part.name}/{gripper.motor}" for part in parts for gripper in part.grippers]
-    return choose_pairs(
+    clearance_m = settings.clearance_m + SERVO_ALLOWANCE_M
+    collisions = choose_pairs(
         model.with_strokes(motors),
         shapes,
         tip_joints,
         [model.q0, home],
-        settings.clearance_m + SERVO_ALLOWANCE_M,
+        clearance_m,
         rule,
         mounted_robot,
         STAND,
         {frozenset((a, b)): overlap_m for a, b, overlap_m in settings.overlap},
     )
+    if not scenery.obstacles:
+        return collisions
+
+    def margin_m(link: str, obstacle: str) -> float:
+        return min(settings.finger_clearance_m, clearance_m) if is_called(link, FINGERS) else clearance_m
+
+    moving = {*tip_joints, *finger_joints}
+    return add_obstacles(collisions, scenery.obstacles, moving, margin_m, rule, supports(assembly, scenery))

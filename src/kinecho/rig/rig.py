@@ -17,12 +17,23 @@ from kinecho.kinematics.model import Model
 from kinecho.retarget.hand.method import HandMethod, HandSetup
 from kinecho.retarget.hand.methods import rig_method
 from kinecho.rig.bases import Base, FixedBase
-from kinecho.rig.config import FingersConfig, RigConfig, SideConfig, find_rig, follows_input, parse_config, read_config
+from kinecho.rig.config import (
+    FingersConfig,
+    RigConfig,
+    SideConfig,
+    builtin_rigs,
+    find_rig,
+    follows_input,
+    parse_config,
+    read_config,
+)
 from kinecho.rig.contacts import check_contact_names, collisions_without_task
+from kinecho.rig.furniture import Furniture, FurnitureFiles, gather
 from kinecho.rig.grippers import find_rig_grippers, with_grippers
 from kinecho.rig.legs import FloatingBase
 from kinecho.rig.limits import fit_gripper, home_and_limits
 from kinecho.rig.parts import at_key, load_parts
+from kinecho.rig.scene_checks import check_scene_fits, check_scene_names
 from kinecho.rig.tips import Assignment, assign, with_tip_points
 from kinecho.robots.assembly import Assembly
 from kinecho.robots.catalog import load_robot
@@ -51,8 +62,9 @@ class Rig:
         capsules: Mapping[str, list[Capsule]] | None = None,
         recorded_task: TaskLayout | None = None,
         recorded_grippers: Mapping[Side, Gripper] | None = None,
+        furniture: Furniture | None = None,
     ) -> None:
-        """`load` returns the model that a robot's `model` key names.
+        """`load` returns the model that a robot's `model` key names. `furniture` reads its scenery.
 
         A rig that is rebuilt from an episode is also given each robot's `capsules`, its task's layout and its grippers.
         """
@@ -60,6 +72,7 @@ class Rig:
         self.place = place
         self.period_s = 1.0 / config.rate_hz
         self._load = load
+        self._furniture = furniture or FurnitureFiles(Path())
         self._known_capsules = capsules or {}
         self._recorded_task = recorded_task
         self._recorded_grippers = recorded_grippers
@@ -71,7 +84,7 @@ class Rig:
             scene = fit_task(self.changed(f"scene.task={NO_TASK}"), config.scene.task)
             self.config = config = config.model_copy(update={"scene": scene})
 
-        parts = load_parts(config, place, load)
+        parts = load_parts(config, place, lambda model: self._furniture.robot(config, model, load(model)))
         self.all_grippers = find_rig_grippers(config, parts, place, recorded_grippers)
         """Each side's gripper, even if `only` leaves that side out. Its names have no `robot/` before them."""
         self.grippers = {side: gripper for side, gripper in self.all_grippers.items() if side in config.sides}
@@ -93,7 +106,10 @@ class Rig:
         self._check_sharing()
         self.task_layout = self._task_layout()
         """The furniture and loose objects of `scene.task`, if there is one."""
-        check_contact_names(config, self.assembly, self.task_layout, place)
+        self.scenery, self.furnishings = gather(self._furniture, config, self.assembly, self.task_layout)
+        """What MJCF files put around the robots, and each file's part of that as an episode carries it."""
+        check_scene_names(self)
+        check_contact_names(config, self.assembly, self.task_layout, self.scenery, place)
 
         self.joints = self._joints_by_part()
         """The joints that each side, the head, or the body drives."""
@@ -107,7 +123,10 @@ class Rig:
         """Load a built-in rig or a rig file. Each override is `KEY=VALUE`, as `--set` takes it."""
         path = find_rig(name_or_file)
         place = str(name_or_file)
-        rig = Rig(read_config(path, place, overrides), place, cache(lambda model: load_robot(model, path.parent)))
+        load = cache(lambda model: load_robot(model, path.parent))
+        furniture = FurnitureFiles(Path.cwd() if name_or_file in builtin_rigs() else path.parent.absolute())
+        rig = Rig(read_config(path, place, overrides), place, load, furniture=furniture)
+        check_scene_fits(rig)
         for side, drives in rig.config.sides.items():
             if drives.hand and follows_input(drives.hand):
                 rig.hand_method(side)  # Not in `__init__`, since an episode must open without its method's package.
@@ -116,11 +135,13 @@ class Rig:
     def changed(self, *overrides: str, **tables: object) -> "Rig":
         """Return a copy with these overrides, and with whole tables replaced."""
         config = parse_config(self.config.model_dump() | tables, self.place, overrides)
-        return Rig(config, self.place, self._load, self._known_capsules, self._recorded_task, self._recorded_grippers)
+        recorded = self._known_capsules, self._recorded_task, self._recorded_grippers
+        return Rig(config, self.place, self._load, *recorded, self._furniture)
 
     def without_task(self) -> "Rig":
         """Return the rig with no task, and with none of its own collision rules that name the task's furniture."""
-        collisions = collisions_without_task(self.config, self.assembly)
+        scenery, _ = gather(self._furniture, self.config, self.assembly, None)
+        collisions = collisions_without_task(self.config, self.assembly, scenery)
         return self.changed(f"scene.task={NO_TASK}", collisions=collisions)
 
     def for_real(self) -> "Rig":
@@ -166,6 +187,11 @@ class Rig:
     def follows_body(self) -> bool:
         """Whether it follows a person's whole body, in place of hands and a head."""
         return "body" in self.joints
+
+    @property
+    def loose_objects(self) -> list[str]:
+        """The names of the task's loose objects, and of the scenery's."""
+        return [*(self.task_layout.object_names if self.task_layout else ()), *self.scenery.objects]
 
     @property
     def finger_joints(self) -> list[str]:

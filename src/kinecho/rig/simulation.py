@@ -7,9 +7,10 @@ import mujoco
 from kinecho.balance.choice import build_balance_controller
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
-from kinecho.rig.contacts import fixtures
+from kinecho.rig.contacts import fixtures, has_floor
 from kinecho.rig.legs import FloatingBase
 from kinecho.rig.rig import Rig
+from kinecho.rig.scene_checks import check_start_is_clear
 from kinecho.sim.legged import LeggedWorld
 from kinecho.sim.scene import build_scene
 from kinecho.sim.tasks.building import add_task
@@ -20,16 +21,19 @@ from kinecho.sim.world import World
 def build_world(rig: Rig, start: Array, *, seed: int = 0, real_time: bool = False) -> World:
     """Return the rig under physics. `real_time` says that the loop cannot wait for a learned balance controller."""
     model = scene_model(rig, rig.task_layout)
+    if rig.scenery.moving:
+        check_start_is_clear(rig, model)
     if isinstance(rig.base, FloatingBase):
         name = rig.base.keys.policy
         policy = Path(rig.place).parent / Path(name).expanduser() if name else None
         controller, _ = build_balance_controller(rig.base.body, policy, real_time=real_time)
-        return LeggedWorld(model, rig.assembly, rig.home, rig.base.body, controller, fixtures(rig.config, rig.assembly))
+        fixed = fixtures(rig.config, rig.assembly)
+        return LeggedWorld(model, rig.assembly, rig.home, rig.base.body, controller, fixed, rig.scenery)
     task = rig.load_task()
     if task is not None and task.layout != rig.task_layout:
         cure = "Return the same furniture and objects at every call. Only reset() may be random."
         raise InputError(task.place, "its scene is not the one that the guard was given", cure)
-    world = World(model, rig.assembly, start, rig.period_s, task, seed)
+    world = World(model, rig.assembly, start, rig.period_s, task, seed, rig.scenery)
     for name, joints in rig.assembly.spans.items():
         world.delay(joints, round(rig.config.robots[name].sim_delay_s / rig.period_s))
     for side, hand in rig.hands.items():
@@ -44,11 +48,13 @@ def build_world(rig: Rig, start: Array, *, seed: int = 0, real_time: bool = Fals
 
 
 def scene_model(rig: Rig, layout: TaskLayout | None) -> mujoco.MjModel:
-    """Return the MuJoCo model of the rig's robots and fixtures, and of a task's layout. No task's code is run."""
+    """Return the MuJoCo model of the rig with all around it, and of a task's layout. No task's code is run."""
     try:
-        spec = build_scene(rig.assembly, rig.period_s, fixtures(rig.config, rig.assembly), rig.config.scene.floor)
+        floor = has_floor(rig.config, rig.scenery)
+        spec = build_scene(rig.assembly, rig.period_s, fixtures(rig.config, rig.assembly), floor)
         if layout is not None:
             add_task(spec, layout)
+        rig.scenery.add_to(spec)
         return spec.compile()
     except ValueError as error:
         cause = f"MuJoCo cannot join its robots into one scene: {' '.join(str(error).split())}"

@@ -1,6 +1,7 @@
 """A rig whose humanoid stands free, and follows the commands as a reference."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import mujoco
 import numpy as np
@@ -16,6 +17,8 @@ from kinecho.kinematics.collisions import Obstacle
 from kinecho.robots.assembly import Assembly
 from kinecho.sim.floor import Floor
 from kinecho.sim.scene import add_obstacle
+from kinecho.sim.scenery.posing import joints_of, restore
+from kinecho.sim.scenery.scenery import Scenery
 from kinecho.sim.world import World
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -35,13 +38,16 @@ class LeggedWorld(World):
         body: FreeBody,
         controller: BalanceController,
         fixtures: Sequence[Obstacle],
+        scenery: Scenery,
     ) -> None:
         def furnish(spec: mujoco.MjSpec) -> None:
             for fixture in fixtures:
                 add_obstacle(spec, fixture)
+            scenery.add_to(spec)
 
-        super().__init__(model, assembly, home, PERIOD_S)
         self.floor = Floor(body, furnish)
+        self._scenery = scenery
+        super().__init__(model, assembly, home, PERIOD_S, scenery=scenery)
         self._body = body
         self._controller = controller
         self._home = home
@@ -53,7 +59,11 @@ class LeggedWorld(World):
         self._stand(home)
 
     def read(self) -> RobotState:
-        return RobotState(self.q, balance=self._balance)
+        return replace(super().read(), balance=self._balance)
+
+    def restore_scenery(self) -> None:
+        super().restore_scenery()
+        restore(self.floor.model, self.floor.data, self._scenery.moving)
 
     def send(self, q: Array) -> None:
         qpos = self._qpos(q)
@@ -101,4 +111,6 @@ class LeggedWorld(World):
         qpos = self.floor.read().qpos
         base = Pose.from_flat(qpos[:7].tolist()) @ Pose(wxyz=rot.inverse(self._T_base_root.wxyz))
         self.data.qpos[self._slots] = np.concatenate([base_values(base, near_yaw), qpos[7:]])
+        for joint in joints_of(self.model, self._scenery.moving):
+            self.data.joint(joint).qpos[:] = self.floor.data.joint(self.model.joint(joint).name).qpos
         mujoco.mj_kinematics(self.model, self.data)

@@ -9,6 +9,8 @@ from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.control.interfaces import RobotState
 from kinecho.robots.assembly import Assembly
+from kinecho.sim.scenery.posing import restore
+from kinecho.sim.scenery.scenery import Scenery
 from kinecho.sim.tasks.checked import CheckedTask
 from kinecho.sim.tasks.state import TaskState
 from kinecho.spatial.poses import Pose
@@ -33,13 +35,18 @@ class World:
         period_s: float,
         task: CheckedTask | None = None,
         seed: int = 0,
+        scenery: Scenery | None = None,
     ) -> None:
-        """`model` comes from `build_scene`, and holds the layout of `task` if there is one."""
+        """`model` comes from `build_scene`, and holds the layout of `task` and the `scenery`, if there are any."""
         self.model = model
         self.data = mujoco.MjData(model)
         self.task = task
-        self._objects = task.layout.object_names if task else []
-        self.state = TaskState(model, self.data, self._objects)
+        self.objects = [*(task.layout.object_names if task else ()), *(scenery.objects if scenery else ())]
+        """The names of the loose objects."""
+        self.state = TaskState(model, self.data, self.objects)
+        self._moving = scenery.moving if scenery else []
+        self._hinged = [name for name in self._moving if name not in self.objects]
+        self._scene_slots = {name: int(model.joint(name).qposadr[0]) for name in scenery.joints} if scenery else {}
         self._assembly = assembly
         self._slots = np.array([model.joint(name).qposadr[0] for name in assembly.joint_names], np.intp)
         steps = round(period_s / model.opt.timestep)
@@ -77,9 +84,13 @@ class World:
         return np.asarray(self.data.qpos[self._slots])
 
     def read(self) -> RobotState:
-        """Return the joints, the poses of the loose objects, and the forces on the fingers."""
-        objects = {name: self.state.pose(name) for name in self._objects}
-        return RobotState(self.q, objects, forces_n=self._forces())
+        """Return the joints, the state of all that moves in the scene, and the forces on the fingers."""
+        if self._hinged:
+            mujoco.mj_kinematics(self.model, self.data)  # A step leaves the bodies where they were before it.
+        objects = {name: self.state.pose(name) for name in self.objects}
+        objects |= {name: self.pose(name) for name in self._hinged}
+        joints = {name: float(self.data.qpos[slot]) for name, slot in self._scene_slots.items()}
+        return RobotState(self.q, objects, forces_n=self._forces(), scene_joints=joints)
 
     def send(self, q: Array) -> None:
         """Advance by one tick, in which the servos' targets ramp to `q`."""
@@ -115,6 +126,17 @@ class World:
             joint.qpos[:] = pose.flat()
             joint.qvel[:] = 0.0
 
+    def place_joints(self, values: Mapping[str, float]) -> None:
+        """Put the scene's hinges and slides at these values, at rest."""
+        for name, value in values.items():
+            joint = self.data.joint(name)
+            joint.qpos[:] = value
+            joint.qvel[:] = 0.0
+
+    def restore_scenery(self) -> None:
+        """Put all that moves in the scenery where its file has it, at rest."""
+        restore(self.model, self.data, self._moving)
+
     def clear_task(self) -> None:
         """Line the loose objects up on the floor, out of every robot's way, until `reset_task`."""
         if self.task is None:
@@ -130,6 +152,7 @@ class World:
 
     def reset_task(self) -> None:
         """Lay the task's objects out afresh, with no stage reached."""
+        self.restore_scenery()
         if self.task is not None:
             self.place_objects(self.task.reset(self._rng))
         mujoco.mj_forward(self.model, self.data)
@@ -148,7 +171,7 @@ class World:
     def _check_start(self, task: CheckedTask) -> None:
         """Refuse a start at which the task's own things overlap, or at which there is nothing left to do."""
         place = f"{task.place}, in reset()"
-        own = {*self._objects, *(box.name for box in task.layout.furniture)}
+        own = {*self.objects, *(box.name for box in task.layout.furniture)}
         for contact in self.data.contact:
             first, second = (self.model.body(body).name for body in self.model.geom_bodyid[contact.geom])
             if contact.dist < -_MAX_OVERLAP_M and first in own and second in own:

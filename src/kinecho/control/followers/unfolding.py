@@ -39,11 +39,11 @@ class Unfolder:
     def request(self, guard: Guard, leader: Array) -> Array | None:
         """Return the arm's next request, or None once nothing that it moves is inside a margin."""
         q = guard.position
-        distances = self._collisions.distances(q)
+        distances = self._distances(q)
         gaps = distances - self._collisions.margins
         if not (gaps < -_INSIDE_M).any():
             return None
-        nudged = [self._collisions.distances(q + _NUDGE_RAD * row) for row in np.eye(len(q))[self._joints]]
+        nudged = [self._distances(q + _NUDGE_RAD * row) for row in np.eye(len(q))[self._joints]]
         slopes = (np.array(nudged) - distances).T / _NUDGE_RAD
         counts = (gaps < _NEAR_M) & (np.abs(slopes).max(axis=1) > _PARTING_M_PER_RAD)
         if not (gaps[counts] < -_INSIDE_M).any():
@@ -64,6 +64,9 @@ class Unfolder:
         most = 0.9 * guard.max_accel[self._joints] * guard.period_s
         change /= max(np.abs(change / most).max(), 1.0)
         return np.asarray(own + (guard.velocity[self._joints] + change) * guard.period_s)
+
+    def _distances(self, q: Array) -> Array:
+        return self._collisions.distances(q, within_m=2.0 * _NEAR_M)
 
     def _closest(self, q: Array, wanted: Array, slopes: Array, least: Array) -> Array:
         """Return the velocity nearest to `wanted` with `slopes @ v >= least`, or none at all if there is no such."""

@@ -6,6 +6,7 @@ one, not the package, so that its cache notices when they change.
 """
 
 from kinecho.kinematics.kernels.algebra import Table, Vec, cross, dot, minus, quaternion_rows
+from kinecho.kinematics.kernels.convex import BOX, CAPSULE, CYLINDER, ELLIPSOID, HULL
 from kinecho.kinematics.kernels.distances import (
     BLOCK,
     MAX_REACH_M,
@@ -17,6 +18,8 @@ from kinecho.kinematics.kernels.distances import (
     firmness,
     least_gap,
     measure,
+    measure_near,
+    measure_points,
     path_is_clear,
     place_constraints,
 )
@@ -59,13 +62,18 @@ from kinecho.kinematics.kernels.step import (
 __all__ = [
     "BALL",
     "BLOCK",
+    "BOX",
+    "CAPSULE",
     "CLEARANCE",
     "COLUMN",
+    "CYLINDER",
     "DIRECTION",
+    "ELLIPSOID",
     "GAP",
     "GRADIENT",
     "HIGH",
     "HINGE",
+    "HULL",
     "LOW",
     "MAX_REACH_M",
     "MOVER",
@@ -108,6 +116,8 @@ __all__ = [
     "hard_step",
     "least_gap",
     "measure",
+    "measure_near",
+    "measure_points",
     "minus",
     "move",
     "path_is_clear",

@@ -1,7 +1,8 @@
-"""Distances between capsules, and from capsules to fixed boxes. `collisions.py` builds and checks the tables.
+"""Distances between capsules, and from capsules to fixed solids. `collisions.py` builds and checks the tables.
 
 Shapes are gathered in clusters, and pairs in blocks, one for each two clusters. Boxes along the world's axes rule out
-most blocks, and most pairs in the rest, before any distance is worked out.
+most blocks, and most pairs in the rest, before any distance is worked out. A block with no pairs stands for a run of
+the blocks after it, so that a scene's obstacles form a tree of such boxes.
 """
 
 import math
@@ -12,6 +13,7 @@ import numpy as np
 from kinecho.base.arrays import Array, Indices
 from kinecho.base.compiled import kernel
 from kinecho.kinematics.kernels.algebra import Table, Vec, cross, dot, minus, nearest_shares
+from kinecho.kinematics.kernels.convex import BOX, CAPSULE, from_convex
 from kinecho.kinematics.kernels.forward import BALL, SLIDE, place_nodes
 from kinecho.kinematics.kernels.step import GAP, REACH, SLOPE, STRENGTH
 
@@ -19,20 +21,24 @@ SHAPE = np.dtype(
     [
         ("node", "i8"),
         ("cluster", "i8"),
-        ("is_box", "i8"),
+        ("kind", "i8"),
+        ("first", "i8"),  # A hull's run of `Scene.vertices`.
+        ("last", "i8"),
         ("radius", "f8"),
-        ("ends", "f8", (2, 3)),  # In the node's frame. For a box, its centre and its half sizes.
-        ("axes", "f8", (3, 3)),  # A box's, as rows.
+        ("ends", "f8", (2, 3)),  # In the node's frame. For a solid, its centre and its half sizes.
+        ("axes", "f8", (3, 3)),  # A solid's, as rows.
         ("placed", "f8", (2, 3)),  # The rest is output: the ends in the world, and the corners of the bounds.
         ("bounds", "f8", (2, 3)),
     ],
     align=True,
 )
-"""A capsule on a node, or a fixed box."""
+"""A capsule on a node, or a fixed capsule or solid. A solid is grown by its radius."""
 PAIR = np.dtype([("a", "i8"), ("b", "i8"), ("margin", "f8"), ("reach", "f8")], align=True)
 """Two shapes to keep `margin` apart, of which `a` is a capsule. The barrier starts `RESERVE_M + reach` farther."""
-BLOCK = np.dtype([("a", "i8"), ("b", "i8"), ("first", "i8"), ("last", "i8"), ("margin", "f8")], align=True)
-"""Two clusters, the run of pairs between them, and the widest of those pairs' margins."""
+BLOCK = np.dtype(
+    [("a", "i8"), ("b", "i8"), ("first", "i8"), ("last", "i8"), ("margin", "f8"), ("skip", "i8")], align=True
+)
+"""Two clusters, the run of pairs between them, the widest margin, and the block to go to if the clusters are apart."""
 RESERVE_M = 0.002
 """The solver keeps this much farther off than the guard demands, so that the guard seldom has to act."""
 MAX_REACH_M = 0.02
@@ -58,6 +64,10 @@ class Scene(NamedTuple):
     blocks: Table
     clusters: Array
     """(clusters, 2, 3): the low and high corner of each one's bounds."""
+    carried: Indices
+    """The shapes that are on the robot. The others, and their clusters, are placed once and for all."""
+    vertices: Array
+    """(n, 3): those of every hull, each from its centre and along its axes."""
 
 
 @kernel
@@ -76,22 +86,21 @@ def place_shapes(scene: Scene, q: Array) -> None:
     shapes = scene.shapes
     clusters = scene.clusters
     place_nodes(nodes, q)
-    for cluster in range(len(clusters)):
+    for index in scene.carried:
         for i in range(3):
-            clusters[cluster, 0, i] = math.inf
-            clusters[cluster, 1, i] = -math.inf
-    for index in range(len(shapes)):
+            clusters[shapes[index].cluster, 0, i] = math.inf
+            clusters[shapes[index].cluster, 1, i] = -math.inf
+    for index in scene.carried:
         shape = shapes[index]
         pose = nodes[shape.node].pose
         ends = shape.ends
         placed = shape.placed
         bounds = shape.bounds
         for i in range(3):
-            if not shape.is_box:
-                for end in range(2):
-                    placed[end, i] = pose[i, 3] + dot(_row(pose, i), _row(ends, end))
-                bounds[0, i] = min(placed[0, i], placed[1, i]) - shape.radius
-                bounds[1, i] = max(placed[0, i], placed[1, i]) + shape.radius
+            for end in range(2):
+                placed[end, i] = pose[i, 3] + dot(_row(pose, i), _row(ends, end))
+            bounds[0, i] = min(placed[0, i], placed[1, i]) - shape.radius
+            bounds[1, i] = max(placed[0, i], placed[1, i]) + shape.radius
             clusters[shape.cluster, 0, i] = min(clusters[shape.cluster, 0, i], bounds[0, i])
             clusters[shape.cluster, 1, i] = max(clusters[shape.cluster, 1, i], bounds[1, i])
 
@@ -154,13 +163,47 @@ def _from_box(box: Any, point: Vec) -> tuple[float, Vec]:
 
 
 @kernel
-def _nearest(a: Any, b: Any) -> tuple[float, float, Vec]:
+def _from_solid(solid: Any, vertices: Array, start: Vec, end: Vec, enough: float) -> tuple[float, float, Vec]:
+    """Return what `from_convex` does, for a segment and a direction in the world, and a solid with its radius."""
+    axes = solid.axes
+    a = minus(start, _row(solid.ends, 0))
+    b = minus(end, _row(solid.ends, 0))
+    own_a = dot(_row(axes, 0), a), dot(_row(axes, 1), a), dot(_row(axes, 2), a)
+    own_b = dot(_row(axes, 0), b), dot(_row(axes, 1), b), dot(_row(axes, 2), b)
+    distance, share, n = from_convex(solid, vertices, own_a, own_b, enough + solid.radius)
+    normal = dot(_column(axes, 0), n), dot(_column(axes, 1), n), dot(_column(axes, 2), n)
+    return distance - solid.radius, share, normal
+
+
+@kernel
+def _from_point(solid: Any, vertices: Array, point: Vec, enough: float) -> tuple[float, Vec]:
+    """Return a point's signed distance from any solid, and the direction in which that grows."""
+    if solid.kind == BOX:
+        return _from_box(solid, point)
+    distance, _, normal = _from_solid(solid, vertices, point, point, enough)
+    return distance, normal
+
+
+@kernel
+def measure_points(solids: Table, vertices: Array, points: Array, distances: Array) -> None:
+    """Fill in each point's signed distance from the first of `solids`, which is no capsule."""
+    for index in range(len(points)):
+        distances[index] = _from_point(solids[0], vertices, _row(points, index), math.inf)[0]
+
+
+@kernel
+def _nearest(a: Any, b: Any, vertices: Array, enough: float) -> tuple[float, float, Vec]:
     """Return the distance between two shapes, how far along `a` it is least, and the direction from `b` to there.
 
-    distance = min |p_a - p_b| - radius_a - radius_b,    over the points of the two segments, or of the box
+    distance = min |p_a - p_b| - radius_a - radius_b,    over the points of the two segments, or of the solid
+
+    Where it is over `enough`, it may be given as less than it is, though still as over that.
     """
+    if b.kind > BOX:
+        distance, share, normal = _from_solid(b, vertices, _row(a.placed, 0), _row(a.placed, 1), enough + a.radius)
+        return distance - a.radius, share, normal
     u = minus(_row(a.placed, 1), _row(a.placed, 0))
-    if b.is_box:  # The distance is convex along the capsule, so its least is at an end or where it stops falling.
+    if b.kind == BOX:  # The distance is convex along the capsule, so its least is at an end or where it stops falling.
         short = 0.0
         long = 1.0
         share = 0.0
@@ -188,7 +231,28 @@ def measure(scene: Scene, q: Array, distances: Array) -> None:
     pairs = scene.pairs
     place_shapes(scene, q)
     for index in range(len(pairs)):
-        distances[index] = _nearest(shapes[pairs[index].a], shapes[pairs[index].b])[0]
+        distances[index] = _nearest(shapes[pairs[index].a], shapes[pairs[index].b], scene.vertices, math.inf)[0]
+
+
+@kernel
+def measure_near(scene: Scene, q: Array, most: float, distances: Array) -> None:
+    """Fill in `min(distance, margin + most)` for every pair, which is quick since most are ruled out."""
+    _, shapes, pairs, blocks, clusters, _, vertices = scene
+    place_shapes(scene, q)
+    for index in range(len(pairs)):
+        distances[index] = pairs[index].margin + most
+    at = 0
+    while at < len(blocks):
+        block = blocks[at]
+        if _apart(clusters[block.a], clusters[block.b], block.margin + most):
+            at = block.skip
+            continue
+        at += 1
+        for index in range(block.first, block.last):
+            a = shapes[pairs[index].a]
+            b = shapes[pairs[index].b]
+            if not _apart(a.bounds, b.bounds, distances[index]):
+                distances[index] = min(distances[index], _nearest(a, b, vertices, distances[index])[0])
 
 
 @kernel
@@ -197,19 +261,22 @@ def least_gap(scene: Scene, q: Array, most: float, excused: Array) -> float:
 
     `excused` is empty, or holds a distance for each pair that will do in place of a wider margin.
     """
-    _, shapes, pairs, blocks, clusters = scene
+    _, shapes, pairs, blocks, clusters, _, vertices = scene
     place_shapes(scene, q)
-    for at in range(len(blocks)):
+    at = 0
+    while at < len(blocks):
         block = blocks[at]
         if _apart(clusters[block.a], clusters[block.b], block.margin + most):
+            at = block.skip
             continue
+        at += 1
         for index in range(block.first, block.last):
             a = shapes[pairs[index].a]
             b = shapes[pairs[index].b]
             margin = pairs[index].margin
             if not _apart(a.bounds, b.bounds, margin + most):
                 allowed = min(margin, excused[index] - 1e-9) if len(excused) else margin
-                most = min(most, _nearest(a, b)[0] - allowed)
+                most = min(most, _nearest(a, b, vertices, margin + most)[0] - allowed)
     return most
 
 
@@ -255,13 +322,16 @@ def place_constraints(
     `movable` holds each node's column, or -1, and its owner. While `eased` is below one, each gap is widened by
     `(1 - eased) * (reach - gap)`, so that a barrier comes into force gently.
     """
-    nodes, shapes, pairs, blocks, clusters = scene
+    nodes, shapes, pairs, blocks, clusters, _, vertices = scene
     place_shapes(scene, q)
     count = 0
-    for at in range(len(blocks)):
+    at = 0
+    while at < len(blocks):
         block = blocks[at]
         if _apart(clusters[block.a], clusters[block.b], block.margin + RESERVE_M + MAX_REACH_M):
+            at = block.skip
             continue
+        at += 1
         for index in range(block.first, block.last):
             pair = pairs[index]
             a = shapes[pair.a]
@@ -269,13 +339,15 @@ def place_constraints(
             margin = pair.margin + RESERVE_M
             if _apart(a.bounds, b.bounds, margin + pair.reach):
                 continue
-            distance, nearest, normal = _nearest(a, b)
-            may_lie_flat = b.is_box and _row(a.ends, 0) != _row(a.ends, 1)
+            distance, nearest, normal = _nearest(a, b, vertices, margin + pair.reach)
+            if b.kind > BOX and distance - margin >= pair.reach:
+                continue
+            may_lie_flat = b.kind != CAPSULE and _row(a.ends, 0) != _row(a.ends, 1)
             for point in range(3 if may_lie_flat else 1):  # The nearest point, and then the capsule's two ends.
                 share = nearest
                 if point > 0:
                     share = float(point - 1)
-                    distance, normal = _from_box(b, _along(a, share))
+                    distance, normal = _from_point(b, vertices, _along(a, share), margin + pair.reach + a.radius)
                     distance = math.inf if share == nearest else distance - a.radius
                 gap = distance - margin
                 if gap >= pair.reach:

@@ -63,7 +63,9 @@ def read_dataset(root: Path, recipe: Recipe) -> Demonstrations:
         if manifest.objects:
             objects = _table(root, "data" if OBJECTS in info["features"] else EXTRAS, [OBJECTS])
             rows = rows.append_column(OBJECTS, objects[OBJECTS])
-            poses = np.hsplit(_matrix(root, rows, OBJECTS, 7 * len(manifest.objects)), len(manifest.objects))
+            width = 7 * len(manifest.objects)
+            scene = _matrix(root, rows, OBJECTS, width + len(ours.get("scene_joints", ())))
+            poses = np.hsplit(scene[:, :width], len(manifest.objects))  # A drawer's pose holds its joint's value.
             columns[OBJECTS] = np.hstack([*map(object_features, poses, manifest.objects.values())])
         size = len(rows) * sum(3 * width * height for width, height in manifest.cameras.values())
         if size > MAX_IMAGE_BYTES:
@@ -83,7 +85,7 @@ def _manifest(root: Path, info: dict[str, Any], ours: dict[str, Any], stride: in
     fps = info["fps"] / stride
     shapes = {key.removeprefix(IMAGES): x["shape"] for key, x in features.items() if x["dtype"] == "video"}
     poses = (ours.get("columns", {}) | features).get(OBJECTS, {"names": []})["names"]
-    objects = [name.rpartition(".")[0] for name in poses[::7]]
+    objects = [name.rpartition(".")[0] for name in poses[::7] if not name.endswith(".pos")]
     see = recipe.see or ("objects" if objects else "cameras")
     if see != "objects" and not shapes:
         raise InputError(root, "it has no camera's video to learn from", "Record with a [cameras.NAME] in the rig.")

@@ -1,13 +1,13 @@
 """Which of a robot's shapes must keep apart, and by how much."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, compress, product
 from typing import Literal
 
 import numpy as np
 
 from kinecho.base.arrays import Array
-from kinecho.kinematics.collisions import Capsule, Collisions, Pair, Shape
+from kinecho.kinematics.collisions import Capsule, Collisions, Obstacle, Pair, Shape
 from kinecho.kinematics.kernels.distances import RESERVE_M
 from kinecho.kinematics.model import Model
 
@@ -69,6 +69,38 @@ def choose_pairs(
             pair = pair._replace(margin=margin, reach=min(pair.reach, rest - RESERVE_M - margin))
         pairs.append(pair)
     return Collisions(model, shapes, pairs)
+
+
+def add_obstacles(
+    robot: Collisions,
+    obstacles: Sequence[Obstacle],
+    joints: Collection[str],
+    margin_m: Callable[[str, str], float],
+    rule: Callable[[str, str], Rule],
+    supports: Collection[str],
+) -> Collisions:
+    """Return the same pairs, and one of each obstacle with each capsule that `joints` move.
+
+    `margin_m` and `rule` are asked about a link's name and an obstacle's. The barrier of a margin that is under
+    `CLEARANCE_M` is short. A link is not paired with one of the `supports` if the two never part by 4 cm.
+    """
+    model = robot.model
+    shapes = [*robot.shapes, *obstacles]
+    moved = [a for a, s in enumerate(shapes) if isinstance(s, Capsule) and set(model.joints_to(s.link)) & set(joints)]
+    free: list[Pair] = []
+    supported: list[Pair] = []
+    for a, (b, obstacle) in product(moved, enumerate(obstacles, start=len(robot.shapes))):
+        names = robot.shape_name(a), obstacle.name
+        pairs = supported if obstacle.name in supports else free
+        if rule(*names) == "touch":
+            pairs.append(Pair(a, b, *_TOUCHING))
+        elif rule(*names) == "avoid":
+            margin = margin_m(*names)
+            pairs.append(Pair(a, b, margin, _TOUCHING[1]) if margin < CLEARANCE_M else Pair(a, b, margin))
+    standing = Collisions(model, shapes, supported)
+    samples = np.array([standing.distances(q) for q in _random_poses(model)])
+    does_part = (samples.max(axis=0) >= _CLUSTERED_M) & (np.ptp(samples, axis=0) >= 1e-6)
+    return Collisions(model, shapes, [*robot.pairs, *free, *compress(standing.pairs, does_part)])
 
 
 def _random_poses(model: Model) -> Array:
