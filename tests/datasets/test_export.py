@@ -112,7 +112,15 @@ def test_no_episode_reaches_into_or_across_a_gap(steps, fps, lead_s):
     t = np.cumsum(np.repeat(steps, [1 if step > 0.1 else 8 for step in steps]))
     piece = np.r_[0, np.cumsum(np.diff(t) > 0.100001)][:, None].astype(float)
     objects = np.zeros((len(t), 0, 7))
-    streams = Streams(ticks=Stream(t, 0.02), sent=piece, measured=piece, objects=objects, diagnostics={}, cameras={})
+    streams = Streams(
+        ticks=Stream(t, 0.02),
+        sent=piece,
+        measured=piece,
+        objects=objects,
+        scene_joints=piece,
+        diagnostics={},
+        cameras={},
+    )
     for clip in cut(streams, Timing(fps, np.array([lead_s]), {}, {}), ExportOptions(to="lerobot")).clips:
         assert np.ptp([clip.columns["action"], clip.columns["observation.state"]]) < 1e-4
 
