@@ -92,4 +92,4 @@ def test_successes_are_given_by_kind_and_never_pooled_for_a_person_to_read(folde
     lines = {words[0]: words[1:] for line in cli("report", folder)[1].splitlines() if (words := line.split())}
     assert lines["Autonomous"][:3] == ["1", "of", "1"] and lines["All"][0] == "-"
     assert report["operators"]["ada"]["episodes"] == report["operators"]["ada (scripted)"]["episodes"] == 1
-    assert "<td>Scripted</td><td>A script, in emulated gloves</td><td>1 of 1" in (folder / "report.html").read_text()
+    assert "<td>Scripted</td><td>A script, or an emulated device</td><td>1 of 1" in (folder / "report.html").read_text()

@@ -59,7 +59,7 @@ def test_engaging_late_and_pausing_before_the_label_are_normal(tmp_path):
 def test_a_long_pause_at_the_end_is_named_rather_than_the_idling_it_causes(tmp_path):
     take = Take(tmp_path).move(1.0).wait(3.0, RIGHT)
     assert causes(take) == ["clutch_pause"]
-    assert take.said[-1].endswith("(success). Redo: clutch pause at 1.0 to 4.0 s (right was not engaged).")
+    assert take.said[-1].endswith("(success). Redo: pause at 1.0 to 4.0 s (right was not engaged).")
 
 
 def test_idling_before_a_fault_is_not_excused_by_it(tmp_path):

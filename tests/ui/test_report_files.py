@@ -4,21 +4,36 @@ import csv
 import errno
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import ImageColor
+from scipy.spatial.distance import pdist
 
 import kinecho
 from kinecho.control.cameras import Frame
+from kinecho.episodes.analysis.findings import Cause
 from kinecho.human.samples import Action
+from kinecho.ui.report import swatches
 from support.browser import browser_page
 from support.takes import CAMERA, Take
 
 TASK = '=HYPERLINK("x"),</td><script>document.title="run"</script>\n<img src=picture.png>'
 OPERATOR = '@"><b id=bold>Søren & co'
+# What is seen of linear RGB with one kind of cone missing, by Machado, Oliveira and Fernandes (2009).
+VISIONS = {
+    "normal": np.eye(3),
+    "protanopia": [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+    "deuteranopia": [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    "tritanopia": [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+}
+XYZ_OVER_WHITE = [[0.434, 0.376, 0.190], [0.213, 0.715, 0.072], [0.018, 0.109, 0.873]]
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +63,7 @@ def test_the_page_stands_alone_and_shows_users_text_as_text(folder, cli):
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto((folder / "report.html").as_uri())
-        page.click("summary")
+        page.click("text=Every take")
         assert len(requests) == 1 and page.locator("script, img, #bold").count() == 0
         assert TASK in page.locator("details td").all_text_contents()
         yields = [row.locator("td").all_text_contents() for row in page.locator(".yield tbody tr").all()]
@@ -63,9 +78,43 @@ def test_the_page_stands_alone_and_shows_users_text_as_text(folder, cli):
         }
         assert all(chart.locator("rect, circle").first.is_visible() for chart in charts.values())
         assert charts["Frame age"].locator("rect").all_text_contents() == ["70 to 72 ms: 100%"]
-        worst = page.locator(".worst tbody td:first-child").all_text_contents()
-        assert worst[:3] == ["episode_00003", "episode_00002", "episode_00005"]
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert page.locator("h2").first.inner_text() == "Redo 3 of 5 takes"
+        assert page.locator(".worst b").all_text_contents() == ["episode_00003", "episode_00002", "episode_00005"]
+        for width in (800, 390):
+            page.set_viewport_size({"width": width, "height": 500})
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_flawless_takes_are_never_listed_as_the_worst(folder, cli):
+    for number in (2, 3, 5):
+        (folder / f"episode_0000{number}.mcap").unlink()
+    assert cli("report", folder)[1].startswith("No take has a fault to redo.")
+    page = (folder / "report.html").read_text()
+    assert 'class="worst"' not in page and 'class="rough"' not in page and "not kept: 1 aborted" in page
+
+
+def test_the_reports_own_command_overrules_the_worst_take_whatever_its_folder_is_called(folder, cli):
+    folder = folder.rename(folder.with_name("Ada's takes; $HOME"))
+    text = cli("report", folder)[1]
+    assert text.startswith("Redo 3 of 5 takes:\nepisode_00003: Redo")
+    commands = re.findall("<code>(kinecho label .*? --keep)</code>", (folder / "report.html").read_text())
+    assert commands[0] in text and cli(*shlex.split(commands[0])[1:])[0] == 0
+    assert cli("report", folder)[1].startswith("Redo 2 of 5 takes:\nepisode_00002: Redo")
+    assert re.search('class="rough".*?<td>episode_00003', (folder / "report.html").read_text())
+
+
+@pytest.mark.parametrize("vision", VISIONS)
+def test_colours_are_told_apart_by_colour_blind_readers_too(vision):
+    """In CIELAB, about 2 is the least difference that can be seen, and 15 is plain at a glance."""
+    srgb = np.array([ImageColor.getrgb(colour) for colour in (swatches.KEPT_COLOUR, *swatches.COLOURS)]) / 255
+    seen = np.clip(((srgb + 0.055) / 1.055) ** 2.4 @ np.transpose(VISIONS[vision]), 0.0, 1.0)
+    x, y, z = np.cbrt(seen @ np.transpose(XYZ_OVER_WHITE)).T
+    assert pdist(np.c_[116 * y, 500 * (x - y), 200 * (y - z)]).min() > 15.0
+
+
+def test_every_cause_has_a_swatch_of_its_own():
+    painted = swatches.swatches([*Cause, "failure", "aborted", "unlabelled", "scripted", "duplicate", "overruled"])
+    assert len({tuple(swatch.values()) for swatch in painted.values()}) == len(painted)
 
 
 @pytest.mark.slow

@@ -28,6 +28,11 @@ class Cause(StrEnum):
     CUT_FILE = auto()
 
 
+def cause_words(cause: str) -> str:
+    """Return a cause's stored name in the words that the operator's page uses."""
+    return cause.removeprefix("clutch_").replace("_", " ")
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """One thing that is wrong with a take, and when it was."""
@@ -42,7 +47,7 @@ class Finding:
     def text(self) -> str:
         """As a clause."""
         until = f" to {self.until_s:.1f}" if self.until_s - self.at_s >= 0.1 else ""
-        return f"{self.cause.replace('_', ' ')} at {self.at_s:.1f}{until} s ({self.detail})"
+        return f"{cause_words(self.cause)} at {self.at_s:.1f}{until} s ({self.detail})"
 
 
 @dataclass(slots=True)

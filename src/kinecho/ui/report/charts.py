@@ -10,6 +10,10 @@ from kinecho.base.arrays import Array
 from kinecho.ui.report.markup import tag
 
 Range = tuple[float, float]
+Line = tuple[str, str]
+"""A curve's colour and dashes."""
+Swatches = Mapping[str, Mapping[str, str]]
+_LEAST_PCT = 2.0
 _WIDTH = 300
 _HEIGHT = 200
 _LEFT = 38
@@ -87,21 +91,21 @@ def histogram(edges: Array, counts: Array, title: str, unit: str, *, log: bool =
     return plot.svg
 
 
-def curves(series: Mapping[str, tuple[str, Array]], title: str, top: float | None = None) -> Element:
-    """Draw each name's colour and values against the take's number. NaN stands for no value."""
+def curves(series: Mapping[str, tuple[Line, Array]], title: str, top: float | None = None) -> Element:
+    """Draw each name's line and values against the take's number. NaN stands for no value."""
     longest = max(len(values) for _, values in series.values())
     if top is None:
         highest = max(float(np.nan_to_num(values).max()) for _, values in series.values())
         top = 1.1 * highest if highest else 1.0
     plot = Plot((1.0, max(longest, 2)), (0.0, top), ("take", title), x_step=1.0)
-    for name, (colour, values) in series.items():
+    for name, (style, values) in series.items():
         known = np.flatnonzero(np.isfinite(values))
         if len(known):
             shown = known[np.unique(np.linspace(0, len(known) - 1, _MAX_POINTS).round().astype(int))].tolist()
             points = " ".join(f"{plot.x(i + 1):.1f},{plot.y(values[i]):.1f}" for i in shown)
-            plot.add("polyline", tag("title", name), points=points, stroke=colour)
+            plot.add("polyline", tag("title", name), points=points, **_stroke(style))
             tip = tag("title", f"{name}: {values[shown[-1]]:.3g}")
-            plot.add("circle", tip, cx=plot.x(shown[-1] + 1), cy=plot.y(values[shown[-1]]), r=3, fill=colour)
+            plot.add("circle", tip, cx=plot.x(shown[-1] + 1), cy=plot.y(values[shown[-1]]), r=3, fill=style[0])
     return plot.svg
 
 
@@ -123,14 +127,25 @@ def heat_map(counts: Mapping[tuple[float, float], int], cell_m: float, titles: t
     return plot.svg
 
 
-def strip(parts: Iterable[tuple[float, float, str, str]], whole: float) -> Element:
-    """Return a bar as wide as its place. Each part has a start, an end, a colour and a tip."""
-    svg = tag("svg", viewBox="0 0 1000 10", preserveAspectRatio="none", kind="strip", role="img")
-    for start, end, colour, tip in parts:
-        x = min(1000 * start / (whole or 1), 992)
-        width = max(1000 * (end - start) / (whole or 1), 8)
-        svg.append(tag("rect", tag("title", tip), x=x, width=width, height=10, fill=colour))
-    return svg
+def line_sample(style: Line) -> Element:
+    """Return a short piece of a curve, for its key."""
+    return tag("svg", tag("polyline", points="0,5 34,5", **_stroke(style)), viewBox="0 0 34 10")
+
+
+def strip(parts: Iterable[tuple[float, float, Mapping[str, str], str]], whole: float) -> Element:
+    """Return a bar as wide as its place. Each part has a start, an end, a swatch and a tip."""
+    bar = tag("div", kind="strip")
+    for start, end, swatch, tip in parts:
+        left = min(100 * start / (whole or 1), 100 - _LEAST_PCT)
+        width = max(100 * (end - start) / (whole or 1), _LEAST_PCT)
+        style = f"{swatch['style']};left:{left:.1f}%;width:{width:.1f}%"
+        bar.append(tag("i", kind=swatch["kind"], style=style, title=tip))
+    return bar
+
+
+def _stroke(style: Line) -> dict[str, str]:
+    colour, dashes = style
+    return {"stroke": colour, "stroke_dasharray": dashes}
 
 
 def _marks(limits: Range, least: float = 0.0) -> Sequence[float]:

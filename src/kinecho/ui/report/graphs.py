@@ -8,10 +8,10 @@ import numpy as np
 from kinecho.base.arrays import Array
 from kinecho.episodes.analysis.measure import CELL_M
 from kinecho.episodes.analysis.report import MAX_AGE_MS, Row, Survey, author, loss
-from kinecho.ui.report.charts import curves, heat_map, histogram
+from kinecho.ui.report.charts import curves, heat_map, histogram, line_sample
 from kinecho.ui.report.markup import Content, figure, key, tag
+from kinecho.ui.report.swatches import DASHES, LINE_COLOURS
 
-_LINES = ("#2f6fdb", "#e07b28", "#3f9d6b", "#c94f9b", "#8e5bd0", "#2aa8c4", "#b59a1f", "#7b8598")
 _AGES = {
     "input": ("Input age", "From a hand's capture to the tick"),
     "feedback": ("Feedback age", "Of the robots' oldest reading at a tick"),
@@ -31,19 +31,20 @@ def learning_curves(rows: list[Row]) -> list[Content]:
         takes[author(row)].append(row)
     if not takes:
         return []
-    colours = dict(zip(sorted(takes, key=lambda name: -len(takes[name])), _LINES, strict=False))
+    busiest_first = sorted(takes, key=lambda name: -len(takes[name]))
+    styles = dict(zip(busiest_first, zip(LINE_COLOURS, DASHES, strict=True), strict=False))
     longest = max(len(own) for own in takes.values())
     window = max(3, longest // 4) | 1  # Odd, so that it has a middle.
     figures = []
     for title, note, top, measure in _CURVES:
         series = {}
-        for name, colour in colours.items():
+        for name, style in styles.items():
             values = np.array([measure(row) for row in takes[name]])
-            series[name] = (colour, _smooth(values, window))
+            series[name] = (style, _smooth(values, window))
         figures.append(figure(title, note, curves(series, title, top)))
-    busiest = f" These are the {len(colours)} with the most takes." if len(takes) > len(colours) else ""
+    busiest = f" These are the {len(styles)} with the most takes." if len(takes) > len(styles) else ""
     note = f"Each operator's takes in order of date, averaged over the nearest {window}.{busiest}"
-    return [tag("p", note), tag("div", *figures, kind="row"), key(colours.items())]
+    return [tag("p", note), tag("div", *figures, kind="row"), key((name, line_sample(x)) for name, x in styles.items())]
 
 
 def errors_and_ages(survey: Survey) -> list[Content]:

@@ -29,9 +29,9 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[Content]], kind: str = 
     return tag("div", tag("table", head, body, kind=kind), kind="scroll")
 
 
-def key(entries: Iterable[tuple[str, str]]) -> Element:
-    """Return a legend for names and their colours."""
-    items = (tag("span", tag("i", style=f"background:{colour}"), name) for name, colour in entries)
+def key(entries: Iterable[tuple[str, Element]]) -> Element:
+    """Return a legend for names and the samples of their marks."""
+    items = (tag("span", sample, name) for name, sample in entries)
     return tag("p", *items, kind="key")
 
 

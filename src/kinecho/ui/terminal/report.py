@@ -1,6 +1,7 @@
 """A report as tables on the terminal."""
 
 import os
+import shlex
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -20,10 +21,20 @@ _MAX_NAME = 18
 
 
 def print_report(report: dict[str, Any]) -> None:
-    """Print a row for each take, why any has to be redone, and the totals."""
+    """Print what has to be redone and why, a row for each take, the totals, and how to view and relabel a take."""
     console = Console(highlight=False)
+    rows = [row | {"name": name} for row, name in zip(report["episodes"], short_names(report["episodes"]), strict=True)]
+    worst = to_redo(rows)
+    if rows:
+        console.print(f"{redo_headline(rows)}{':' if worst else '.'}")
+    for row in worst:
+        console.print(Text(plain(f"{row['name']}: {verdict_text(row)}")), soft_wrap=True)
     _print_takes(console, report)
     _print_totals(console, report)
+    if rows:
+        commands = commands_for((worst or rows)[0])
+        for text in (f"To watch a take: {commands['view']}", f"To overrule its verdict: {commands['overrule']}"):
+            console.print(Text(plain(text)), soft_wrap=True)
 
 
 def _print_takes(console: Console, report: dict[str, Any]) -> None:
@@ -37,9 +48,6 @@ def _print_takes(console: Console, report: dict[str, Any]) -> None:
         cells = name, row["outcome"], row["verdict"], *_figures(row), ", ".join(notes)
         episodes.add_row(*(Text(plain(cell)) for cell in cells))
     console.print(episodes)
-    for name, row in zip(names, report["episodes"], strict=True):
-        if row["verdict"] == "redo":
-            console.print(Text(plain(f"{name}: {verdict_text(row)}")), soft_wrap=True)
 
 
 def _print_totals(console: Console, report: dict[str, Any]) -> None:
@@ -56,6 +64,34 @@ def _print_totals(console: Console, report: dict[str, Any]) -> None:
     delays = [row["added_delay_ms"] for row in report["episodes"] if row["added_delay_ms"] is not None]
     if delays:
         console.print(f"Interpolation and filtering put the target {median(delays):.0f} ms behind a moving hand.")
+
+
+def to_redo(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the takes whose verdict is redo, the most spoilt first. Those that were discarded anyway come last."""
+
+    def urgency(row: dict[str, Any]) -> tuple[bool, float]:
+        spoilt_s = sum(finding["until_s"] - finding["at_s"] for finding in row["findings"])
+        return row["outcome"] != "aborted", spoilt_s / row["duration_s"] if row["duration_s"] else 0.0
+
+    return sorted((row for row in rows if row["verdict"] == "redo"), key=urgency, reverse=True)
+
+
+def redo_headline(rows: list[dict[str, Any]]) -> str:
+    """Say how many takes have to be redone."""
+    count = len(to_redo(rows))
+    if not count:
+        return "No take has a fault to redo"
+    return f"Redo {count} of {len(rows)} takes" if len(rows) > 1 else "Redo this take"
+
+
+def commands_for(row: dict[str, Any]) -> dict[str, str]:
+    """Return the commands that view a take, overrule its verdict and change its outcome, safe to paste in a shell."""
+    path = shlex.quote(f"./{row['file']}" if row["file"].startswith("-") else row["file"])
+    return {
+        "view": f"kinecho view {path}",
+        "overrule": f"kinecho label {path} {'--keep' if row['verdict'] == 'redo' else '--redo'}",
+        "outcome": f"kinecho label {path} --outcome {'failure' if row['outcome'] == 'success' else 'success'}",
+    }
 
 
 def remarks(row: dict[str, Any]) -> list[str]:
