@@ -16,7 +16,7 @@ from _common import data_folder, print_machine, use_one_core
 
 from kinecho.control.interfaces import RobotState
 from kinecho.control.modes import Mode
-from kinecho.devices.inputs.rokoko.acts import perform
+from kinecho.devices.inputs.rokoko.acts import calibrate, perform
 from kinecho.devices.inputs.rokoko.emulator import Conditions, Emulator
 from kinecho.devices.inputs.rokoko.server import EmulatedGloves
 from kinecho.devices.inputs.rokoko.wearer import Wearer
@@ -57,7 +57,7 @@ def tick_times_us(rigs):
     """Return how long each rig takes over each tick."""
     wearer = Wearer()
     ticks = simulated_ticks(0.02)
-    wearer.act = perform("calibrate", wearer, SIDES)
+    wearer.act = itertools.chain(calibrate(wearer), perform("sway", wearer, SIDES))
     gloves = EmulatedGloves(Emulator(wearer, Conditions()))
     calibration = run_wizard(Wizard("benchmark"), gloves, ticks, lambda _: None).calibration
     inputs = [(now_ns, gloves.poll(now_ns)[0]) for now_ns in itertools.islice(ticks, TICKS)]

@@ -14,7 +14,7 @@ from _common import print_machine, use_one_core
 
 from kinecho.control.interfaces import RobotState
 from kinecho.control.modes import Mode
-from kinecho.devices.inputs.rokoko.acts import perform
+from kinecho.devices.inputs.rokoko.acts import calibrate, perform
 from kinecho.devices.inputs.rokoko.emulator import Conditions, Emulator
 from kinecho.devices.inputs.rokoko.server import EmulatedGloves
 from kinecho.devices.inputs.rokoko.wearer import Wearer
@@ -33,7 +33,7 @@ TICKS, BLOCK = 6000, 100
 def main():
     use_one_core()
     rig, wearer, ticks = Rig.load("nero-revo2"), Wearer(), simulated_ticks(0.02)
-    wearer.act = perform("calibrate", wearer, SIDES)
+    wearer.act = itertools.chain(calibrate(wearer), perform("sway", wearer, SIDES))
     source = EmulatedGloves(Emulator(wearer, Conditions(flip="left")))
     setup = Setup(rig, source.spec, run_wizard(Wizard("benchmark"), source, ticks, lambda _: None).calibration)
     setup.warm_up()

@@ -1,5 +1,6 @@
 """The emulator's bytes, and the driver over real loopback sockets."""
 
+import itertools
 import socket
 import time
 from contextlib import closing
@@ -9,13 +10,17 @@ import pytest
 
 from kinecho.base.errors import InputError
 from kinecho.devices.inputs.input_thread import InputThread
-from kinecho.devices.inputs.rokoko import rgmp
+from kinecho.devices.inputs.rokoko import lights, rgmp
+from kinecho.devices.inputs.rokoko.acts import perform
 from kinecho.devices.inputs.rokoko.address import Address
 from kinecho.devices.inputs.rokoko.emulator import Conditions, Emulator
-from kinecho.devices.inputs.rokoko.input import RokokoInput
+from kinecho.devices.inputs.rokoko.input import _CALIBRATION_LIGHTS, RokokoInput
 from kinecho.devices.inputs.rokoko.server import EmulatedGloves, EmulatorServer
 from kinecho.devices.inputs.rokoko.wearer import Wearer
-from kinecho.human.samples import Action, Event, Flag
+from kinecho.human.calibration.wizard import Wizard
+from kinecho.human.samples import SIDES, Action, Event, Flag
+from kinecho.teleop.calibrate import run_wizard
+from kinecho.teleop.clocks import simulated_ticks
 from support.processes import wait_for
 
 
@@ -131,3 +136,35 @@ def test_addresses():
     ):
         with pytest.raises(InputError, match="rokoko://HOST"):
             Address.parse(text)
+
+
+def fresh_emulator():
+    """As `kinecho emulate rokoko` starts it."""
+    wearer = Wearer()
+    wearer.act = perform("calibrate", wearer, SIDES)
+    return Emulator(wearer, Conditions())
+
+
+def test_a_fresh_emulator_moves_but_presses_nothing():
+    source = EmulatedGloves(fresh_emulator())
+    samples, events = zip(*(source.poll(tick * 100_000_000) for tick in range(15)), strict=True)
+    assert not any(events) and np.ptp([x.sample.pose.xyz for some in samples for x in some[:1]], axis=0).max() > 0.01
+
+
+@pytest.mark.slow
+def test_it_serves_one_calibration_after_another_and_another_client_hears_none_of_their_presses():
+    shared = fresh_emulator()
+    source = EmulatedGloves(shared)
+    bystander = shared.open_session()
+    bystander.listening = {glove.device_id for glove in shared._gloves}
+    ticks = simulated_ticks(0.02)
+
+    def lit_by(wizard):
+        for now_ns in ticks:
+            for device_id in source._link.gloves:
+                source._link.commands.light(device_id, _CALIBRATION_LIGHTS.get(wizard.phase, lights.OFF))
+            yield now_ns
+
+    for wizard in (Wizard("ada"), Wizard("grace")):
+        assert run_wizard(wizard, source, itertools.islice(lit_by(wizard), 1500), lambda _: None).calibration
+    assert not bystander.outbox

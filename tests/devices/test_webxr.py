@@ -7,6 +7,7 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -20,7 +21,7 @@ from kinecho.control.modes import Mode
 from kinecho.devices.inputs.input_thread import InputThread
 from kinecho.devices.inputs.webxr import codec, video
 from kinecho.devices.inputs.webxr.controls import Controls
-from kinecho.devices.inputs.webxr.emulator import Headset
+from kinecho.devices.inputs.webxr.emulator import Headset, frame
 from kinecho.devices.inputs.webxr.input import HeadsetInput
 from kinecho.human.hand.geometry import palm_rotation
 from kinecho.human.hand.grip import grip_keypoints
@@ -258,3 +259,14 @@ def test_quality_comes_back_with_the_bandwidth():
 def test_jitter_alone_costs_no_quality():
     shown = through_a_pipe(lambda _: 100, 50, jitter_ms=35)
     assert len(shown) > 5 * 55 and not shown[:, 1].any()
+
+
+def test_the_emulator_makes_no_gesture_even_if_its_clips_person_does():
+    controls, decoder = Controls(), codec.Decoder()
+    rest = grip_keypoints("right", 0.0)
+    touching = rest.copy()
+    touching[4] = rest[20] + 0.005
+    for step, points in enumerate([rest] * 2 + [touching] * 6 + [rest]):
+        sent = frame(replace(SWAY.moment(step), t_s=0.1 * step, shapes={"right": points}))
+        (hand,) = (x for x in decoder.feed(sent, 10**8 * step, 0) if x.side == "right")
+        assert np.isfinite(hand.sample.keypoints).all() and not controls.events([hand], {}, {"right": Mode.PAUSED})

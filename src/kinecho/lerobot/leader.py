@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from kinecho.base.arrays import Array
 from kinecho.control.interfaces import RobotState
+from kinecho.control.reasons import Reason
 from kinecho.human.calibration.stored import Calibration
 from kinecho.lerobot.follower import SILENCE_S
 from kinecho.rig.setup import Setup
@@ -84,7 +85,7 @@ class Leader:
         )
         session.loop.takes.say = lambda _: None  # The other program has its own episodes.
         if self._opened.is_live:
-            self._say("Press the clutch to engage.")
+            self._say(Reason.PAUSED.text)
         session.step()
         return session
 

@@ -1,19 +1,29 @@
 """Running the calibration wizard on an input."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from kinecho.base.outputs import Kind, check_output, has_json_keys
 from kinecho.control.interfaces import SampleStream
 from kinecho.control.reasons import Reason
-from kinecho.human.calibration.wizard import CalibrationResult, Wizard
+from kinecho.devices.inputs.combined import devices_of
+from kinecho.human.calibration.wizard import CalibrationResult, Phase, Wizard
 from kinecho.human.samples import Action, Event, Flag, StampedSample
 
 SILENCE_NS = 10_000_000_000
-AGAIN = "Press the clutch, or Enter, to try again."
+AGAIN = "Press the button, or Enter, to try again."
 ONLY_DEVICES = "only a device needs calibrating", "For a recorded file, name its axes with --set input.up=y."
 """The cause and the cure, when a calibration is asked of a file."""
 _PRESSES = (Action.CLUTCH, Action.TAKE, Action.START)
+
+
+@runtime_checkable
+class ShowsCalibration(Protocol):
+    """An input that can show its wearer how far a calibration has come."""
+
+    def show_calibration(self, phase: Phase) -> None:
+        """Called on the calibration's thread. It must not block."""
 
 
 def run_wizard(
@@ -28,6 +38,29 @@ def run_wizard(
 
     Ten seconds with no usable sample are a failure. After a failure, it waits for another try while `patient` is true.
     """
+    displays = [device for device in devices_of(source) if isinstance(device, ShowsCalibration)]
+
+    def showing_the_phase() -> Iterator[int]:
+        for now_ns in ticks:
+            for display in displays:
+                display.show_calibration(wizard.phase)
+            yield now_ns
+
+    try:
+        return _feed(wizard, source, showing_the_phase(), say, keys, patient)
+    finally:
+        for display in displays:
+            display.show_calibration(Phase.OVER)
+
+
+def _feed(
+    wizard: Wizard,
+    source: SampleStream,
+    ticks: Iterable[int],
+    say: Callable[[str], None],
+    keys: Callable[[], list[Event]],
+    patient: Callable[[], bool],
+) -> CalibrationResult:
     prompt = ""
     trouble = ""
     warned: set[str] = set()

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Collection, Generator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,15 @@ _T_PALM_HUB = Pose(wxyz=(0.5, -0.5, 0.5, -0.5))
 _HARMLESS = {Flag.TOO_NEAR, Flag.TOO_FAR}
 
 _Steps = Generator[None, None, None]
+
+
+class Phase(Enum):
+    """How far a calibration has come."""
+
+    READY = auto()
+    """It waits for a press to begin."""
+    BEGUN = auto()
+    OVER = auto()
 
 
 class _Reading(NamedTuple):
@@ -76,6 +86,13 @@ class Wizard:
         self._recent: dict[Side, deque[_Reading]] = {side: deque() for side in sides}
         finger_cues(np.ones((5, 7)), np.ones((5, 7)), "right")  # Compile it now, not while a hand waits.
         self.restart()
+
+    @property
+    def phase(self) -> Phase:
+        """Whether it has begun, and whether it has ended."""
+        if self.outcome is not None:
+            return Phase.OVER
+        return Phase.BEGUN if self.step else Phase.READY
 
     def restart(self) -> None:
         """Forget every pose, and wait for a press to begin."""
@@ -144,7 +161,7 @@ class Wizard:
         return self._lead in (None, stamped.side)
 
     def _run(self) -> _Steps:
-        button = "a glove's button" if self._gloves else "the clutch"
+        button = "a glove's button" if self._gloves else "the button that engages"
         self.prompt = f"Press {button}, or Enter, to begin. That hand will make the moves."
         yield
         assert self._lead is not None

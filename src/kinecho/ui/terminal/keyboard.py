@@ -16,7 +16,7 @@ _HELD_S = 0.15
 _MAX_KEYS_AT_ONCE = 3
 """More different keys than this in one read were pasted, not pressed."""
 KEY_HELP = (
-    "Keys: Space clutch, Enter start a take, s success, f failure, a discard, c change a stuck arm's posture, "
+    "Keys: Space engage or pause, Enter start a take, s success, f failure, a discard, c change a stuck arm's posture, "
     "+ and - speed, Esc stop, r reset, q quit."
 )
 

@@ -1,9 +1,11 @@
 """Things for a virtual wearer to do."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
+from kinecho.devices.inputs.rokoko import lights
 from kinecho.devices.inputs.rokoko.wearer import CENTRES, FIST, OPEN, Act, Wearer
 from kinecho.human.calibration.axes import MOVE_M, MOVES
 from kinecho.human.hand.curl import CURLS
@@ -13,13 +15,13 @@ from kinecho.spatial.poses import Pose
 
 
 def perform(name: str, wearer: Wearer, sides: Sequence[Side]) -> Act:
-    """The acts of `kinecho emulate rokoko`. Each ends in swaying for ever."""
+    """The acts of `kinecho emulate rokoko`. None ever ends."""
     if name == "calibrate":
-        yield from calibrate(wearer, sides[-1])
+        return _calibrate_when_asked(wearer, sides)
     acts = [sway(wearer, side) for side in sides]
     if name == "takes":
         acts.append(_make_takes(wearer, sides))
-    yield from together(*acts)
+    return together(*acts)
 
 
 def together(*acts: Act) -> Act:
@@ -33,11 +35,39 @@ def together(*acts: Act) -> Act:
 
 
 def calibrate(wearer: Wearer, side: Side = "right") -> Act:
-    """Do what `kinecho calibrate` asks, each move a little off the mark."""
-    centre = CENTRES[side]
+    """Begin a calibration, and go through it."""
+    yield from _begin(wearer, side)
+    yield from wearer.wait(1.9)
+    yield from _make_the_moves(wearer, side)
+
+
+def _calibrate_when_asked(wearer: Wearer, sides: Sequence[Side]) -> Act:
+    """Sway, except while the rings show a calibration. At any other time, a press would engage a robot."""
+    while True:
+        light = wearer.light
+        if light == lights.READY_TO_CALIBRATE:
+            act: Act = chain(_come_to_rest(wearer), _begin(wearer, sides[-1]))
+        elif light == lights.CALIBRATING:
+            act = chain(_come_to_rest(wearer), wearer.wait(1.5), _make_the_moves(wearer, sides[-1]))
+        else:
+            act = together(*(sway(wearer, side) for side in sides))
+        while wearer.light == light:
+            next(act, None)
+            yield
+
+
+def _come_to_rest(wearer: Wearer) -> Act:
+    return together(*(wearer.move(side, 0.3, CENTRES[side], OPEN) for side in SIDES))
+
+
+def _begin(wearer: Wearer, side: Side) -> Act:
     yield from wearer.wait(0.3)
     wearer.press(side)
-    yield from wearer.wait(1.9)
+
+
+def _make_the_moves(wearer: Wearer, side: Side) -> Act:
+    """Do what `kinecho calibrate` asks after the centre, each move a little off the mark."""
+    centre = CENTRES[side]
     for direction in MOVES.values():
         step = rot.vec3(MOVE_M * np.array(direction) + wearer.rng.normal(0.0, 0.002, 3))
         yield from wearer.move(side, 0.45, Pose(rot.add(centre.xyz, step), centre.wxyz))

@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import Field
 
 from kinecho.base.schema import Document
-from kinecho.devices.inputs.rokoko import rcsp
+from kinecho.devices.inputs.rokoko import lights, rcsp
 from kinecho.devices.inputs.rokoko.solver_emulator import SolverStream
 from kinecho.devices.inputs.rokoko.wearer import FRAME_S, Wearer
 from kinecho.human.calibration.gravity import HALF_TURN
@@ -77,6 +77,11 @@ class CommandSession:
         self.listening: set[int] = set()
         self._devices = devices
         self._decoder = rcsp.Decoder()
+
+    @property
+    def calibration_light(self) -> lights.Rgb | None:
+        """The colour that it has given the rings, if that says that it is calibrating."""
+        return next((x for x in self.lights.values() if x in (lights.READY_TO_CALIBRATE, lights.CALIBRATING)), None)
 
     def feed(self, data: bytes) -> None:
         """Take a client's bytes, and add the replies to `outbox`."""
@@ -151,10 +156,12 @@ class Emulator:
         self._frame += 1
         self._live = []
         streaming = set().union(*(session.streaming for session in self.sessions))
+        calibrating = [session for session in self.sessions if session.calibration_light]
+        self.wearer.light = next((session.calibration_light for session in calibrating), None) or lights.OFF
         if streaming:
             next(self.wearer.act, None)
-        while self.wearer.presses:
-            self._publish(*self.wearer.presses.pop(0))
+        while self.wearer.presses:  # One that is meant for a calibration must not engage another client's robot.
+            self._publish(*self.wearer.presses.pop(0), calibrating or self.sessions)
         if self._frame * FRAME_S % DROPOUT_PERIOD_S > DROPOUT_PERIOD_S - self.conditions.dropout_s:
             self._pick_flips()
             return b""
@@ -186,10 +193,10 @@ class Emulator:
         for glove in self._gloves:
             glove.flipped = bool(self._rng.random() < 0.5)
 
-    def _publish(self, side: Side, press: str) -> None:
+    def _publish(self, side: Side, press: str, sessions: list[CommandSession]) -> None:
         for glove in self._gloves:
             data = {"DeviceId": glove.device_id, "ButtonPushType": press}
-            for session in self.sessions:
+            for session in sessions:
                 if glove.side == side and glove.device_id in session.listening:
                     session.outbox += rcsp.encode(
                         rcsp.EVENT, {"Publisher": "DeviceEvents", "Topic": "ButtonPushed", "EventData": data}

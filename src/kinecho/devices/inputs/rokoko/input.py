@@ -12,20 +12,22 @@ from kinecho.base.errors import InputError
 from kinecho.control.operator_feedback import MAX_AGE_NS, OperatorFeedback
 from kinecho.devices.inputs.input import Calibrates, Input, InputContext, Reading
 from kinecho.devices.inputs.messages import SILENCE_S
+from kinecho.devices.inputs.rokoko import lights
 from kinecho.devices.inputs.rokoko.address import DEFAULT_PORTS, Address
 from kinecho.devices.inputs.rokoko.framing import ProtocolError
 from kinecho.devices.inputs.rokoko.link import SOLVED_SPEC, SPEC, Link
+from kinecho.human.calibration.wizard import Phase
 
-_SHADES = 8
 _LIGHT_PERIOD_S = 0.1
 _WAIT_S = 0.05
+_CALIBRATION_LIGHTS = {Phase.READY: lights.READY_TO_CALIBRATE, Phase.BEGUN: lights.CALIBRATING}
 
 
 class RokokoInput(Input):
-    """Losing any socket drops them all, and holds the robot: without the command port, the button cannot freeze it."""
+    """Losing any socket drops them all, and holds the robot: without the command port, the button cannot pause it."""
 
     OPTIONS = dict.fromkeys(DEFAULT_PORTS)
-    HELP = "Glove button: press for the clutch, twice to start a take or end it as a success, long for a failure."
+    HELP = "Glove button: press to engage or pause, twice to start a take or end it as a success, long for a failure."
     CALIBRATES = Calibrates.AXES_AND_HANDS
     MAY_START_LATE = True
 
@@ -38,6 +40,7 @@ class RokokoInput(Input):
         self._ports = ports
         self._sockets = ExitStack()
         self._link = Link()
+        self._calibration = Phase.OVER
 
     @property
     def status(self) -> str:
@@ -72,6 +75,10 @@ class RokokoInput(Input):
                 raise ProtocolError("the gloves send no data" if link.gloves else "no glove is connected to the driver")
         self.emulated = self.emulated or any(glove.emulated for glove in link.gloves.values())
         return Reading(stamped=samples, events=events)
+
+    def show_calibration(self, phase: Phase) -> None:
+        """Light the rings white until a calibration begins, and blue until it ends."""
+        self._calibration = phase
 
     def close(self) -> None:
         self._sockets.close()
@@ -113,10 +120,11 @@ class RokokoInput(Input):
         if feedback is not None and time.monotonic_ns() - feedback.record.now_ns < MAX_AGE_NS:
             touch = feedback.touch
         for device_id, glove in self._link.gloves.items():
-            shade = math.ceil(_SHADES * touch.get(glove.side, 0.0)) / _SHADES
-            self._link.commands.light(device_id, (round(255 * shade), round(90 * shade), 0))
+            colour = _CALIBRATION_LIGHTS.get(self._calibration) or lights.touch_light(touch.get(glove.side, 0.0))
+            self._link.commands.light(device_id, colour)
 
     def _switch_lights_off(self) -> None:
         with suppress(OSError):  # The link may be gone already.
-            self._light(None)
+            for device_id in self._link.gloves:
+                self._link.commands.light(device_id, lights.OFF)
             self._send_commands()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinecho.base.arrays import Array
+from kinecho.devices.inputs.rokoko import lights
 from kinecho.human.hand.curl import CURLS
 from kinecho.human.samples import SIDES, Side
 from kinecho.spatial import rotations as rot
@@ -51,6 +52,8 @@ class Wearer:
         self.presses: list[tuple[Side, str]] = []
         """Button presses not yet sent."""
         self.act: Act = iter(())
+        self.light = lights.OFF
+        """The colour that a calibration shows on the gloves' rings."""
         self._phases = {side: self.rng.uniform(0.0, math.tau, (6, 3)) for side in SIDES}
         self._rates = math.tau * np.array(_TREMOR_HZ) * self.rng.uniform(0.85, 1.15, (6, 3))
         self._sizes = np.array([_TREMOR_M] * 3 + [_TREMOR_RAD] * 3)

@@ -74,9 +74,9 @@ class Controls:
             yield Event(action, side if action is Action.CLUTCH else None)
 
     def _gesture(self, side: Side, points: Array, now_ns: int, mode: Mode | None) -> Iterator[Event]:
-        """Freezing and stopping act at once. Engaging waits for the release, which a stop never comes to."""
+        """Pausing and stopping act at once. Engaging waits for the release, which a stop never comes to."""
         gesture = self._gestures.get(side)
-        finger = _touched(points)
+        finger = gesture_finger(points)
         if gesture is None:
             if finger is None:
                 self._gestures[side] = None
@@ -100,7 +100,7 @@ class Controls:
                 yield Event(Action.RESET if gesture.mode is Mode.STOPPED else Action.FAILURE)
 
 
-def _touched(points: Array) -> int | None:
+def gesture_finger(points: Array) -> int | None:
     """Return the ring or the little finger if the thumb is on it, while the other two are straight, as in no grasp."""
     rows = points.tolist()
     for knuckle in KNUCKLES[1:3]:

@@ -14,12 +14,17 @@ import numpy as np
 from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
+from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.devices.inputs.playback.performance import Moment
 from kinecho.devices.inputs.webxr import codec, video
+from kinecho.devices.inputs.webxr.controls import gesture_finger
+from kinecho.human.hand.geometry import TIPS
 from kinecho.human.hand.keypoints import JOINT_ORDERS
 from kinecho.human.samples import SIDES
 from kinecho.spatial.poses import Pose
+
+_NUDGE_M = 0.001
 
 
 def frame(moment: Moment) -> dict[str, Any]:
@@ -28,7 +33,7 @@ def frame(moment: Moment) -> dict[str, Any]:
     found: dict[str, Any] = {"t": 1e3 * moment.t_s, "emulated": True, **dict.fromkeys(SIDES)}
     found["head"] = None if head is None else _pose(head @ codec.T_WORLD_XR)
     for side in moment.shapes:
-        points = moment.keypoints(side)
+        points = _without_gesture(moment.keypoints(side))
         joints = np.tile(points[0], (25, 1))
         joints[JOINT_ORDERS[25]] = points
         wrist = _pose(moment.poses[side] @ codec.T_WRIST_PALM.inverse())
@@ -95,6 +100,16 @@ class Headset:
                 assert isinstance(data, bytes)
                 self._on_picture(data)
                 self._video[0].send(str(video.HEADER.unpack_from(data)[0]))
+
+
+def _without_gesture(points: Array) -> Array:
+    """Keep the thumb just clear of the ring and little fingers. A clip's person did not mean to engage a robot."""
+    points = points.copy()
+    thumb, *_, ring, little = TIPS
+    away = points[thumb] - (points[ring] + points[little]) / 2 + 1e-9
+    while gesture_finger(points) is not None:
+        points[thumb] += _NUDGE_M * away / np.linalg.norm(away)
+    return points
 
 
 def _pose(T_world_part: Pose) -> list[float]:
