@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from itertools import takewhile
 from pathlib import Path
 
 from kinecho.base.errors import InputError
@@ -48,6 +49,14 @@ class Demo:
             self.rig = self.rig.changed(f"scene.task={operator_class.DEFAULT_TASK}")
         _check_task(self.rig)
         _check_mapping(self.rig)
+        assert self.rig.task_layout is not None
+        self.task = self.rig.task_layout.description
+        self.episodes = episodes
+        self.rig_argument = str(rig)
+        self.unassisted_rig = self.rig
+        """The rig before a grasp policy was given its fingers."""
+        self.lingers: Callable[[], bool] = lambda: False
+        """Whether the session is to go on, though the operator has finished."""
         self._seed = seed
         self._fast = fast
         self.world = build_world(self.rig, self.rig.home, seed=seed)
@@ -57,39 +66,45 @@ class Demo:
         self.rig = self.rig.wrists_only(self._sides) if self._sides else self.rig
         self.ticks = (simulated_ticks if fast else real_ticks)(self.rig.period_s)
         wearer = Wearer(seed)
-        self._operator = operator_class(wearer, self.rig, self.world, episodes)
-        wearer.act = self._operator.act()
+        self.operator = operator_class(wearer, self.rig, self.world, episodes)
+        wearer.act = self.operator.act()
 
     def open_input(self) -> AbstractContextManager[SampleStream]:
         """Open the input that tracks the operator."""
-        return self._operator.open_input(self._seed, fast=self._fast)
+        return self.operator.open_input(self._seed, fast=self._fast)
 
     def calibrate(
-        self, source: SampleStream, say: Callable[[str], None], guide: Callable[[Wizard], None] = lambda _: None
+        self,
+        source: SampleStream,
+        say: Callable[[str], None],
+        guide: Callable[[Wizard], None] = lambda _: None,
+        *,
+        is_cancelled: Callable[[], bool] = lambda: False,
     ) -> CalibrationResult:
         """Have the operator go through its input's calibration, as a person would. `guide` is handed the wizard."""
-        return self._operator.calibrate(source, self.ticks, say, guide)
+        return self.operator.calibrate(source, takewhile(lambda _: not is_cancelled(), self.ticks), say, guide)
 
     def session(self, source: SampleStream, calibration: Calibration, out: Path, say: Callable[[str], None]) -> Session:
         """Return a session that the scripted operator drives, and ends after its last take. Run it on `ticks`."""
         session = Session(
             self.rig,
-            input=OpenedInput(self.rig, self.rig.home, source, self._operator.INPUT_NAME, calibration),
+            input=OpenedInput(self.rig, self.rig.home, source, self.operator.INPUT_NAME, calibration),
             record=out,
-            task=CubeInBox.description,
+            task=self.task,
             policy_name=self._label,
             real_time=not self._fast,
             world=self.world,
             say=say,
         )
-        self._operator.reset = lambda: session.loop.post(Event(Action.RESET))
+        self.operator.reset = lambda: session.loop.post(Event(Action.RESET))
         if self._policy:
             Assist(session.loop, self.rig, self._policy, self._sides, say, inline=self._fast)
-            self._operator.let_go = lambda: session.loop.post(Event(Action.GO))
+            self.operator.let_go = lambda: session.loop.post(Event(Action.GO))
 
         def watch(record: TickRecord) -> None:
-            self._operator.look(record, session.loop.takes.running)
-            if self._operator.finished:
+            self.operator.look(record, session.loop.takes.running)
+            session.loop.takes.resets_scene = session.loop.takes.count < self.episodes  # The last stays to be seen.
+            if self.operator.finished and not self.lingers():
                 session.loop.post(Event(Action.QUIT))
 
         session.loop.watchers.append(watch)

@@ -50,6 +50,6 @@ def _last(take: Saved, count: Count, *, is_judged: bool) -> dict[str, Any]:
     if is_judged and take.task_done is not None:
         done = "The task was done. " if take.task_done else "The task was not done. "
     return {
-        "kept": take.path.absolute() in count.kept,
+        "kept": take.path.absolute() in count.kept or (take.outcome == "success" and take.verdict.keep),
         "text": f"Take {number_of(take.path)}: {_OUTCOMES.get(take.outcome, take.outcome)}. {done}{take.text}",
     }
