@@ -20,6 +20,9 @@ def retarget(
     fps: Annotated[float | None, Parameter(validator=validators.Number(gt=0, lte=2000))] = None,
     input_fps: _Rate = 30.0,
     tip: str | None = None,
+    place: bool = False,
+    table: float | None = None,
+    touch: Annotated[tuple[str, ...], Parameter(show_default=False, allow_leading_hyphen=True)] = (),
     side: Literal["left", "right"] | None = None,
     map_file: Annotated[Path | None, Parameter(name="--map")] = None,
     save_map: Path | None = None,
@@ -62,6 +65,12 @@ def retarget(
         The rate of a clip that has no times.
     tip
         The link whose poses a wrist track holds.
+    place
+        The wrist track is in a room's frame, with z up. Find where the arm should stand, and slow it where it must.
+    table
+        Pin placed work by the height of the table in the room, in metres. A lone arm stands on that table.
+    touch
+        Pin it by two points instead. Give this twice, as X,Y,Z=X,Y,Z: in the room, and then for the robot.
     side
         The person's hand, in place of what the clip says or its shape suggests. For human, which arm it is.
     map_file
@@ -105,6 +114,9 @@ def retarget(
         input_fps=input_fps,
         side=side,
         tip=tip,
+        place=place,
+        table=table,
+        touch=touch,
         map_file=map_file,
         overrides=overrides,
         body_model=body_model,

@@ -67,16 +67,16 @@ def retime(
         _fastest(pieces, grid, bounds, np.zeros((2 * len(bounds[0]), 3)), squares)
         source_t = _sample(grid, np.sqrt(squares), period_s)
         rows = spline(source_t).clip(limits.lower, limits.upper)
-        times = period_s * np.arange(len(rows))
-        if collisions is None:
-            return Timed(times, rows, source_t, np.zeros(len(rows), np.bool_))
-        held, inside = _rehearse(rows, limits, period_s, collisions)
+        inside = np.zeros(len(rows), np.bool_)
+        held = _beyond_limits(rows, limits, period_s)
+        if collisions is not None:
+            held, inside = _rehearse(rows, limits, period_s, collisions)
         hasty = held & ~_near(source_t, source_t[inside])
         if not hasty.any():
             break
         rates = np.where(_near(grid, source_t[hasty]), np.maximum(_EASED * np.sqrt(squares), _LEAST_RATE), rates)
-    if not held.any():
-        return Timed(times, rows, source_t, inside)
+    if collisions is None or not held.any():
+        return Timed(period_s * np.arange(len(rows)), rows, source_t, inside)
     rows, blocked = _enforce(rows, limits, period_s, collisions)
     blocked[: len(inside)] |= inside
     source_t = np.pad(source_t, (0, len(rows) - len(source_t)), "edge")
@@ -97,6 +97,13 @@ def _sample(grid: Array, rates: Array, period_s: float) -> Array:
     within_s = t - starts[cell]
     s = grid[cell] + within_s * (rates[cell] + 0.5 * within_s * np.diff(rates)[cell] / seconds[cell])
     return np.maximum.accumulate(np.minimum(s, grid[-1]))
+
+
+def _beyond_limits(rows: Array, limits: Limits, period_s: float) -> Flags:
+    """Return the rows that pass a limit all the same, as they may where the path bends sharply within one cell."""
+    speeds = np.diff(rows, axis=0, prepend=rows[:1]) / period_s
+    accels = np.diff(speeds, axis=0, prepend=0.0) / period_s
+    return np.asarray(((np.abs(speeds) > limits.max_speed) | (np.abs(accels) > limits.max_accel)).any(axis=1))
 
 
 def _rehearse(rows: Array, limits: Limits, period_s: float, collisions: Collisions) -> tuple[Flags, Flags]:

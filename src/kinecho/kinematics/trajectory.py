@@ -66,7 +66,7 @@ def solve_trajectory(
         raise ValueError(f"Got rows of shapes {shapes}, which do not fit the problem.")
     if not len(q) == len(frames.t) == len(frames.targets) == len(frames.weights) == len(frames.posture):
         raise ValueError("Pass one row a frame in every array.")
-    for rows in _windows(len(q)):
+    for rows in windows(len(q)):
         aims = frames.targets[rows].copy(), frames.weights[rows].copy(), frames.posture[rows].copy()
         window = q[rows]
         dt = np.diff(frames.t[rows])
@@ -87,7 +87,7 @@ def solve_trajectory(
             _move_rows(problem.tables, step, window)
 
 
-def _windows(count: int) -> Iterator[slice]:
+def windows(count: int) -> Iterator[slice]:
     """Yield the runs of frames that are solved in turn."""
     for start in range(0, max(count - OVERLAP, 1), WINDOW - OVERLAP):
         yield slice(start, start + WINDOW)

@@ -21,7 +21,7 @@ from kinecho.spatial.splines import poses_at
 VERSION = 1
 _LAYOUT = "A motion holds `t` (T,), `joint_names` (n,) and `q` (T, n)."
 _TEXTS = (
-    *("method", "tip", "side", "hand_map", "humanoid_map", "tracked", "review"),
+    *("method", "tip", "side", "hand_map", "humanoid_map", "tracked", "review", "placement"),
     *("robot_xml", "robot_attached", "robot_folder"),
 )
 _PERSON = ("keypoints", "body_points")

@@ -1,7 +1,7 @@
 """A rig's arms, as work is placed and planned for them."""
 
 from kinecho.base.errors import InputError
-from kinecho.retarget.arm.position_first import FULL_POSE_JOINTS
+from kinecho.retarget.arm.position_first import puts_position_first
 from kinecho.retarget.placing.arms import Arms, Tip, TipLimits
 from kinecho.rig.rig import Rig
 
@@ -15,9 +15,7 @@ def rig_arms(rig: Rig) -> Arms:
     for side, drives in rig.config.sides.items():
         if drives.wrist is not None:
             tip = rig.tips[side]
-            position_first = drives.wrist.position_first
-            if position_first is None:
-                position_first = len(tip.joints) < FULL_POSE_JOINTS
+            position_first = puts_position_first(drives.wrist.position_first, len(tip.joints))
             tips[side] = Tip(tip.link, tip.moves, tip.turns, drives.wrist.lever_m, position_first)
     if not tips:
         raise InputError(rig.place, "no arm of it follows a wrist", "Use a rig that has a [right.wrist] or a left one.")

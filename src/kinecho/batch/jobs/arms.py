@@ -21,7 +21,7 @@ from kinecho.robots.catalog import load_robot
 from kinecho.robots.shapes.capsules import guessed_links
 
 _SUBJECT = "a wrist track"
-_LISTED_STRETCHES = 12
+LISTED_STRETCHES = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +49,10 @@ class ArmOptions(Options):
 class ArmJob(Job):
     """Makes one link of an arm follow a wrist track."""
 
+    options: type[ArmOptions] = ArmOptions
+
     def __init__(self, request: Request) -> None:
-        self._options = options = ArmOptions.of(request, _SUBJECT)
+        self._options = options = self.options.of(request, _SUBJECT)
         settings = options.settings()
         if options.tip is None:
             cure = f"Name it, as in --tip {arm_end(mounted(load_robot(options.robot)))}"
@@ -87,7 +89,7 @@ class ArmJob(Job):
 
 def _miss_lines(missed: list[Stretch]) -> list[str]:
     """Describe the longest stretches off target, in the order of time."""
-    longest = sorted(missed, key=lambda miss: miss.start_s - miss.end_s)[:_LISTED_STRETCHES]
+    longest = sorted(missed, key=lambda miss: miss.start_s - miss.end_s)[:LISTED_STRETCHES]
     lines = [_miss_line(miss) for miss in missed if miss in longest]
     if len(missed) > len(longest):
         lines.append(f"Shorter stretches off target: {len(missed) - len(longest)}.")

@@ -9,6 +9,7 @@ from kinecho.batch.jobs.arms import ArmJob
 from kinecho.batch.jobs.bodies import BodyJob
 from kinecho.batch.jobs.hands import HandJob, takes_glove_angles
 from kinecho.batch.jobs.job import Job
+from kinecho.batch.jobs.placing import PlacedArmJob
 from kinecho.batch.jobs.request import Request
 from kinecho.batch.jobs.source import Source
 from kinecho.batch.jobs.wrists import wrist_job
@@ -38,6 +39,10 @@ def _is_wrist_track(source: Source, request: Request) -> bool:
     return bool(request.tip) or is_wrist_track(source.table)
 
 
+def _is_to_be_placed(source: Source, request: Request) -> bool:
+    return (request.place or request.table is not None or bool(request.touch)) and _is_wrist_track(source, request)
+
+
 def _wants_wrists_only(source: Source, request: Request) -> bool:
     return request.method == WRIST_METHOD
 
@@ -50,6 +55,7 @@ def _is_body_clip(source: Source, request: Request) -> bool:
 
 
 JOB_KINDS = (
+    JobKind(_is_to_be_placed, PlacedArmJob),
     JobKind(_is_wrist_track, ArmJob),
     JobKind(_wants_wrists_only, wrist_job),
     JobKind(_is_body_clip, BodyJob),

@@ -28,6 +28,10 @@ class Request:
     input_fps: float = 30.0
     side: Side | None = None
     tip: str | None = None
+    place: bool = False
+    table: float | None = None
+    touch: tuple[str, ...] = ()
+    """Each is ROOM=BASE, as given to `--touch`."""
     map_file: Path | None = None
     overrides: tuple[str, ...] = ()
     """Each is KEY=VALUE, as given to `--set`."""

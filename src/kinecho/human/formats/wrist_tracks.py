@@ -43,11 +43,13 @@ class WristTrack:
         return float(np.median(np.diff(self.t))) if len(self.t) > 1 else 0.0
 
 
-def read_wrist_track(file: Path | TableFile, up: Axis | None = None, forward: Axis | None = None) -> WristTrack:
+def read_wrist_track(
+    file: Path | TableFile, up: Axis | None = None, forward: Axis | None = None, *, in_room: bool = False
+) -> WristTrack:
     """Read a track. Columns are found by name, and may state a unit, as in `x_mm` or `t (ms)`.
 
     `up` and `forward` are a rig's `input` settings. A track is refused if they, or the file, name other axes than
-    those of a robot's base.
+    those of a robot's base. One that is `in_room` may have any origin and heading, so long as z is up.
     """
     table = read_table(file, names_a_vector)
     path = table.path
@@ -62,8 +64,13 @@ def read_wrist_track(file: Path | TableFile, up: Axis | None = None, forward: Ax
         lines=[row.line for row in table.rows],
         subject=shared_words([table.header[column] for column in pose.columns[:3]]),
     )
-    _check_axes(raw, {"up": up, "forward": forward})
-    return checked_track(raw.times(None, []), raw.tracked_motion(raw.statements.only_side()), path, raw.place_of)
+    if not in_room:
+        _check_axes(raw, {"up": up, "forward": forward})
+    elif (stated := raw.statements.axis("up")) not in (None, "z"):
+        cure = "Convert its poses to a frame with z up, and remove that statement."
+        raise InputError(path, f"it says that up is {stated}, and work is placed with z up", cure)
+    t = raw.times(None, [])
+    return checked_track(t, raw.tracked_motion(raw.statements.only_side()), path, raw.place_of, in_room=in_room)
 
 
 def _check_axes(raw: RawClip, settings: dict[str, Axis | None]) -> None:
@@ -79,7 +86,7 @@ def _check_axes(raw: RawClip, settings: dict[str, Axis | None]) -> None:
             raise InputError(raw.path, cause, f"{convert}. Once they are, add --set input.{key}={base_axis}.")
 
 
-def checked_track(t: Array, poses: Array, place: object, place_of: PlaceOf) -> WristTrack:
+def checked_track(t: Array, poses: Array, place: object, place_of: PlaceOf, *, in_room: bool = False) -> WristTrack:
     """Check times and poses, and return them as a track. `poses` is tidied in place, with NaN for placeholders."""
     t = checked_times(t, place_of)
     poses[~(np.abs(poses) < _ABSURD).all(axis=1)] = np.nan
@@ -87,10 +94,11 @@ def checked_track(t: Array, poses: Array, place: object, place_of: PlaceOf) -> W
     poses[find_placeholders(t, poses)] = np.nan
     if np.isnan(poses).all():
         raise InputError(place, "no row holds a whole pose", "Record it again.")
-    reach = np.linalg.norm(poses[:, :3], axis=1)
+    origin = np.nanmedian(poses[:, :3], axis=0) if in_room else 0.0
+    reach = np.linalg.norm(poses[:, :3] - origin, axis=1)
     far = reach > MAX_REACH_M
     if far.any():
-        cause = f"the wrist is {reach[far][0]:.4g} m from the base"
+        cause = f"the wrist is {reach[far][0]:.4g} m from {'the middle of its track' if in_room else 'the base'}"
         raise InputError(place_of(int(np.argmax(far))), cause, "For millimetres, name the columns x_mm, y_mm and z_mm.")
     norm = np.linalg.norm(poses[:, 3:], axis=1)
     not_unit = np.abs(norm - 1.0) > 0.02

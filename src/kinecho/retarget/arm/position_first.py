@@ -32,11 +32,15 @@ _PLANNED_HUBER_RAD = 0.05
 """For its smoothing: a radian counts as this many metres, and the turn pulls no harder beyond this error."""
 
 
+def puts_position_first(setting: bool | None, joints: int) -> bool:
+    """Return what the setting `position_first` comes to, for an arm with so many joints."""
+    return joints < FULL_POSE_JOINTS if setting is None else setting
+
+
 def solver_for(setup: ArmSetup, steering: int) -> ArmSolver:
     """Return an `ArmSolver` with this steering, unless the arm is to put position first."""
-    position_first = setup.settings.position_first
-    if position_first is None:
-        position_first = len(setup.joints or setup.collisions.model.joints_to(setup.tip)) < FULL_POSE_JOINTS
+    joints = setup.joints or setup.collisions.model.joints_to(setup.tip)
+    position_first = puts_position_first(setup.settings.position_first, len(joints))
     return PositionFirstSolver(setup) if position_first and setup.settings.lever_m else ArmSolver(setup, steering)
 
 

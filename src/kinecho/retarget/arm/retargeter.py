@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +28,10 @@ from kinecho.robots.catalog import load_robot
 from kinecho.robots.shapes.capsules import fit_capsules
 from kinecho.robots.shapes.pairs import choose_pairs
 from kinecho.spatial.splines import poses_at
+
+if TYPE_CHECKING:
+    from kinecho.retarget.placing.lone import Placed
+    from kinecho.retarget.placing.placement import Pin
 
 _MOVING, _PLACED, _TO_BE_PLACED, _UNKNOWN = range(4)
 """Where the arm is: under way, put on the first pose, waiting to be put on one, or nobody has said."""
@@ -81,6 +86,7 @@ class ArmRetargeter:
         self.model: Model = mounted(load_robot(robot))
         self.tip = tip
         self.method = entry.name
+        self._clearance_m = settings.clearance_m
         joints = arm_joints(self.model, tip)
         if entry.avoids_collisions:
             shapes = fit_capsules(self.model)
@@ -172,14 +178,7 @@ class ArmRetargeter:
 
         With `live`, no row depends on a later pose, so rows between poses come one pose late.
         """
-        if not fps > 0.0 or not (rate_hz is None or 0.0 < rate_hz <= MAX_RATE_HZ):
-            raise InputError("fps", f"it is {rate_hz or fps}", f"Pass the frames a second, up to {MAX_RATE_HZ:.0f}.")
-        rows = np.array(poses, np.float64)
-        times = np.arange(len(np.atleast_1d(rows))) / fps if t is None else np.array(t, np.float64)
-        if rows.shape != (times.size, 7) or times.ndim != 1:
-            cure = "Pass (frames, 7): x, y, z, qw, qx, qy, qz, and one time a frame."
-            raise InputError("poses", f"their shape is {rows.shape}, for {times.size} times", cure)
-        track = checked_track(times, rows, "poses", lambda frame: f"frame {frame}")
+        track = _checked(poses, t, fps, rate_hz)
         times = track.t
         missing = int(np.isnan(track.poses[:, 0]).sum())
         # Rows that can be picked from the track's own, or are too far apart to steer by, come from a solve at its rate.
@@ -196,6 +195,28 @@ class ArmRetargeter:
         motion = Motion(times, self.joint_names, q, missing_frames=missing, texts=texts)
         motion = replace(motion, targets=targets, reconfiguring=reconfiguring, delay_s=delay_s)
         return motion if rate_hz is None or between else motion.resampled(rate_hz)
+
+    def place(
+        self,
+        poses: ArrayLike,
+        t: ArrayLike | None = None,
+        *,
+        fps: float = 50.0,
+        pin: "Pin | None" = None,
+        rate_hz: float | None = None,
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> "Placed":
+        """Find where the arm should stand to follow poses in a room's frame, and plan them there, slowed as it must.
+
+        The room's z is up. The hand's axes may be any, and the angle at which the tip holds it is found too.
+        """
+        from kinecho.retarget.placing.lone import place_track
+        from kinecho.retarget.placing.placement import Pin
+
+        if self.method != DEFAULT_METHOD:
+            raise InputError("method", "work that is placed is planned in a way of its own", "Leave it out.")
+        track = _checked(poses, t, fps, rate_hz, in_room=True)
+        return place_track(self._setup, self._clearance_m, track, pin or Pin(), rate_hz, progress)
 
     def _assemble(self) -> None:
         """Make a new solver and rate limiter, with no start yet."""
@@ -251,6 +272,19 @@ class ArmRetargeter:
         solver = self._make_solver(self._setup)
         q, swinging = plan_track(solver, self._setup.limits, times, targets[rows], progress)
         return q[repeats][:, self._slots], swinging[repeats]
+
+
+def _checked(
+    poses: ArrayLike, t: ArrayLike | None, fps: float, rate_hz: float | None, *, in_room: bool = False
+) -> WristTrack:
+    if not fps > 0.0 or not (rate_hz is None or 0.0 < rate_hz <= MAX_RATE_HZ):
+        raise InputError("fps", f"it is {rate_hz or fps}", f"Pass the frames a second, up to {MAX_RATE_HZ:.0f}.")
+    rows = np.array(poses, np.float64)
+    times = np.arange(len(np.atleast_1d(rows))) / fps if t is None else np.array(t, np.float64)
+    if rows.shape != (times.size, 7) or times.ndim != 1:
+        cure = "Pass (frames, 7): x, y, z, qw, qx, qy, qz, and one time a frame."
+        raise InputError("poses", f"their shape is {rows.shape}, for {times.size} times", cure)
+    return checked_track(times, rows, "poses", lambda frame: f"frame {frame}", in_room=in_room)
 
 
 def _refuse_other_methods_settings(settings: LoneArm) -> None:

@@ -183,7 +183,8 @@ def linearize(
     """Add each knot's own costs to the system, and return their sum.
 
     They are its terms and posture, and a square for each depth by which it is inside a pair's buffer, outside the box,
-    or outside a range. `ranges` is (count, 3, n): lower, upper and weight. The damping is half the hardest pull,
+    or outside a range. `ranges` is (2, 3, n): lower, upper and weight, of the comfortable range and the utmost one.
+    All but the comfortable range grow as firm as the heaviest term. The damping is half the hardest pull,
     `weight * min(error, huber)`, which stands in for the curvature that Gauss-Newton leaves out.
     """
     nodes, terms, movers, columns, work, constraints = tables
@@ -215,7 +216,7 @@ def linearize(
             value = q[knot, columns[i].slot]
             for bound in range(len(ranges)):
                 beyond = value - min(max(value, ranges[bound, 0, i]), ranges[bound, 1, i])
-                weight = ranges[bound, 2, i] if beyond else 0.0
+                weight = ranges[bound, 2, i] * firmness**bound if beyond else 0.0
                 g[i] += weight * beyond
                 work[i, i] += weight
                 cost += 0.5 * weight * beyond * beyond

@@ -13,9 +13,11 @@ import numpy as np
 from scipy.linalg import solveh_banded
 
 from kinecho.base.arrays import Array, Flags, Indices
+from kinecho.kinematics.trajectory import windows
 from kinecho.retarget.placing.arms import Arms
 from kinecho.retarget.placing.kernels import HEADING, TOOLS, Aims, System, linearize, track
 from kinecho.retarget.placing.placement import Placement
+from kinecho.retarget.placing.smoothness import Differences
 from kinecho.retarget.placing.stretch import Stretch
 from kinecho.spatial import rotations as rot
 
@@ -30,6 +32,8 @@ _LONGEST_SHIFT_M = 0.1
 _SEED_ITERATIONS = 20
 _TRACKING_ITERATIONS = 3
 _TRACKING_POSTURE_M = 0.005
+_HELD = 1e12
+"""The stiffness that keeps a knot where it is."""
 _STRIDE_M = 0.06
 _STRIDE_RAD = 0.25
 _STRIDE_S = (0.06, 0.3)
@@ -52,7 +56,7 @@ class Costs:
 
 LOOSE = Costs(posture_m=0.006, limit_m=0.02, speed_m=0.03, accel_m=0.02)
 """The targets give by centimetres, which lets a poor start find its way."""
-FIRM = Costs(posture_m=0.001, limit_m=0.003, speed_m=0.006, accel_m=0.005)
+FIRM = Costs(posture_m=0.001, limit_m=0.005, speed_m=0.006, accel_m=0.005)
 EXACT = Costs(posture_m=0.0003, limit_m=0.001, speed_m=0.002, accel_m=0.002)
 
 
@@ -90,6 +94,8 @@ class Path:
         """How hard each knot presses on an obstacle, as a depth."""
         self.middles = [span.start + self._middle(span) for span in self.spans]
         """Each stretch's most typical knot."""
+        self.held = 0
+        """How many of its first knots stay as they are."""
         self._collisions = arms.collisions.moved_by(arms.problem)
         self._movable = self._collisions.movable(arms.problem)
         self._box = np.array(arms.tip_limits.box or [[-math.inf] * 3, [math.inf] * 3], np.float64)
@@ -101,6 +107,12 @@ class Path:
         other.aims = self.aims._replace(place=self.aims.place.copy(), tools=self.aims.tools.copy())
         return other
 
+    def hold_start(self, q: Array) -> None:
+        """Begin at exactly this configuration, and follow the work from there."""
+        self.q[0] = q
+        self.middles = [0]
+        self.held = 1
+
     def start_from(self, posture: Array) -> float:
         """Reach each stretch's middle from a configuration, and follow the work both ways from there. Return a cost."""
         arms = self.arms
@@ -111,38 +123,49 @@ class Path:
                     self.q[middle, arms.slots_of(name)] = posture[arms.slots_of(name)]
             knots = np.r_[middle : span.stop, middle - 1 : span.start - 1 : -1]
             iterations = np.where(knots == middle, _SEED_ITERATIONS, _TRACKING_ITERATIONS)
-            order.append(np.column_stack([knots, knots - np.sign(knots - middle), iterations]))
+            order.append(np.column_stack([knots, knots - np.sign(knots - middle), iterations])[self.held :])
         self._lean(_TRACKING_POSTURE_M)
         arms.problem.max_steps[:] = math.inf
         return track(arms.problem.tables, self.aims, np.vstack(order), self.q)
 
     def improve(self, costs: Costs, iterations: int, free: Flags | None = None, settled_rad: float = 2e-3) -> None:
-        """Take Gauss-Newton steps until they are shorter than `settled_rad`. `free` variables of the placement move."""
-        arms = self.arms
-        problem = arms.problem
-        self._lean(costs.posture_m)
-        ranges = self._ranges(costs.limit_m)
-        smoothness = _Smoothness(self.dt, arms, costs)
-        m = 0 if free is None else len(free)
+        """Take Gauss-Newton steps until they are shorter than `settled_rad`. `free` variables of the placement move.
+
+        With none, a long path is solved in overlapping windows, so that time and memory grow only with its length.
+        """
         self.errors = np.zeros(self.errors.shape)
         self.pressed = np.zeros(len(self.t))
-        settled = False
-        for iteration in range(iterations + 1):
-            joints = self.q[:, arms.slots]
-            sides = np.zeros((1 + m, *joints.shape))
-            system = System(
-                smoothness.bands.copy(), sides, np.zeros((1 + m, m)), np.zeros((m, 3)), self.errors, self.pressed
-            )
-            self.cost = smoothness.add(joints, sides[0])
-            scene = self._collisions.scene
-            self.cost += linearize(problem.tables, scene, self._movable, self._box, ranges, self.aims, self.q, system)
-            if settled or iteration == iterations:
-                break
+        spans = windows(len(self.t)) if free is None else [slice(0, len(self.t))]
+        self.cost = sum(self._improve(span, costs, iterations, free, settled_rad) for span in spans)
+
+    def _improve(self, span: slice, costs: Costs, iterations: int, free: Flags | None, settled_rad: float) -> float:
+        arms = self.arms
+        problem = arms.problem
+        q = self.q[span]
+        aims = self.aims._replace(hands=self.aims.hands[span], weights=self.aims.weights[span])
+        held = 2 if span.start else self.held  # Two knots join a window on to the one before.
+        dt = self.dt[span][: len(q) - 1]
+        speeds = Differences.speeds(dt, arms.limits.max_speed[arms.slots], costs.speed_m**2)
+        accels = Differences.accelerations(dt, arms.limits.max_accel[arms.slots], costs.accel_m**2)
+        self._lean(costs.posture_m)
+        fixed = problem.tables, self._collisions.scene, self._movable, self._box, self._ranges(costs.limit_m)
+        n = len(arms.slots)
+        m = 0 if free is None else len(free)
+        while True:
+            joints = q[:, arms.slots]
+            bands = np.zeros((len(q), n, 2 * n + 1))
+            bands[:held, :, 0] = _HELD
+            sides = np.zeros((1 + m, len(q), n))
+            system = System(bands, sides, np.zeros((1 + m, m)), np.zeros((m, 3)), self.errors[span], self.pressed[span])
+            cost = linearize(*fixed, aims, q, system)
+            cost += speeds.add(joints, bands, sides[0]) + accels.add(joints, bands, sides[0])
+            if not iterations:
+                return cost
             step = self._solve(system, free)
             longest = np.abs(step).max(axis=1, keepdims=True)
             joints += step / np.maximum(longest / _LONGEST_STEP_RAD, 1.0)
-            self.q[:, arms.slots] = joints.clip(problem.lower + _LEAST_ROOM, problem.upper - _LEAST_ROOM)
-            settled = longest.max() < settled_rad
+            q[held:, arms.slots] = joints[held:].clip(problem.lower + _LEAST_ROOM, problem.upper - _LEAST_ROOM)
+            iterations = 0 if longest.max() < settled_rad else iterations - 1
 
     def _solve(self, system: System, free: Flags | None) -> Array:
         """Move the placement, and return the joints' step that goes with that."""
@@ -187,37 +210,6 @@ class Path:
         upper = np.maximum(problem.upper - margin, problem.posture)
         utmost = problem.lower + END_OF_TRAVEL, problem.upper - END_OF_TRAVEL, np.full(len(margin), _END_WEIGHT)
         return np.array([(lower, upper, (limit_m / margin) ** 2), utmost])
-
-
-class _Smoothness:
-    """The costs of the joints' speed and acceleration. They are quadratic, so their Hessian is built once."""
-
-    def __init__(self, dt: Array, arms: Arms, costs: Costs) -> None:
-        n = len(arms.slots)
-        rate = 1.0 / dt[:, None]
-        per_s = 2.0 / (dt[1:] + dt[:-1])[:, None]
-        speed = np.array([-rate, rate])
-        accel = np.array([rate[:-1], -rate[1:] - rate[:-1], rate[1:]]) * per_s
-        self._stencils = (
-            speed * costs.speed_m / arms.limits.max_speed[arms.slots],
-            accel * costs.accel_m / arms.limits.max_accel[arms.slots],
-        )
-        self.bands = np.zeros((len(dt) + 1, n, 2 * n + 1))
-        for stencil in self._stencils:
-            for i, a in enumerate(stencil):
-                for j, b in enumerate(stencil[i:]):
-                    self.bands[i : i + len(a), :, j * n] += a * b
-
-    def add(self, joints: Array, gradient: Array) -> float:
-        """Add the gradient of `|r|^2 / 2`, where `r[k] = sum(stencil[i][k] * joints[k + i])`, and return that cost."""
-        cost = 0.0
-        for stencil in self._stencils:
-            count = stencil.shape[1]
-            residuals = sum(a * joints[i : i + count] for i, a in enumerate(stencil))
-            for i, a in enumerate(stencil):
-                gradient[i : i + count] += a * residuals
-            cost += 0.5 * float(np.vdot(residuals, residuals))
-        return cost
 
 
 def sparse(stretch: Stretch) -> Stretch:

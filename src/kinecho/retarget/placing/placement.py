@@ -65,6 +65,11 @@ class Pin:
     heading_rad: float | None = None
     """The turn of `T_base_room` about z."""
 
+    @property
+    def fixes_only_height(self) -> bool:
+        """Whether it came from `at_height`."""
+        return self.axes == (False, False, True)
+
     @staticmethod
     def at_height(room_z: float, base_z: float = 0.0) -> "Pin":
         """Fix only the height: that of a table in the room, and in the base frame."""

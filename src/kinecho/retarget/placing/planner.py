@@ -9,25 +9,32 @@ from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array, Flags
 from kinecho.kinematics.retiming import retime
+from kinecho.retarget.arm.quality import FAR_M, FAR_RAD
 from kinecho.retarget.arm.settings import ON_TARGET_M, ON_TARGET_RAD
 from kinecho.retarget.placing.arms import Arms
 from kinecho.retarget.placing.path import END_OF_TRAVEL, EXACT, FIRM, LOOSE, Path, sparse
 from kinecho.retarget.placing.placement import Placement
-from kinecho.retarget.placing.stretch import Stretch, denoised
+from kinecho.retarget.placing.stretch import Stretch, denoised, pose_errors
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.resample import resample
 
 Cause = Literal["reach", "joint limit", "collision"]
+CAUSES: dict[Cause, str] = {
+    "reach": "too far or too sudden for the arm",
+    "joint limit": "a joint is out of travel",
+    "collision": "something is in the way",
+}
+"""Each cause of a miss, in words."""
 _OTHER_STARTS = 12
 _OTHERS_IMPROVED = 2
 """A route that misses is compared with those from so many other postures, of which the best few are improved."""
 _WORTH_A_CHANGE = 0.5
 """Another posture is taken only if it cuts the cost to this share, since a station's episodes should agree."""
-_TIGHT_M = 0.0015
+_TIGHT_M = 0.002
 _TIGHT_RAD = 0.01
 """Where smoothing the joints costs a tip more than this, its target is weighted more."""
-_TIGHTENINGS = 4
-_MOST_WEIGHT = 100.0
+_TIGHTENINGS = 5
+_MOST_WEIGHT = 300.0
 _JOINED_S = 0.1
 """Misses nearer together than this are one."""
 
@@ -64,13 +71,23 @@ class Plan:
         return float(self.t[-1] / np.ptp(self.source_t))
 
 
-def plan(arms: Arms, stretch: Stretch, placement: Placement) -> Plan:
-    """Plan a stretch whole. What cannot be reached is come as near to as is safe, and is listed in `missed`."""
+def plan(arms: Arms, stretch: Stretch, placement: Placement, start: Array | None = None) -> Plan:
+    """Plan a stretch whole. What cannot be reached is come as near to as is safe, and is listed in `missed`.
+
+    With `start`, the plan begins at exactly that configuration, whose tips should be at the stretch's first poses.
+    """
     work = denoised(stretch, arms.knot_s)
-    route = _find_route(arms, sparse(work), placement)
+    route = Path(arms, [sparse(work)], placement)
+    if start is None:
+        route = _find_route(route, placement)
+    else:
+        route.hold_start(start)
+        route = _route_from(route, start)
     path = Path(arms, [work], placement)
     between = CubicSpline(route.t, route.q[:, arms.slots], bc_type="natural")(work.t)
     path.q[:, arms.slots] = between.clip(arms.problem.lower, arms.problem.upper)
+    if start is not None:
+        path.hold_start(start)
     _refine(path)
 
     placed = {name: _placed(poses, placement, name) for name, poses in work.poses.items()}
@@ -81,24 +98,22 @@ def plan(arms: Arms, stretch: Stretch, placement: Placement) -> Plan:
     for name, poses in placed.items():
         targets = CubicSpline(work.t, poses, bc_type="natural")(timed.source_t)
         targets[:, 3:] /= np.linalg.norm(targets[:, 3:], axis=1, keepdims=True)
-        cosines = np.abs((reached[name][:, 3:] * targets[:, 3:]).sum(axis=1))
         result.targets[name] = targets
-        result.error_m[name] = np.linalg.norm(reached[name][:, :3] - targets[:, :3], axis=1)
-        result.error_rad[name] = 2.0 * np.arccos(cosines.clip(max=1.0))
+        result.error_m[name], result.error_rad[name] = pose_errors(reached[name], targets)
         result.missed.extend(_misses(arms, result, name, timed.blocked, pressed))
     result.missed.sort(key=lambda miss: miss.start_s)
     return result
 
 
-def _find_route(arms: Arms, work: Stretch, placement: Placement) -> Path:
+def _find_route(blank: Path, placement: Placement) -> Path:
     """Return a path through sparse knots: the search's own, or one from the placement's posture, or else another."""
+    arms = blank.arms
     posture = arms.rest if placement.posture is None else placement.posture
-    blank = Path(arms, [work], placement)
     best = _route_from(blank, posture)
     for known in placement.routes:
-        if known.t[0] <= work.t[0] and work.t[-1] <= known.t[-1]:
+        if known.t[0] <= blank.t[0] and blank.t[-1] <= known.t[-1]:
             path = blank.copy()
-            path.q[:, arms.slots] = resample(known.t, known.q[:, arms.slots], work.t)
+            path.q[:, arms.slots] = resample(known.t, known.q[:, arms.slots], blank.t)
             path.improve(FIRM, 10, settled_rad=0.02)
             best = min(best, path, key=lambda path: path.cost)
     for tip, name in enumerate(arms.tips):
@@ -132,7 +147,7 @@ def _refine(path: Path) -> None:
     weights = path.aims.weights
     for _ in range(_TIGHTENINGS):
         strayed = _strayed(path, _TIGHT_M, _TIGHT_RAD)
-        strayed[(path.pressed > 0.0) | _at_limit(path.arms, path.q).any(axis=1)] = 0.0
+        strayed[(path.pressed > 0.0) | (_strayed(path, FAR_M, FAR_RAD).max(axis=1) > 1.0)] = 0.0
         if strayed.max() <= 1.0:
             break
         weights[:] = np.minimum(weights * np.clip(1.3 * strayed, 1.0, 3.0) ** 2, _MOST_WEIGHT * path.arms.weights)
@@ -159,8 +174,7 @@ def _max_rate(arms: Arms, work: Stretch, q: Array) -> Array:
     rate = np.ones(len(work.t)) if work.max_rate is None else work.max_rate
     _, speed_m_s, speed_rad_s = arms.tip_limits
     for poses in arms.tip_poses(q).values():
-        metres = np.linalg.norm(np.diff(poses[:, :3], axis=0), axis=1)
-        radians = 2.0 * np.arccos(np.abs((poses[1:, 3:] * poses[:-1, 3:]).sum(axis=1)).clip(max=1.0))
+        metres, radians = pose_errors(poses[1:], poses[:-1])
         haste = np.pad(np.maximum(metres / speed_m_s, radians / speed_rad_s) / np.diff(work.t), 1, "edge")
         rate = np.minimum(rate, 1.0 / np.maximum(1.05 * np.maximum(haste[1:], haste[:-1]), 1.0))
     return rate

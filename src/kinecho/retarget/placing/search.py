@@ -15,7 +15,7 @@ from kinecho.retarget.placing.stretch import Stretch, denoised
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
-_WHOLE_S = 90.0
+WHOLE_S = 90.0
 """Work that is no longer than this is searched whole."""
 _PIECE_S = 6.0
 _PIECES = 14
@@ -117,7 +117,7 @@ def _placement(path: Path, pivot: Array, free_tools: Collection[str]) -> Placeme
 
 def _sample(arms: Arms, stretches: Sequence[Stretch]) -> Sequence[Stretch]:
     """Return pieces that stand for all the work: half spread evenly through it, and half that are least like those."""
-    if sum(stretch.t[-1] - stretch.t[0] for stretch in stretches) <= _WHOLE_S:
+    if sum(stretch.t[-1] - stretch.t[0] for stretch in stretches) <= WHOLE_S:
         return stretches
     pieces = [piece for stretch in stretches for piece in _pieces(stretch)]
     if len(pieces) <= _PIECES:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import solveh_banded
@@ -15,10 +16,17 @@ NOISE_M = 0.006
 NOISE_RAD = math.radians(3.5)
 """Smoothing keeps within this of the recording, unless the tracker is plainly noisier."""
 _CUTOFF_HZ = 4.0
-_NOISE_SIGMAS = 3.0
+_NOISE_SIGMAS = 4.0
+_FOLLOWED_HZ = 35.0
+"""At this rate, noise of half what is allowed costs an arm little to follow. The cost grows as the rate squared."""
 _SPIKE_M = (0.02, 60.0)
 _SPIKE_RAD = (0.35, 600.0)
-"""No hand leaves its way for a moment by more than `floor + acceleration * dt^2 / 2`."""
+"""No hand leaves its way for one row by more than `floor + acceleration * dt^2 / 2`."""
+_LEAP_M = (0.03, 8.0)
+_LEAP_RAD = (0.5, 25.0)
+"""Nor does it step farther than `floor + speed * dt`."""
+_AWAY_S = 0.5
+"""A tracker that leaps, and leaps back within this time, was wrong meanwhile."""
 _TIGHTENINGS = 40
 _AIM = 0.9
 """A row that is too far from the recording is drawn in to this share of what is allowed."""
@@ -69,16 +77,34 @@ def denoised(stretch: Stretch, knot_s: float) -> Stretch:
 
 
 def find_spikes(t: Array, poses: Array) -> Flags:
-    """Return the rows that leap away and straight back, faster than any hand."""
+    """Return the rows that leap away and back, faster than any hand."""
     whole = np.flatnonzero(np.isfinite(poses).all(axis=1))
     spikes = np.zeros(len(t), np.bool_)
-    gaps_s = np.diff(t[whole])
-    for values, (floor, accel) in ((poses[whole, :3], _SPIKE_M), (_chords(poses[whole, 3:]), _SPIKE_RAD)):
+    t = t[whole]
+    dt = np.diff(t)
+    parts = (poses[whole, :3], _SPIKE_M, _LEAP_M), (_chords(poses[whole, 3:]), _SPIKE_RAD, _LEAP_RAD)
+    for values, (floor, accel), (leap, speed) in parts:
         steps = np.linalg.norm(np.diff(values, axis=0), axis=1)
-        across = np.linalg.norm(values[2:] - values[:-2], axis=1)
-        detour = 0.5 * (steps[1:] + steps[:-1] - across)
-        spikes[whole[1:-1]] |= detour > floor + 0.5 * accel * gaps_s[1:] * gaps_s[:-1]
+        detours = 0.5 * (steps[1:] + steps[:-1] - np.linalg.norm(values[2:] - values[:-2], axis=1))
+        spikes[whole[1:-1]] |= detours > floor + 0.5 * accel * dt[1:] * dt[:-1]
+        for away, back in pairwise(np.flatnonzero(steps > leap + speed * dt).tolist()):
+            is_brief = t[back] - t[away] <= _AWAY_S and not spikes[whole[away]]
+            if is_brief and np.linalg.norm(values[back + 1] - values[away]) < steps[away] + steps[back] - leap:
+                spikes[whole[away + 1 : back + 1]] = True
     return spikes
+
+
+def pose_errors(a: Array, b: Array) -> tuple[Array, Array]:
+    """Return how far apart two arrays of poses are at each row, in metres and in radians."""
+    cosines = np.abs((a[:, 3:] * b[:, 3:]).sum(axis=1))
+    return np.linalg.norm(a[:, :3] - b[:, :3], axis=1), 2.0 * np.arccos(cosines.clip(max=1.0))
+
+
+def leaps_m(t: Array, poses: Array) -> Array:
+    """Return the length of each step between whole poses that no hand could make, and zero for the others."""
+    steps = np.linalg.norm(np.diff(poses[:, :3], axis=0), axis=1)
+    floor, speed = _LEAP_M
+    return np.where(steps > floor + speed * np.diff(t), steps, 0.0)
 
 
 def _chords(wxyz: Array) -> Array:
@@ -92,23 +118,28 @@ def _denoised_poses(t: Array, poses: Array, knots: Array) -> Array:
     t, first = np.unique(t[kept], return_index=True)
     poses = poses[kept][first]
     knot_s = knots[1] - knots[0]
-    each = 2 * round(0.5 * knot_s / np.median(np.diff(t)) - 0.05) + 1 if len(t) > 1 else 1
+    period_s = float(np.median(np.diff(t))) if len(t) > 1 else knot_s
+    each = 2 * round(0.5 * knot_s / period_s - 0.05) + 1
     fine = np.linspace(knots[0], knots[-1], each * (len(knots) - 1) + 1)
     rows = np.hstack([resample(t, poses[:, :3], fine), _chords(resample_turns(t, poses[:, 3:], fine))])
     rows = uniform_filter1d(rows, each, axis=0, mode="nearest")[::each]  # Or a fast tracker's noise would alias.
-    xyz = _smooth(rows[:, :3], knot_s, max(NOISE_M, _NOISE_SIGMAS * _noise(poses[:, :3])))
-    wxyz = _smooth(rows[:, 3:], knot_s, max(NOISE_RAD, _NOISE_SIGMAS * _noise(_chords(poses[:, 3:]))))
+    xyz = _smooth(rows[:, :3], knot_s, _allowed(poses[:, :3], period_s, NOISE_M))
+    wxyz = _smooth(rows[:, 3:], knot_s, _allowed(_chords(poses[:, 3:]), period_s, NOISE_RAD))
     return np.hstack([xyz, wxyz / np.linalg.norm(wxyz, axis=1, keepdims=True)])
 
 
-def _noise(values: Array) -> float:
-    """Estimate the deviation of white noise along one of three axes, from sixth differences, which a hand hardly has.
+def _allowed(values: Array, period_s: float, usual: float) -> float:
+    """Return how far smoothing may stray: the usual, or the breadth of a noise that is too large or quick to follow.
 
-    sigma = median |sixth difference| / (1.538 sqrt(924)),    where 1.538 is the median length of a normal vector
+    White noise shows in sixth differences, which a hand hardly has while it is calm. Along each of three axes,
+
+    sigma = lower quartile of |sixth difference| / (1.101 sqrt(924)),    as a normal vector's length has 1.101
     """
     if len(values) < 7:
-        return 0.0
-    return float(np.median(np.linalg.norm(np.diff(values, 6, axis=0), axis=1))) / (1.538 * math.sqrt(924.0))
+        return usual
+    lengths = np.linalg.norm(np.diff(values, 6, axis=0), axis=1)
+    sigma = float(np.quantile(lengths, 0.25)) / (1.101 * math.sqrt(924.0))
+    return usual if sigma < 0.5 * usual * (_FOLLOWED_HZ * period_s) ** 2 else max(usual, _NOISE_SIGMAS * sigma)
 
 
 def _smooth(values: Array, dt_s: float, allowed: float) -> Array:
