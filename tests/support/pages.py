@@ -8,10 +8,15 @@ from urllib.parse import urlsplit
 from websockets.sync.client import connect
 
 from kinecho.devices.inputs.rokoko.link import SPEC
-from kinecho.human.samples import SIDES
+from kinecho.devices.inputs.webxr.display import describe
+from kinecho.episodes.tally import Tally
+from kinecho.human.samples import SIDES, Event
 from kinecho.rig.simulation import build_world
 from kinecho.teleop.wiring import RunOptions, build_loop
+from kinecho.ui.operator.log import Log
 from kinecho.ui.operator.page import Page
+from kinecho.ui.operator.status import run_status
+from kinecho.ui.operator.task import task_status
 from support.bench import MS, Bench
 
 
@@ -47,6 +52,45 @@ class Served:
         url = urlsplit(self.page.address)
         options = {"origin": f"http://{url.netloc}", "proxy": None, "open_timeout": 60, **options}
         return connect(f"ws://{url.netloc}{'' if path.startswith('/') else url.path or '/'}{path}", **options)
+
+
+class Watched(Served):
+    """A run with no thread of its own, and what its operator is told."""
+
+    def __init__(self, record=None):
+        super().__init__(record)
+        self.page.close()
+        self.log = Log(self.loop, mirror=False)
+        self.loop.watchers.append(self.log.waiting.append)
+        self.tally = Tally(self.loop.recorder) if record else None
+
+    def run(self, ticks, *actions):
+        for action in actions:
+            self.loop.post(Event(action))
+        for _ in range(ticks):
+            self.step()
+            self.log.catch_up()
+        self.log.task = task_status(self.loop.takes.info.task, self.bench.rig.task_layout, self.world)
+
+    def close(self):
+        self.tally.close()
+        self.loop.recorder.close()
+
+    @property
+    def status_shown(self):
+        return run_status(self.bench.rig, self.log, self.log.newest, self.tally, None)
+
+    @property
+    def takes(self):
+        return self.status_shown["takes"]
+
+    @property
+    def headset(self):
+        return describe(self.news, self.bench.now_ns, 0)
+
+    @property
+    def headset_shows_recording(self):
+        return self.headset["recording"]
 
 
 @contextmanager

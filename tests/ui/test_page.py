@@ -181,3 +181,38 @@ def test_a_page_on_another_port_can_neither_frame_it_nor_connect(page):
         other.shutdown()
         without_3d(page, served)
         assert page.evaluate(opened, control)
+
+
+@pytest.mark.slow
+def test_stop_arrives_while_the_3d_view_hangs_and_the_view_can_be_switched_off(page):
+    with serving() as served:
+        page.goto(served.page.address)
+        until(page, "right paused")
+        wait_for(lambda: served.page._pictures._browsers)
+        (renderer,) = page.workers
+        renderer.evaluate("void setTimeout(() => { for (const end = Date.now() + 60000; Date.now() < end; ); })")
+        until(page, "right stopped", lambda: page.keyboard.press("Escape"))
+
+        page.click("#switch")
+        wait_for(lambda: not served.page._pictures._browsers)
+        page.reload()
+        until(page, "The 3D view is off")
+        assert not served.page._pictures._browsers
+
+
+@pytest.mark.slow
+def test_it_fits_a_phone_and_quit_asks_before_it_cuts_a_take_short(page, tmp_path):
+    with serving(record=tmp_path, goal=50) as served:
+        page.set_viewport_size({"width": 390, "height": 660})
+        without_3d(page, served)
+        until(page, "● Take 1", click(page, "start"))
+        for button in page.locator("button:visible").all():
+            box = button.bounding_box()
+            assert 0 <= box["x"] <= 390 - box["width"] and 0 <= box["y"] <= 660 - box["height"]
+            assert button.evaluate("button => button.scrollWidth <= button.clientWidth")
+        assert page.evaluate("[document.body, document.querySelector('main')].every(x => x.scrollWidth <= 390)")
+
+        until(page, "Take 1 is still running", lambda: page.dblclick("#quit"))
+        assert not served.loop.ending
+        page.click("#quit")
+        wait_for(lambda: served.loop.finished)

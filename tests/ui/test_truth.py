@@ -8,53 +8,22 @@ from contextlib import closing
 import pytest
 
 from kinecho.base.errors import InputError
-from kinecho.devices.inputs.webxr.display import describe
 from kinecho.episodes import recorder as recording
-from kinecho.episodes.tally import Tally
 from kinecho.episodes.writer import EpisodeWriter
 from kinecho.human.calibration.stored import Calibration
 from kinecho.human.calibration.wizard import CalibrationResult, Wizard
-from kinecho.human.samples import Action, Event
+from kinecho.human.samples import Action
 from kinecho.ui.operator import calibrating
 from kinecho.ui.operator.keys import KEYS
-from kinecho.ui.operator.log import Log
-from kinecho.ui.operator.status import run_status
 from support.bench import calibration
-from support.pages import Served, status_where
+from support.pages import Served, Watched, status_where
 from support.processes import wait_for
 from support.takes import Take
 
 
-class Watched(Served):
-    """A run with no thread of its own, and what its operator is told."""
-
-    def __init__(self, record=None):
-        super().__init__(record)
-        self.page.close()
-        self.log = Log(self.loop, mirror=False)
-        self.loop.watchers.append(self.log.waiting.append)
-        self.tally = Tally(self.loop.recorder) if record else None
-
-    def run(self, ticks, *actions):
-        for action in actions:
-            self.loop.post(Event(action))
-        for _ in range(ticks):
-            self.step()
-            self.log.catch_up()
-
-    @property
-    def takes(self):
-        return run_status(self.bench.rig, self.log, self.log.newest, self.tally, None)["takes"]
-
-    @property
-    def headset_shows_recording(self):
-        return describe(self.news, self.bench.now_ns, 0)["recording"]
-
-
 @pytest.fixture
 def recorded(tmp_path):
-    watched = Watched(tmp_path)
-    with closing(watched.loop.recorder), closing(watched.tally):
+    with closing(Watched(tmp_path)) as watched:
         yield watched
 
 

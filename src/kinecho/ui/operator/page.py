@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from kinecho.base.arrays import Array
@@ -19,6 +18,7 @@ from kinecho.sim.world import World
 from kinecho.teleop.loop import Loop
 from kinecho.ui.drawing.picture import Picture
 from kinecho.ui.drawing.picture_socket import PictureSocket
+from kinecho.ui.operator.commentary import Story
 from kinecho.ui.operator.control_socket import ControlSocket
 from kinecho.ui.operator.guide import guide_picture, guide_status
 from kinecho.ui.operator.keys import KEYS, REPEAT_S, REPEATED, Keys
@@ -36,14 +36,6 @@ _TASK_EVERY = 5
 _EVERY_ACTION = frozenset(Action)
 
 Post = Callable[[Event], None]
-
-
-class Story(NamedTuple):
-    """What is going on and why, for somebody who only watches."""
-
-    heading: str
-    text: str
-    tone: Literal["plain", "good", "bad"] = "plain"
 
 
 @dataclass(frozen=True, slots=True)
