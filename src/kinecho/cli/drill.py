@@ -15,6 +15,7 @@ def drill(
     *,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
     only: Annotated[tuple[int, ...], Parameter(validator=validators.Number(gte=1, lte=14), show_default=False)] = (),
+    steered_by: Annotated[str, Parameter(name="--input", show_default=False)] = "",
     unprotected: bool = False,
     overrides: Overrides = (),
 ) -> int:
@@ -30,6 +31,8 @@ def drill(
         Print JSON alone.
     only
         Run just the fault of this number. May be repeated.
+    steered_by
+        Run faults 1 to 5 through page://, gamepad://, phone:// or spacemouse://, with a stand-in for the device.
     unprotected
         Take out the protection that each scenario is about, to see that it then fails.
     """
@@ -42,7 +45,7 @@ def drill(
     rows = []
     with announcing_compilation(lambda text: print(text, file=sys.stderr)):
         loaded = Rig.load(rig, overrides)
-        for row in drill(loaded, only, unprotected=unprotected):
+        for row in drill(loaded, only, unprotected=unprotected, steered_by=steered_by):
             rows.append(row)
             if not as_json:
                 print("\n".join(map(plain, scenario_lines(row))), flush=True)

@@ -274,7 +274,28 @@ def servos(
     return serve_one(f"a {linkage.side} {linkage.spec.name}", emulator, Common())
 
 
-COMMANDS = (rokoko, webxr, webcam, natnet, studio, servos)
+def spacemouse(*, model: Literal["navigator", "wireless"] = "wireless", port: Port = 12280) -> int:
+    """Serve a SpaceMouse's HID reports, as a hand sways its cap and works its buttons.
+
+    Parameters
+    ----------
+    model
+        A SpaceNavigator has two reports for its cap, and a SpaceMouse Wireless has one.
+    """
+    from kinecho.devices.inputs.spacemouse.emulator import PERIOD_S, Server, SpaceMouse, swaying
+    from kinecho.teleop.signals import quit_on_signals
+
+    device = SpaceMouse(model)
+    quitting = threading.Event()
+    with closing(Server(port)) as server, quit_on_signals(lambda _: quitting.set()):
+        print(f"Serving a SpaceMouse at {server.address}", flush=True)
+        began_s = time.monotonic()
+        while not quitting.wait(PERIOD_S):
+            server.send(device.reports(swaying(time.monotonic() - began_s)))
+    return 0
+
+
+COMMANDS = (rokoko, webxr, webcam, natnet, studio, servos, spacemouse)
 
 
 def _load(clip: Path | None, up: Up, forward: Forward) -> "Performance":

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from kinecho.base.errors import InputError, suggest
 from kinecho.control.clock import DeviceClock
 from kinecho.control.modes import Modes
 from kinecho.control.reasons import Reason
 from kinecho.control.settings import Safety
 from kinecho.control.tick import Controller
-from kinecho.drill import disk, endings, legged, motion, rivals, robot_faults, system, tracking
+from kinecho.devices.inputs.address import scheme_of
+from kinecho.drill import disk, endings, legged, motion, rivals, robot_faults, steering, system, tracking
 from kinecho.drill.figures import Figure, Figures
+from kinecho.drill.senders import SENDERS, Sender
 from kinecho.drill.trial import Removal, Subject
 from kinecho.rig.rig import Rig
 
@@ -178,13 +181,41 @@ SCENARIOS = (
 )
 
 
-def drill(rig: Rig, only: Collection[int] = (), *, unprotected: bool = False) -> Iterator[dict[str, Any]]:
-    """Yield the rows of `kinecho drill --json`. One with no figures does not apply to this rig."""
-    for number, scenario in enumerate(SCENARIOS, start=1):
+STEERED = (
+    replace(SCENARIOS[0], checks=[steering.silence]),
+    replace(
+        SCENARIOS[1],
+        checks=[steering.poor_link],
+        removal=Removal("capture times and the age limit", _off("max_age_s"), sender_clock=_ArrivalClock),
+    ),
+    replace(SCENARIOS[2], checks=[steering.bad_messages]),
+    replace(
+        SCENARIOS[3],
+        checks=[steering.leaps],
+        removal=Removal("the checks of samples", _off("jump_m", "jump_rad", "max_bad_samples", "max_age_s")),
+    ),
+    replace(
+        SCENARIOS[4],
+        checks=[steering.clock_steps],
+        removal=Removal("the mapping of clocks", sender_clock=_TrustingClock),
+    ),
+)
+"""The faults of the tracker and its link, as they strike an input that steers."""
+
+
+def drill(
+    rig: Rig, only: Collection[int] = (), *, unprotected: bool = False, steered_by: str = ""
+) -> Iterator[dict[str, Any]]:
+    """Yield the rows of `kinecho drill --json`. One with no figures does not apply to this rig.
+
+    With `steered_by`, an address such as page://, only faults 1 to 5 are run, through that input's own decoder.
+    """
+    sender = _sender(steered_by, rig, only) if steered_by else None
+    for number, scenario in enumerate(STEERED if sender else SCENARIOS, start=1):
         if only and number not in only:
             continue
         removal = scenario.removal if unprotected else Removal()
-        figures = list(scenario.measure(Subject(rig, removal))) if rig.robot_joints else []
+        figures = list(scenario.measure(Subject(rig, removal, sender))) if rig.robot_joints else []
         yield {
             "number": number,
             "name": scenario.name,
@@ -193,6 +224,18 @@ def drill(rig: Rig, only: Collection[int] = (), *, unprotected: bool = False) ->
             "passed": all(figure.passed for figure in figures),
             "figures": [_as_json(figure) for figure in figures],
         }
+
+
+def _sender(address: str, rig: Rig, only: Collection[int]) -> type[Sender]:
+    scheme = scheme_of(address)
+    if scheme not in SENDERS:
+        cure = f"{suggest(f'{scheme}://', (f'{name}://' for name in SENDERS))} For a tracker, leave out --input."
+        raise InputError(address, "the drill has no stand-in for it", cure)
+    if not any(side in rig.tips for side in rig.config.sides):
+        raise InputError(rig.place, f"it has no arm for {address} to steer", "Leave out --input.")
+    if max(only, default=0) > len(STEERED):
+        raise InputError("--only", f"only faults 1 to {len(STEERED)} strike an input", "Leave out --input.")
+    return SENDERS[scheme]
 
 
 def loosened(rig: Rig) -> list[str]:

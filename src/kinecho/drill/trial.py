@@ -8,17 +8,20 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kinecho.base.arrays import Array
+from kinecho.control.clock import DeviceClock
 from kinecho.control.modes import Mode
 from kinecho.control.records import LimbRecord, TickRecord
 from kinecho.control.settings import Mapping, Safety
 from kinecho.control.tick import Controller
 from kinecho.drill.figures import Figure, at_most
+from kinecho.drill.senders import Sender
 from kinecho.drill.standins import CALIBRATION, Robots, Tracker, spec_for
 from kinecho.episodes.recorder import Recorder
 from kinecho.episodes.writer import TakeInfo
 from kinecho.human.samples import Action, Event, Side, Tracked
 from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
+from kinecho.rig.tools import build_tool
 from kinecho.sim.world import World
 from kinecho.spatial.poses import Pose
 from kinecho.teleop.loop import Loop
@@ -32,6 +35,8 @@ class Removal:
     what: str = ""
     safety: dict[str, float] = field(default_factory=dict)
     alter: Callable[[Controller], None] = lambda _: None
+    sender_clock: type[DeviceClock] | None = None
+    """In place of the clock of an input that steers."""
     collisions: bool = False
     recorder_thread: bool = False
     driver_lacks: str = ""
@@ -41,14 +46,17 @@ class Removal:
 class Subject:
     """The rig under test. `safety` is what it promises, whatever has been taken out."""
 
-    def __init__(self, rig: Rig, removal: Removal) -> None:
+    def __init__(self, rig: Rig, removal: Removal, sender: type[Sender] | None = None) -> None:
+        """`sender` stands in for an input that steers. Without one, the operator wears gloves."""
         self.rig = rig
+        self.sender = sender
+        self.tools = {side: build_tool(rig, side) for side in rig.config.sides} if sender else {}
         self.removal = removal
         self.safety = rig.config.safety
         self.period_s = rig.period_s
         self.settling_s = self.safety.blend_s if rig.base.hold(rig).balances else 0.0
         """What a hold takes besides braking: a robot on its feet comes to standing."""
-        self.max_age_s = self.safety.max_age_s or spec_for(rig).timing.max_age_s
+        self.max_age_s = self.safety.max_age_s or (sender.TIMING if sender else spec_for(rig).timing).max_age_s
         self.wrists: list[Side] = [side for side in rig.config.sides if side in rig.tips]
         self.side: Tracked = "body" if rig.follows_body else (self.wrists or list(rig.config.sides))[-1]
         """The part of the operator that the faults strike."""

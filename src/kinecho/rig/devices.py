@@ -14,9 +14,14 @@ from kinecho.devices.inputs.input import Input, InputContext, LedArm
 from kinecho.devices.inputs.input_thread import InputThread
 from kinecho.human.samples import Side
 from kinecho.rig.rig import Rig
+from kinecho.rig.tools import build_tool
 
 INPUTS = "kinecho.inputs"
 """The group of entry points. Each one's name is the scheme of its addresses."""
+
+
+class UnusableDeviceError(InputError):
+    """An input's address is sound, but the device could not be opened."""
 
 
 def are_devices(inputs: Sequence[str | Input]) -> bool:
@@ -60,7 +65,10 @@ def build_input(address: str, rig: Rig, *, real: bool = False, calibrating: bool
     if rig.follows_body and not input_class.can_give_body():
         cure = "Give natnet://HOST, or a BVH or AMASS file."
         raise InputError(address, f"{rig.place} follows a whole body, which this input does not give", cure)
-    return input_class(address, _context(address, rig, real=real, calibrating=calibrating))
+    context = _context(address, rig, real=real, calibrating=calibrating)
+    if input_class.STEERS:
+        context = replace(context, tools={side: build_tool(rig, side) for side in rig.config.sides})
+    return input_class(address, context)
 
 
 def open_devices(
@@ -74,7 +82,10 @@ def open_devices(
         threads = []
         for each in inputs:
             device = build_input(each, rig, real=real, calibrating=calibrating) if isinstance(each, str) else each
-            threads.append(stack.enter_context(closing(InputThread(device))))
+            try:
+                threads.append(stack.enter_context(closing(InputThread(device))))
+            except InputError as error:
+                raise UnusableDeviceError(error.place, error.cause, error.cure) from error.__cause__
         stack.pop_all()
     return threads
 
@@ -100,6 +111,7 @@ def _context(address: str, rig: Rig, *, real: bool, calibrating: bool) -> InputC
         cameras=list(config.cameras),
         view=config.input.view,
         haptics=config.haptics,
+        max_age_s=config.safety.max_age_s,
         whole_body=rig.follows_body,
         real=real,
         calibrating=calibrating,

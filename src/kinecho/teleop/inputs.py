@@ -13,6 +13,7 @@ from kinecho.base.errors import InputError
 from kinecho.base.home import DEFAULT_OPERATOR
 from kinecho.control.input_spec import InputSpec
 from kinecho.control.interfaces import SampleStream
+from kinecho.control.settings import Mapping
 from kinecho.devices.inputs.combined import Combined, devices_of
 from kinecho.devices.inputs.input import Input
 from kinecho.human.calibration.stored import GLOVE, Calibration, calibration_path
@@ -83,6 +84,8 @@ def open_input(
         names = [each if isinstance(each, str) else each.address for each in named]
         is_whole_device = len(names) == 1 and "#" not in names[0]
         source = threads[0] if is_whole_device else Combined(list(zip(names, threads, strict=True)))
+        if any(thread.device.STEERS for thread in threads):
+            rig = steered(rig)
         yield OpenedInput(rig, rig.home, source, " + ".join(names), is_device=True)
     finally:
         for thread in threads:
@@ -90,6 +93,12 @@ def open_input(
             counts = [f"{count} {why}" for why, count in thread.device.drops.counts.most_common()]
             if counts:
                 say(f"Messages dropped from {thread.device.address}: {', '.join(counts)}.")
+
+
+def steered(rig: Rig) -> Rig:
+    """Return the rig with a mapping that moves each tip just as it is steered. Its box still holds."""
+    plain = Mapping(box=rig.config.mapping.box)
+    return rig if rig.config.mapping == plain else rig.changed(mapping=plain.model_dump())
 
 
 def _open_file(path: Path, rig: Rig, operator: str, say: Callable[[str], None], *, real: bool) -> OpenedInput:
@@ -115,8 +124,11 @@ def await_pairing(source: SampleStream, say: Callable[[str], None]) -> None:
         time.sleep(_PAIRING_POLL_S)
 
 
-def kind_to_calibrate(spec: InputSpec) -> str:
+def kind_to_calibrate(source: SampleStream) -> str:
     """Return the name under which this input's calibration is stored, if the wizard can make one."""
+    spec = source.spec
+    if any(device.STEERS for device in devices_of(source)):
+        raise InputError("--calibrate", f"the {spec.name} needs no calibration", "Leave it out.")
     if spec.is_combined or not spec.has_pose:
         raise InputError("--calibrate", "it serves one tracker, taken whole", "Run `kinecho calibrate` first.")
     return spec.name

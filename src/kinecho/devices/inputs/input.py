@@ -10,11 +10,13 @@ from typing import ClassVar, NamedTuple
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError, suggest
+from kinecho.base.web import Handler
 from kinecho.control.input_spec import InputSpec
 from kinecho.control.operator_feedback import OperatorFeedback
 from kinecho.control.settings import Haptics
 from kinecho.devices.inputs.address import given_options, target_of
 from kinecho.devices.inputs.messages import Drops
+from kinecho.devices.inputs.steering.tool import Tool
 from kinecho.human.samples import Event, Sample, Side, StampedSample
 from kinecho.kinematics.model import Joint, Model
 from kinecho.robots.gripper.model import Gripper
@@ -59,10 +61,14 @@ class InputContext:
     """Where the files that its address names are looked for."""
     arms: Mapping[Side, LedArm] = field(default_factory=dict)
     """For each side that the rig has. A side with no arm has no joints."""
+    tools: Mapping[Side, Tool] = field(default_factory=dict)
+    """For each side that the rig has, but only for an input that `STEERS`."""
     cameras: Sequence[str] = ()
     view: Sequence[str] | None = None
     """The cameras that the rig asks to show to the operator, if it says."""
     haptics: Haptics = field(default_factory=Haptics)
+    max_age_s: float | None = None
+    """The rig's `safety.max_age_s`, if it has one."""
     whole_body: bool = False
     """Whether the rig follows a whole body, in place of hands and a head."""
     real: bool = False
@@ -99,6 +105,11 @@ class Input(ABC):
     """Whether a run starts even though `connect` fails, so that the device can be switched on afterwards."""
     NEEDS_PAIRING: ClassVar[bool] = False
     """Whether a person has to pair it after `connect`. A real robot then waits for its first sample, however long."""
+    STEERS: ClassVar[bool] = False
+    """Whether it moves the robot's own hands along the world's axes, as keys do, and measures no person.
+
+    It then has no calibration, and the rig's mapping is made relative, with no gain and no mirror.
+    """
     emulate: ClassVar[Callable[..., object] | None] = None
     """A static method that stands in for the device until Ctrl-C. `kinecho emulate SCHEME` calls it with its flags."""
 
@@ -135,6 +146,18 @@ class Input(ABC):
     def status(self) -> str:
         """What the operator should know about the device just now. Empty when all is well."""
         return ""
+
+    @property
+    def page_sockets(self) -> Mapping[str, Handler]:
+        """The websockets that the operator's page is to serve for it, by path."""
+        return {}
+
+    def tools(self) -> Mapping[Side, Tool]:
+        """Return the rig's hands and grippers, for an input that `STEERS`."""
+        if not self.context.tools:
+            cure = "Give its address as the input of a rig that has a [left] or a [right] table."
+            raise InputError(self.address, "it has no arm or hand to steer", cure)
+        return self.context.tools
 
     @abstractmethod
     def connect(self) -> None:

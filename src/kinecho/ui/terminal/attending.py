@@ -5,8 +5,11 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from kinecho.control.interfaces import SampleStream
+from kinecho.devices.inputs.combined import devices_of
 from kinecho.rig.rig import Rig
 from kinecho.sim.world import World
+from kinecho.teleop.inputs import await_pairing
 from kinecho.teleop.session import Session
 from kinecho.teleop.signals import quit_on_signals
 from kinecho.ui.operator.keys import Keys
@@ -41,6 +44,26 @@ def open_page(
 
 
 @contextmanager
+def serving_input(page: "Page", source: SampleStream) -> Iterator[bool]:
+    """Have the page serve the sockets of any input that is driven from it. Yield whether there is one."""
+    sockets = {path: serve for device in devices_of(source) for path, serve in device.page_sockets.items()}
+    for path, serve in sockets.items():
+        page.add_socket(path, serve)
+    try:
+        yield bool(sockets)
+    finally:
+        for path in sockets:
+            page.add_socket(path, None)
+
+
+def await_operator(stack: ExitStack, page: "Page | None", source: SampleStream, say: Callable[[str], None]) -> None:
+    """Wait until each input that a person has to pair is paired. The page's own controls are, once it is open."""
+    if page and stack.enter_context(serving_input(page, source)):
+        say(f"Open {page.address}")
+    await_pairing(source, say)
+
+
+@contextmanager
 def attend(
     session: Session, page: "Page | None", key_help: str, say: Callable[[str], None]
 ) -> Iterator[Callable[[], bool]]:
@@ -50,6 +73,7 @@ def attend(
         if page is None:
             yield lambda: False
             return
+        stack.enter_context(serving_input(page, session.loop.source))
         page.watch(session.loop)
         say(f"Watch at {page.address}")
         has_keyboard = stack.enter_context(keyboard(session.loop.press, page.keys))

@@ -42,7 +42,10 @@ def calibrate_devices(
         print(f"Watch at {page.address}", flush=True)
         for address, parts in devices:
             calibrates = find_input(address).CALIBRATES
-            if calibrates is Calibrates.SERVOS:
+            if find_input(address).STEERS:
+                passed = True
+                print(plain(f"{address} needs no calibration."))
+            elif calibrates is Calibrates.SERVOS:
                 passed = _calibrate_servos(address, rig, page, out, overwrite=overwrite)
             elif calibrates is Calibrates.AXES and all(part.endswith("fingers") for part in parts):
                 passed = True
@@ -62,7 +65,7 @@ def _calibrate_servos(address: str, rig: Rig, page: Page, out: Path | None, *, o
 
 def _calibrate_tracker(address: str, rig: Rig, page: Page, out: Path | None, operator: str) -> bool:
     with open_input(address, rig, operator, print, calibrating=True) as opened:
-        kind = kind_to_calibrate(opened.source.spec)
+        kind = kind_to_calibrate(opened.source)
         path = out or calibration_path(rig.config.name, operator, kind)
         check_writable(path)
         await_pairing(opened.source, print)

@@ -17,10 +17,10 @@ from kinecho.rig.devices import are_devices
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
 from kinecho.teleop.fed_input import NoInput
-from kinecho.teleop.inputs import await_pairing, calibration_for, open_input, opened_as
+from kinecho.teleop.inputs import calibration_for, open_input, opened_as
 from kinecho.teleop.real import check_can_be_real
 from kinecho.teleop.session import Session
-from kinecho.ui.terminal.attending import Controls, attend, open_page
+from kinecho.ui.terminal.attending import Controls, attend, await_operator, open_page
 
 _KEY_HELP = "Keys: g go, Space freeze or take over, s success, f failure, x scene put back, Esc stop, r reset, q quit."
 _LONGEST_TRIAL_S = 3600.0
@@ -65,13 +65,13 @@ def run_trials(rig: Rig, rollout: Rollout, controls: Controls) -> tuple[dict[str
         given = rollout.inputs or opened_as(NoInput(), "none", rig, rollout.operator)
         opened = stack.enter_context(open_input(given, rig, rollout.operator, say, real=rollout.real))
         calibration = calibration_for(opened, rollout.operator, rollout.calibration)
-        await_pairing(opened.source, say)
         if rollout.record:
             check_folder(rollout.record)
 
         name = rollout.policy.resolve().name
         shown = None if rollout.fast else replace(controls, keys={"x": Action.SCENE_RESET, **controls.keys})
         page = stack.enter_context(open_page(shown, rig, world, f"{rig.config.name}, driven by {name}"))
+        await_operator(stack, page, opened.source, say)
         session = Session(
             rig,
             input=opened,

@@ -1,7 +1,7 @@
 """Teleoperating a rig as `kinecho run` does: with a page, keys, a calibration first if asked, and a report after."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,19 +12,22 @@ from kinecho.base.outputs import check_writable
 from kinecho.devices.inputs.combined import devices_of
 from kinecho.episodes.analysis.report import report_files
 from kinecho.episodes.recorder import check_folder
-from kinecho.human.calibration.stored import calibration_path
+from kinecho.human.calibration.stored import Calibration, calibration_path
 from kinecho.human.calibration.wizard import Wizard
+from kinecho.human.samples import Side
 from kinecho.policies.grasp.assist import Assist
 from kinecho.policies.grasp.policy import GraspPolicy
 from kinecho.rig.devices import are_devices
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
+from kinecho.sim.world import World
 from kinecho.teleop.calibrate import ONLY_DEVICES, check_calibration_file
 from kinecho.teleop.inputs import OpenedInput, await_pairing, calibration_for, kind_to_calibrate, open_input
 from kinecho.teleop.real import check_can_be_real
 from kinecho.teleop.session import Session
-from kinecho.ui.terminal.attending import Controls, attend, open_page
+from kinecho.ui.terminal.attending import Controls, attend, await_operator, open_page
 from kinecho.ui.terminal.keyboard import KEY_HELP
+from kinecho.ui.terminal.offering import PAGE, Offer, open_or_page
 from kinecho.ui.terminal.report import print_report
 
 if TYPE_CHECKING:
@@ -60,12 +63,20 @@ def teleoperate(rig: Rig, run: Run, controls: Controls) -> bool:
         rig = rig.for_real()
         check_can_be_real(rig)
 
+    has_hands = bool(rig.config.sides) and not rig.follows_body
+    is_plain = not (run.inputs or run.real or run.calibrate or run.calibration)
+    may_offer = is_plain and has_hands and are_devices(names)
+
     with ExitStack() as stack:
         say = stack.enter_context(messages())
-        opened = stack.enter_context(open_input(names, rig, run.operator, say, real=run.real))
+        input_stack = stack.enter_context(ExitStack())
+        if may_offer:
+            opened = open_or_page(input_stack, names, rig, run.operator, say)
+        else:
+            opened = input_stack.enter_context(open_input(names, rig, run.operator, say, real=run.real))
         rig = opened.rig
         world = build_world(rig, opened.start, real_time=not run.fast)
-        kind = kind_to_calibrate(opened.source.spec) if run.calibrate else ""
+        kind = kind_to_calibrate(opened.source) if run.calibrate else ""
         grasp = GraspPolicy.load(run.grasp) if run.grasp else None
         assisted = grasp.check_fit(rig, () if run.real else world.read().objects, run.grasp) if grasp else []
         if assisted:
@@ -79,9 +90,46 @@ def teleoperate(rig: Rig, run: Run, controls: Controls) -> bool:
         page = stack.enter_context(open_page(shown, rig, world, title, goal=run.goal, operator=run.operator))
         if run.calibrate and page and not _calibrate(opened, run, kind, page, say):
             return False
+        if run.real:
+            await_operator(stack, page, opened.source, say)
 
+        sitting = _Sitting(run, world, page, grasp, assisted, say)
+        with sitting.session(opened._replace(rig=rig), calibration) as session:
+            offer = Offer(page, session.loop) if may_offer and page else None
+            session.run()
+        if offer and offer.is_accepted:
+            input_stack.close()
+            opened = input_stack.enter_context(open_input(PAGE, rig, run.operator, say))
+            with sitting.session(opened, None) as session:
+                if offer.was_stopped:
+                    session.stop()
+                session.run()
+
+    recorder = session.loop.recorder
+    if recorder and recorder.paths:
+        print_report(report_files(recorder.paths, skip_bad=True))
+    if recorder and recorder.failures:
+        return False
+    return opened.is_live or not session.loop.held
+
+
+@dataclass(frozen=True, slots=True)
+class _Sitting:
+    """What stays the same when the operator changes to another input."""
+
+    run: Run
+    world: World
+    page: "Page | None"
+    grasp: GraspPolicy | None
+    assisted: list[Side]
+    say: Callable[[str], None]
+
+    @contextmanager
+    def session(self, opened: OpenedInput, calibration: Path | Calibration | None) -> Iterator[Session]:
+        """Yield a session that is joined to the page and the keys, and is ready to run."""
+        run = self.run
         session = Session(
-            rig,
+            opened.rig,
             input=opened,
             record=run.record,
             task=run.task,
@@ -91,24 +139,17 @@ def teleoperate(rig: Rig, run: Run, controls: Controls) -> bool:
             real=run.real,
             yes=run.yes,
             real_time=not run.fast,
-            world=world,
-            say=say,
+            world=self.world,
+            say=self.say,
         )
-        stack.enter_context(session)
-        if grasp:
-            Assist(session.loop, rig, grasp, assisted, say, inline=run.fast)
-        stack.enter_context(attend(session, page, KEY_HELP, say))
-        for device in devices_of(opened.source):
-            if device.HELP:
-                say(device.HELP)
-        session.run()
-
-    recorder = session.loop.recorder
-    if recorder and recorder.paths:
-        print_report(report_files(recorder.paths, skip_bad=True))
-    if recorder and recorder.failures:
-        return False
-    return opened.is_live or not session.loop.held
+        with session:
+            if self.grasp:
+                Assist(session.loop, opened.rig, self.grasp, self.assisted, self.say, inline=run.fast)
+            with attend(session, self.page, KEY_HELP, self.say):
+                for device in devices_of(opened.source):
+                    if device.HELP:
+                        self.say(device.HELP)
+                yield session
 
 
 def _check(rig: Rig, run: Run, *, is_live: bool) -> None:

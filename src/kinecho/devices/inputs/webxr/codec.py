@@ -90,12 +90,12 @@ def _sample(part: Tracked, given: Any, buttons: dict[Side, list[float]]) -> Samp
     if given is None:
         return NOTHING
     if part not in SIDES:
-        return HeadSample(_pose(given) @ T_WORLD_XR.inverse())
+        return HeadSample(pose_in_world(given) @ T_WORLD_XR.inverse())
     if "buttons" not in given:
         keypoints = _numbers(given["joints"]).reshape(25, 3)[JOINT_ORDERS[25]]
-        return HandSample(_pose(given["wrist"]) @ T_WRIST_PALM, keypoints)
+        return HandSample(pose_in_world(given["wrist"]) @ T_WRIST_PALM, keypoints)
     buttons[part] = [*_numbers(given["buttons"][:8]).tolist(), *[0.0] * 8]
-    wrist = None if given["grip"] is None else _pose(given["grip"]) @ T_GRIP_PALM[part]
+    wrist = None if given["grip"] is None else pose_in_world(given["grip"]) @ T_GRIP_PALM[part]
     return HandSample(wrist, grip_keypoints(part, np.nan_to_num(buttons[part][TRIGGER])))
 
 
@@ -105,7 +105,7 @@ def _numbers(values: Any) -> Array:
     return np.array([math.nan if x is None else x for x in values], float)
 
 
-def _pose(values: Any) -> Pose:
-    """In the world."""
+def pose_in_world(values: Any) -> Pose:
+    """Return a pose that the page sent, from the world's axes. Its own axes are still WebXR's."""
     x, y, z, i, j, k, w = _numbers(values).tolist()
     return T_WORLD_XR @ Pose((x, y, z), (w, i, j, k))

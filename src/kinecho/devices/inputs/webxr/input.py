@@ -7,12 +7,12 @@ import re
 import socket
 import ssl
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.resources import files
-from typing import Any
+from typing import Any, ClassVar
 
 from websockets.asyncio.server import Server, ServerConnection, broadcast
 from websockets.exceptions import ConnectionClosed
@@ -34,12 +34,12 @@ from kinecho.human.samples import Action, Event, StampedSample
 PORT = 8443
 TAKEN = 4001
 """The code with which a second operator's socket is closed."""
-_FILES = {"": "index.html", **{name: name for name in ("page.js", "link.js", "inputs.js", "view.js")}}
+_SCRIPTS = ("page.js", "link.js", "inputs.js", "view.js", "phone.js")
 _SOCKET_PATH = re.compile(r"(?P<kind>link|video)/(?P<seat>\w{16,64})")
 _RELEASE = '{"release":true}'
 """The page sends it once, so no limit may drop it."""
 _STATUS_PERIOD_S = 0.05
-_LEAST_PINGS = 4
+LEAST_PINGS = 4
 _MAX_RECEIPT_BYTES = 16
 
 
@@ -50,7 +50,7 @@ class _Options(Document):
 
 
 @dataclass(eq=False)
-class _Browser:
+class Browser:
     """One browser's socket for poses."""
 
     connection: ServerConnection
@@ -74,6 +74,10 @@ class HeadsetInput(Input):
     spec = codec.SPEC
     OPTIONS = dict.fromkeys(_Options.model_fields)
     NEEDS_PAIRING = True
+    PAGE: ClassVar[str] = "index.html"
+    STEPS: ClassVar[Mapping[int, str]] = pairing.STEPS
+    WHERE: ClassVar[str] = "In the headset"
+    """Where the page is to be opened."""
 
     def __init__(self, address: str, context: InputContext | None = None) -> None:
         super().__init__(address, context)
@@ -85,8 +89,8 @@ class HeadsetInput(Input):
         """Where the page is, once connected."""
         self._step = pairing.WAITING
         self._seat = ""
-        self._browsers: list[_Browser] = []
-        self._operator: _Browser | None = None
+        self._browsers: list[Browser] = []
+        self._operator: Browser | None = None
         self._stop_asked_ns = 0
         self._offered_ns = 0
         self._status_due_s = 0.0
@@ -98,7 +102,7 @@ class HeadsetInput(Input):
 
     @property
     def status(self) -> str:
-        return "" if self._operator else pairing.STEPS[self._step].format(url=self.url)
+        return "" if self._operator else self.STEPS[self._step].format(url=self.url)
 
     def connect(self) -> None:
         cure = "Name one of this computer's own, or 0.0.0.0 for all."
@@ -138,21 +142,22 @@ class HeadsetInput(Input):
         url_host = f"[{name}]" if ipaddress.ip_address(name).version == 6 else name
         if bound == web.LOOPBACK:
             self.url = f"http://{url_host}:{self._port}{self._prefix}/"
-            self.invitation = f"In the headset, open {self.url}"
+            self.invitation = f"{self.WHERE}, open {self.url}"
             return None
         if self._settings.usb:
             raise InputError(self.address, "a headset on USB comes in on loopback", "Write webxr://?usb")
         tls = pairing.certified(name)
         tls.sni_callback = lambda *_: self._reach(pairing.CERTIFICATE)
         self.url = f"https://{url_host}:{self._port}{self._prefix}/"
-        self.invitation = f"{pairing.qr_code(self.url)}In the headset, open {self.url}"
+        self.invitation = f"{pairing.qr_code(self.url)}{self.WHERE}, open {self.url}"
         return tls
 
     async def _start(self, listener: socket.socket, tls: ssl.SSLContext | None) -> Server:
         self._new_messages = asyncio.Event()
         self._new_pictures = asyncio.Event()
         self._loop = asyncio.get_running_loop()
-        router = web.Router(self._prefix, _page, self._handler, on_refusal=self._refused, is_reserved=self._is_seated)
+        page = partial(_page, self.PAGE)
+        router = web.Router(self._prefix, page, self._handler, on_refusal=self._refused, is_reserved=self._is_seated)
         return await router.serve(listener.dup(), 16 * codec.MAX_BYTES, ssl=tls, ping_interval=2.0, ping_timeout=5.0)
 
     async def _await_messages(self) -> None:
@@ -193,7 +198,7 @@ class HeadsetInput(Input):
                 self.drops.add(OVERSIZED)
 
     async def _serve_poses(self, connection: ServerConnection, seat: str) -> None:
-        browser = _Browser(connection, seat)
+        browser = Browser(connection, seat)
         self._browsers.append(browser)
         self._step = pairing.SESSION
         try:
@@ -214,7 +219,7 @@ class HeadsetInput(Input):
         is_stopped = self.feedback is not None and bool(self.feedback.stop)
         return self._seat in ("", seat) or (self._operator is None and is_stopped)
 
-    def _receive(self, browser: _Browser, text: str | bytes) -> None:
+    def _receive(self, browser: Browser, text: str | bytes) -> None:
         now_ns = time.monotonic_ns()
         if text != _RELEASE and not self.drops.admit(len(text), codec.MAX_BYTES, now_ns):
             return
@@ -223,9 +228,12 @@ class HeadsetInput(Input):
         except (ValueError, TypeError, LookupError, RecursionError):
             self.drops.add(MALFORMED)
             if browser is self._operator:
-                self._deliver(truncated(self.spec, now_ns))
+                self._reject(now_ns)
 
-    def _take_message(self, browser: _Browser, message: Any, now_ns: int) -> None:
+    def _reject(self, now_ns: int) -> None:
+        self._deliver(truncated(self.spec, now_ns))
+
+    def _take_message(self, browser: Browser, message: Any, now_ns: int) -> None:
         if not isinstance(message, dict):
             raise MalformedError("it is no object")
         if "pong" in message:
@@ -236,7 +244,7 @@ class HeadsetInput(Input):
             browser.pongs += 1
             browser.echo = nanoseconds(message["t"], 1e6) / 1e6
         elif "failed" in message:
-            self._step = pairing.REFUSED if message["failed"] == "session" else pairing.BROWSER
+            self._step = pairing.FAILURES.get(message["failed"], pairing.BROWSER)
         elif "release" in message:
             browser.controls = Controls()
             if browser is self._operator:
@@ -244,10 +252,10 @@ class HeadsetInput(Input):
         else:
             self._take_frame(browser, message, now_ns)
 
-    def _take_frame(self, browser: _Browser, frame: dict[str, Any], now_ns: int) -> None:
+    def _take_frame(self, browser: Browser, frame: dict[str, Any], now_ns: int) -> None:
         held_controllers = browser.decoder.buttons.keys()
         samples = browser.decoder.feed(frame, now_ns, browser.round_trip_ns // 2)
-        if browser.pongs < _LEAST_PINGS:
+        if browser.pongs < LEAST_PINGS:
             return
         if self._operator is not browser:
             self._give_seat(browser)
@@ -261,7 +269,7 @@ class HeadsetInput(Input):
             self._stop_asked_ns = now_ns
         self._deliver(samples, events)
 
-    def _give_seat(self, browser: _Browser) -> None:
+    def _give_seat(self, browser: Browser) -> None:
         if self._operator is not None:  # The same browser, whose last socket has not yet been found dead.
             self._operator.connection.transport.abort()
             self._deliver(events=[Event(Action.LINK_LOST)])
@@ -271,7 +279,7 @@ class HeadsetInput(Input):
     def _send_status(self) -> None:
         now_ns = time.monotonic_ns()
         video_age_ns = self._pacer.age_ns
-        status = display.describe(self.feedback, now_ns, self._stop_asked_ns) | {
+        status = self._describe(now_ns) | {
             "ping": now_ns // 1000,
             "video_ms": None if video_age_ns is None else video_age_ns // 10**6,
             "eyes": len(self._eyes),
@@ -281,6 +289,9 @@ class HeadsetInput(Input):
             if not browser.connection.transport.get_write_buffer_size():
                 own = {"echo": browser.echo, "seated": browser is self._operator}
                 broadcast([browser.connection], json.dumps(status | own))
+
+    def _describe(self, now_ns: int) -> dict[str, Any]:
+        return display.describe(self.feedback, now_ns, self._stop_asked_ns)
 
     def _field_of_view_rad(self) -> object:
         frame = self.feedback.frames.get(self._eyes[0]) if self.feedback and self._eyes else None
@@ -336,10 +347,10 @@ def _eyes(context: InputContext) -> Sequence[str]:
     return context.view
 
 
-def _page(connection: ServerConnection, request: Request, path: str) -> Response | None:
-    name = _FILES.get(path)
-    if name is None:
+def _page(index: str, connection: ServerConnection, request: Request, path: str) -> Response | None:
+    if path and path not in _SCRIPTS:
         return None
+    name = path or index
     return web.file_response(web.content_type(name), (files(__package__) / "page" / name).read_bytes())
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from kinecho.base.errors import InputError
 from kinecho.base.home import home_folder
 
-WAITING, CERTIFICATE, TOKEN, BROWSER, SESSION, REFUSED = range(6)
+WAITING, CERTIFICATE, TOKEN, BROWSER, SESSION, REFUSED, HANDHELD = range(7)
 STEPS = {
     WAITING: "Pairing, step 1 of 5: no headset has reached this computer. Open {url} in its browser.",
     CERTIFICATE: "Pairing, step 2 of 5: the headset has not accepted the certificate. Choose Advanced, and proceed.",
@@ -24,7 +24,13 @@ STEPS = {
     BROWSER: "Pairing, step 4 of 5: that browser has no WebXR. Use the headset's own, with WebXR switched on.",
     SESSION: "Pairing, step 5 of 5: the page is open. Press Enter VR.",
     REFUSED: "Pairing, step 5 of 5: the headset refused to start a session. Allow it, and press Enter VR again.",
+    HANDHELD: "Pairing, step 5 of 5: that is a phone, and no headset. Start again with phone:// in place of webxr://",
 }
+PHONE_STEPS = {step: text.replace("headset", "phone").replace("Enter VR", "Start") for step, text in STEPS.items()} | {
+    BROWSER: "Pairing, step 4 of 5: that browser has no WebXR for AR. Use Chrome on Android, or else try page://"
+}
+FAILURES = {"session": REFUSED, "handheld": HANDHELD}
+"""What the page may say has gone wrong."""
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _TOKEN_LENGTH = 12
 """About 59 bits, and little to mistype in a headset."""

@@ -7,7 +7,7 @@ let pulsedAt = 0;
 const short = (value) => Math.round(value * 1e6) / 1e6;
 
 // A position that the headset only guesses is no position.
-function flat(pose) {
+export function flat(pose) {
   if (!pose || pose.emulatedPosition) return null;
   const { position: p, orientation: q } = pose.transform;
   return [p.x, p.y, p.z, q.x, q.y, q.z, q.w].map(short);

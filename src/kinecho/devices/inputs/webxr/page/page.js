@@ -24,6 +24,11 @@ async function enter() {
     failure = `The headset refused to start a session: ${error.message}`;
     return send({ failed: "session" });
   }
+  if (session.interactionMode === "screen-space") {
+    await session.end();
+    [session, failure] = [null, "This is a phone. Start kinecho with phone:// in place of webxr://, and reload this page."];
+    return send({ failed: "handheld" });
+  }
   const view = new View(), space = await session.requestReferenceSpace("local-floor");
   session.updateRenderState({ baseLayer: new XRWebGLLayer(session, view.gl, { antialias: false, depth: false }) });
   space.addEventListener("reset", release);

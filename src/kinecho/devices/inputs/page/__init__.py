@@ -1,0 +1,1 @@
+"""The operator's page as an input: mouse, touch, keys and a gamepad."""

@@ -1,0 +1,1 @@
+"""A 3Dconnexion SpaceMouse."""
