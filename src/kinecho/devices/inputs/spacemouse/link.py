@@ -13,6 +13,8 @@ from kinecho.spatial import rotations as rot
 DEAD_ZONE = 0.08
 _CHORD_NS = 120_000_000
 """A button acts only after this long, since the other may be about to join it."""
+_NEXT_REPORT_NS = 40_000_000
+"""If no report follows a garbled one within this time, the cap is at rest."""
 
 
 class SpaceMouseLink:
@@ -35,7 +37,7 @@ class SpaceMouseLink:
         self._state = codec.State()
         self._pressed_ns = 0
         self._is_chord = False
-        self._is_garbled = False
+        self._unknown_until_ns = 0
 
     def feed(self, report: bytes, now_ns: int) -> None:
         """Take one report."""
@@ -45,7 +47,7 @@ class SpaceMouseLink:
             is_of_cap = state.update(report) if self._drops.admit(len(report), codec.MAX_BYTES, now_ns) else False
         except MalformedError:
             self._drops.add(MALFORMED)
-            self._is_garbled = True
+            self._unknown_until_ns = now_ns + _NEXT_REPORT_NS
             self.steering.reject(Flag.TRUNCATED, now_ns)
             return
         if not was_pressed:
@@ -55,12 +57,11 @@ class SpaceMouseLink:
             self._is_chord = True
             self.steering.choose_other()
         if is_of_cap:
-            self._is_garbled = False
             self.steering.command(self._command(now_ns), now_ns, now_ns)
 
     def take(self, now_ns: int) -> Reading:
         """Return all that there is for the tick. A centred cap is silent, so its last report stands."""
-        if not (self.is_off_centre or self._is_garbled):
+        if not self.is_off_centre and now_ns >= self._unknown_until_ns:
             self.steering.command(self._command(now_ns), now_ns, now_ns)
         return Reading(stamped=self.steering.take(now_ns))
 

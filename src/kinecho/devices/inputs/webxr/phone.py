@@ -7,7 +7,7 @@ from typing import Any
 from kinecho.control.reasons import Reason
 from kinecho.devices.inputs.input import InputContext, Reading
 from kinecho.devices.inputs.steering.steering import steering_spec
-from kinecho.devices.inputs.webxr import display, pairing
+from kinecho.devices.inputs.webxr import pairing
 from kinecho.devices.inputs.webxr.input import LEAST_PINGS, Browser, HeadsetInput
 from kinecho.devices.inputs.webxr.phone_link import TIMING, PhoneLink
 from kinecho.human.samples import Action, Event, Flag
@@ -60,7 +60,10 @@ class PhoneInput(HeadsetInput):
 
     def _describe(self, now_ns: int) -> dict[str, Any]:
         steering = self._link.steering
-        return display.describe(self.feedback, now_ns, self._stop_asked_ns, _HINTS) | {
+        status = super()._describe(now_ns)
+        causes = {limb.side: limb.cause for limb in self.feedback.record.limbs} if self.feedback else {}
+        return status | {
+            "parts": [part | {"why": _HINTS.get(causes[part["name"]], part["why"])} for part in status["parts"]],
             "side": steering.side,
             "armed": steering.is_armed,
             "grip": round(steering.hand.grip, 3) if len(steering.hand.tool.fingers) else None,
