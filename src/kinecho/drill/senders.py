@@ -72,7 +72,7 @@ class Sender(ABC):
         reading = self.take(now_ns)
         return list(reading.stamped), [event for event in reading.events if isinstance(event, Event)]
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027
         """There is nothing to release."""
 
     @property

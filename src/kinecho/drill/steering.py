@@ -88,8 +88,9 @@ def poor_link(subject: Subject) -> Figures:
     late_ns = round(1e9 * max(0.5, 2.0 * subject.max_age_s))
     trial.sender.wire = lambda sent_ns, message: [(sent_ns + late_ns, message)]
     trial.run(late_ns / 1e9 + subject.safety.recovery_s + 0.1)
+    yield none(f"Ticks that follow a {late_ns / _MS:.0f} ms backlog", 10 - holds(trial.records[-10:]))
     trial.tick(Action.CLUTCH)
-    yield at_most(f"Motion on a {late_ns / _MS:.0f} ms backlog, after a press", trial.target_moved_mm(0.5), 0.1, "mm")
+    yield at_most("Motion on it, after a press", trial.target_moved_mm(0.5), 0.1, "mm")
     if trial.sender.clock:  # Only a clock shows that messages which keep coming are old.
         trial.sender.swaying = False
         trial.run(late_ns / 1e9 + subject.safety.recovery_s + 0.1)
