@@ -23,6 +23,7 @@ _HOLDING = 4
 def build_tool(rig: Rig, side: Side) -> Tool:
     """Measure one side's arm, and try out its fingers."""
     fingers, grips = _grips(rig, side)
+    layout = rig.task_layout
     has_arm = side in rig.tips
     return Tool(
         model=rig.assembly.model,
@@ -30,7 +31,8 @@ def build_tool(rig: Rig, side: Side) -> Tool:
         tip=rig.tips[side].link if has_arm else None,
         p_tip_grasp=_grasp_point(rig, side, fingers, grips[_HOLDING]) if has_arm else rot.ZERO,
         reach_m=_reach_m(rig, side) if has_arm else 0.0,
-        table_m=rig.task_layout.table_xyz[2] if rig.task_layout else 0.0,
+        table_m=layout.table_xyz[2] if layout else 0.0,
+        goal=layout.goal.xyz if layout and layout.goal else None,
         fingers=fingers,
         grips=grips,
     )

@@ -102,7 +102,7 @@ class PageLink:
         steering.command(Command() if must_pause else message.command, captured_ns, now_ns)
 
     def _aim(self, tool: Tool) -> dict[str, Any] | None:
-        """Return where the fingers would close, the height of the table, and the nearest object that is known."""
+        """Return where the fingers would close, the height of the table, the goal, and the nearest known object."""
         record = self.steering.record
         if record is None or tool.tip is None:
             return None
@@ -111,4 +111,5 @@ class PageLink:
             return None
         places = {name: pose.xyz for name, pose in record.measured.objects.items() if math.isfinite(sum(pose.xyz))}
         nearest = min(places, key=lambda name: math.dist(places[name], point), default=None)
-        return {"point": point, "table_m": tool.table_m, "object": nearest and {"name": nearest, "at": places[nearest]}}
+        found = None if nearest is None else {"name": nearest, "at": places[nearest]}
+        return {"point": point, "table_m": tool.table_m, "goal": tool.goal, "object": found}

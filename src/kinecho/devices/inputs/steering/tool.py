@@ -24,6 +24,8 @@ class Tool:
     reach_m: float
     table_m: float
     """The height of the table, or of the floor if there is none."""
+    goal: Vec3 | None
+    """Where the task wants its object, if it says."""
     fingers: Indices
     grips: Array
     """The finger joints at evenly spaced grips, from open to closed, a row each."""

@@ -1,0 +1,64 @@
+// What shows depth over the 3D view: a ring where the fingers close, a line from it down to the table, and the spots
+// of the nearest object and of the goal. The hand is straight over either when the line's foot is on its spot.
+
+const OVER_M = 0.008, FOOT_M = 0.02;
+const SVG = "http://www.w3.org/2000/svg";
+
+export class Aim {
+  #view;
+  #svg = document.createElementNS(SVG, "svg");
+  #paths = {};
+
+  constructor(pad, view) {
+    this.#view = view;
+    for (const name of ["goal", "spot", "foot", "plumb", "pull", "ring"]) {
+      this.#paths[name] = this.#svg.appendChild(document.createElementNS(SVG, "path"));
+      this.#paths[name].classList.add(name);
+    }
+    this.#svg.id = "aim";
+    pad.append(this.#svg);
+  }
+
+  // `pending` is how far a drag has yet to take the hand.
+  show(state, pending) {
+    this.#svg.style.display = state?.aim ? "" : "none";
+    if (!state?.aim) return;
+    const { point, table_m, goal, object } = state.aim;
+    const onTable = ([x, y]) => [x, y, table_m];
+    const [x, y] = this.#view.project(point);
+    const shapes = {
+      ring: `M${x - 9} ${y}a9 9 0 1 0 18 0a9 9 0 1 0 -18 0`,
+      plumb: this.#line([point, onTable(point)]),
+      foot: this.#cross(onTable(point)),
+      goal: goal ? this.#circle(onTable(goal)) : "",
+      spot: object ? this.#circle(onTable(object.at)) : "",
+      pull: this.#line([point, point.map((value, axis) => value + pending[axis])]),
+    };
+    for (const [name, shape] of Object.entries(shapes)) this.#paths[name].setAttribute("d", shape);
+    this.#svg.classList.toggle("over", isOver(state.aim));
+  }
+
+  #line(points) {
+    return `M${points.map((point) => this.#view.project(point).map((px) => px.toFixed(1)).join(" ")).join("L")}`;
+  }
+
+  #cross([x, y, z]) {
+    return this.#line([[x - FOOT_M, y, z], [x + FOOT_M, y, z]]) + this.#line([[x, y - FOOT_M, z], [x, y + FOOT_M, z]]);
+  }
+
+  #circle([x, y, z]) {
+    const angles = Array.from({ length: 25 }, (_, step) => (step * Math.PI) / 12);
+    return this.#line(angles.map((angle) => [x + FOOT_M * Math.cos(angle), y + FOOT_M * Math.sin(angle), z]));
+  }
+}
+
+const beside_m = ({ point, object }) => Math.hypot(point[0] - object.at[0], point[1] - object.at[1]);
+const isOver = (aim) => Boolean(aim.object) && beside_m(aim) < OVER_M;
+
+// The same in words, since the 3D view may be off.
+export function describeAim(aim) {
+  const cm = (metres) => `${Math.abs(100 * metres).toFixed(1)} cm`;
+  if (!aim.object) return `${cm(aim.point[2] - aim.table_m)} over the table.`;
+  const above_m = aim.point[2] - aim.object.at[2];
+  return `${aim.object.name}: ${cm(beside_m(aim))} aside, ${cm(above_m)} ${above_m < 0 ? "above" : "below"} the ring.`;
+}
