@@ -35,6 +35,7 @@ class _StoredSpec(Document):
     kind: str = "glove"
     joints: int = 0
     spiky: bool = False
+    tremor: bool = True
     origin: int = 0
     feeds: "tuple[_StoredSpec, ...]" = ()
 
@@ -70,6 +71,7 @@ def _stored(spec: InputSpec, origin: int) -> _StoredSpec:
         kind=spec.name,
         joints=spec.joints,
         spiky=spec.timing.spiky,
+        tremor=spec.tremor,
         origin=origin,
     )
 
@@ -83,6 +85,7 @@ def _spec(stored: _StoredSpec) -> InputSpec:
         fingers=stored.fingers is not None,
         joints=stored.joints,
         palm_wxyz=stored.palm_wxyz,
+        tremor=stored.tremor,
         timing=Timing(
             max_age_s=stored.max_age_s,
             delay_s=stored.delay_s,

@@ -54,6 +54,8 @@ class InputSpec:
     palm_wxyz: Quat | None = None
     """The palm in a wrist's own axes, with x out of it and z along the fingers. None if that is not known."""
     timing: Timing = Timing()
+    tremor: bool = True
+    """False if it moves only on purpose, as keys do. A verdict then takes a smaller move for work, and not idling."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.gives, Mapping):
@@ -169,6 +171,7 @@ class CombinedSpec(InputSpec):
             motion=first.motion,
             joints=first.joints,
             palm_wxyz=first.palm_wxyz,
+            tremor=any(feed.tremor for feed in feeds),
             timing=replace(first.timing, delay_s=delay_s),
             members=tuple(members),
         )

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinecho.control.input_file import INPUT_FILE
 from kinecho.control.records import TickRecord
 from kinecho.episodes.analysis.findings import Cause, Span
-from kinecho.episodes.analysis.stillness import STEP_S, Stillness
+from kinecho.episodes.analysis.stillness import STEP_S, STILL, STILL_WITHOUT_TREMOR, Stillness
 
 if TYPE_CHECKING:
     from kinecho.robots.assembly import Assembly
@@ -43,7 +44,8 @@ class Joints:
         self._unit = np.clip(self._ranges[1] - self._ranges[0], 1e-3, 1.0)
         self._finger = np.array(fingers, bool)
         self._due_s = 0.0
-        self.stillness = Stillness(len(names))
+        has_tremor = json.loads(files.get(INPUT_FILE, "{}")).get("tremor", True)
+        self.stillness = Stillness(len(names), STILL if has_tremor else STILL_WITHOUT_TREMOR)
         self._frozen = np.zeros(len(names))
         """Where each joint was when it last moved."""
         self._answered = np.zeros(len(names), bool)

@@ -11,6 +11,8 @@ STEP_S = 0.1
 """Motion is looked at this often. Nothing here is quicker."""
 STILL = 0.05
 """About 2 cm at an arm's length: more than a held hand's tremor and drift, and less than any purposeful move."""
+STILL_WITHOUT_TREMOR = 0.01
+"""About 4 mm, or one tap of a key. Keys and sticks neither tremble nor drift, and line up in steps this small."""
 IDLE_S = 2.5
 """People hesitate for a second or two, to look or to let a grasp settle. A longer wait is one that a policy learns."""
 USED = 0.1
@@ -20,7 +22,8 @@ USED = 0.1
 class Stillness:
     """Watches a vector of values. NaN stands for a value that is not known, which never counts as motion."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, still: float = STILL) -> None:
+        self._still = still
         self._low = np.full(count, np.nan)
         self._high = np.full(count, np.nan)
         self.found: list[Span] = []
@@ -38,10 +41,10 @@ class Stillness:
         while len(recent) > 1 and at_s - recent[1][0] >= IDLE_S - 1e-6:
             recent.popleft()
         from_s, oldest = recent[0]
-        if at_s - from_s < IDLE_S - 1e-6 or (np.abs(values - oldest) > STILL).any():
+        if at_s - from_s < IDLE_S - 1e-6 or (np.abs(values - oldest) > self._still).any():
             return
         rows = np.array([row for _, row in recent])
-        if not (np.fmax.reduce(rows) - np.fmin.reduce(rows) > STILL).any():
+        if not (np.fmax.reduce(rows) - np.fmin.reduce(rows) > self._still).any():
             if self.found and self.found[-1].until_s >= from_s:
                 self.found[-1].until_s = at_s
             elif len(self.found) < MAX_SPANS:

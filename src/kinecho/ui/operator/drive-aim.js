@@ -2,11 +2,13 @@
 // of the nearest object and of the goal. The hand is straight over either when the line's foot is on its spot.
 
 const OVER_M = 0.008, FOOT_M = 0.02;
+const PLAN_M = 0.1; // From the middle of the plan to its edge.
 const SVG = "http://www.w3.org/2000/svg";
 
 export class Aim {
   #view;
   #svg = document.createElementNS(SVG, "svg");
+  #plan = document.createElementNS(SVG, "svg");
   #paths = {};
 
   constructor(pad, view) {
@@ -16,12 +18,16 @@ export class Aim {
       this.#paths[name].classList.add(name);
     }
     this.#svg.id = "aim";
-    pad.append(this.#svg);
+    this.#plan.id = "plan";
+    this.#plan.setAttribute("viewBox", "-1 -1 2 2");
+    this.#plan.innerHTML = `<circle class="goal" r="${FOOT_M / PLAN_M}"/><circle class="spot" r="${FOOT_M / PLAN_M}"/>
+      <path d="M-1 0H1M0 -1V1"/><text y="-0.76">from above</text>`;
+    pad.append(this.#svg, this.#plan);
   }
 
   // `pending` is how far a drag has yet to take the hand.
   show(state, pending) {
-    this.#svg.style.display = state?.aim ? "" : "none";
+    this.#svg.style.display = this.#plan.style.display = state?.aim ? "" : "none";
     if (!state?.aim) return;
     const { point, table_m, goal, object } = state.aim;
     const onTable = ([x, y]) => [x, y, table_m];
@@ -35,7 +41,21 @@ export class Aim {
       pull: this.#line([point, point.map((value, axis) => value + pending[axis])]),
     };
     for (const [name, shape] of Object.entries(shapes)) this.#paths[name].setAttribute("d", shape);
-    this.#svg.classList.toggle("over", isOver(state.aim));
+    this.#placeOnPlan(".spot", object?.at, point);
+    this.#placeOnPlan(".goal", goal, point);
+    for (const svg of [this.#svg, this.#plan]) svg.classList.toggle("over", isOver(state.aim));
+  }
+
+  // The plan is a close-up from above, around the hand, and turned as the view is. What is beyond it waits at its edge.
+  #placeOnPlan(selector, place, point) {
+    const circle = this.#plan.querySelector(selector);
+    circle.style.display = place ? "" : "none";
+    if (!place) return;
+    const [x, y] = this.#view.axes().right;
+    const [dx, dy] = [place[0] - point[0], place[1] - point[1]];
+    const scale = 1 / Math.max(PLAN_M, Math.hypot(dx, dy));
+    circle.setAttribute("cx", scale * (x * dx + y * dy));
+    circle.setAttribute("cy", scale * (y * dx - x * dy));
   }
 
   #line(points) {

@@ -4,6 +4,7 @@ from collections import Counter, deque
 
 from kinecho.control.reasons import Reason
 from kinecho.control.records import LimbRecord, TickRecord
+from kinecho.devices.inputs.combined import devices_of
 from kinecho.human.samples import MIRRORED, StampedSample, Tracked
 from kinecho.spatial.poses import Pose
 from kinecho.teleop.loop import Loop
@@ -23,6 +24,8 @@ class Log:
 
     def __init__(self, loop: Loop, mirror: bool) -> None:
         self.loop = loop
+        self.is_steered = any(device.STEERS for device in devices_of(loop.source))
+        """Whether keys or the like drive it, so that there is no hand of the operator's to draw."""
         self._mirror = mirror
         self.waiting: deque[TickRecord] = deque(maxlen=256)
         self.newest: TickRecord | None = None

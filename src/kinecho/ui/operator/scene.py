@@ -151,7 +151,7 @@ class Scene:
                 solids.draw(picture, self._data, target @ (self._pose(body) @ T_body_tip).inverse())
             elif policy_drives:
                 solids.draw(picture, self._data)
-        for side in SIDES:
+        for side in () if log.is_steered else SIDES:
             self._draw_person(picture, log, side)
         return picture
 

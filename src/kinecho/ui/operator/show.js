@@ -74,7 +74,7 @@ function showRun(status) {
   });
   list($("#cameras"), "#camera", status.cameras, (figure, name) => write($("figcaption", figure), name));
   $("#help").hidden = !status.gloves || status.shift || Boolean(status.takes.started || status.story);
-  $("#legend span").hidden = status.sockets.length > 0; // Whoever drives from the page has no hand to draw.
+  $("#legend span").hidden = status.steered; // Whoever steers has no hand to draw.
 }
 
 function showTask({ text, stages, done }) {

@@ -55,6 +55,7 @@ def run_status(rig: Rig, log: Log, record: TickRecord, tally: Tally | None, goal
         "real": bool(record.measured.devices),
         "pace": [record.pace, loop.controller.pace.wanted],
         "cards": cards,
+        "steered": log.is_steered,
         "following": following,
         "shift": loop.takes.is_shift,
         "gloves": bool(limbs) and loop.source.spec.needs_calibration and not loop.source.spec.timing.recorded,

@@ -17,6 +17,7 @@ from kinecho.spatial.rotations import Vec3
 
 LOGITECH = 0x046D
 CONNEXION = 0x256F
+UNIVERSAL_RECEIVER = 0xC652
 MODELS = {
     (LOGITECH, 0xC625): "SpacePilot",
     (LOGITECH, 0xC626): "SpaceNavigator",
@@ -32,7 +33,7 @@ MODELS = {
     (CONNEXION, 0xC635): "SpaceMouse Compact",
     (CONNEXION, 0xC638): "SpaceMouse Pro Wireless BT",
     (CONNEXION, 0xC63A): "SpaceMouse Wireless BT",
-    (CONNEXION, 0xC652): "Universal Receiver",
+    (CONNEXION, UNIVERSAL_RECEIVER): "Universal Receiver",
 }
 """By USB vendor and product."""
 MAX_BYTES = 64

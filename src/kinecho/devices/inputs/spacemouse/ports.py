@@ -38,7 +38,7 @@ class UsbPort:
             named = {path: named[path]} if path in named else {}
         if not named:
             raise InputError(place, "no SpaceMouse is plugged in there", "Plug one in, or switch it on.")
-        if len({(entry["product_id"], entry["serial_number"]) for entry in named.values()}) > 1:
+        if len(named) > 1 and {entry["product_id"] for entry in named.values()} != {codec.UNIVERSAL_RECEIVER}:
             cure = f"Name one: {', '.join(f'spacemouse://?path={each}' for each in named)}"
             raise InputError(place, "several are plugged in", cure)
         self._devices = []
@@ -46,7 +46,6 @@ class UsbPort:
             for entry in named.values():  # A receiver has an interface for each of its slots.
                 device = hid.device()
                 device.open_path(entry["path"])
-                device.set_nonblocking(True)
                 self._devices.append(device)
         except OSError:
             self.close()

@@ -21,6 +21,11 @@ _LOOSE_RAD = 0.025
 _LEAD_M = 0.02
 _LEAD_RAD = 0.12
 """How far the target may lead an arm that its speed limits hold back."""
+_MOST_M = 0.015
+_MOST_RAD = 0.1
+"""The most that is taken back at once, so that the tick never takes it for a jump."""
+_STICKS = 0.5
+"""A push stops dead if its cosine with the way that is barred is over this. A more glancing one slides along."""
 _SLOWED = {Reason.SPEED_LIMIT, Reason.ACCEL_LIMIT}
 _BARRED = {Reason.JOINT_LIMIT, Reason.COLLISION}
 
@@ -44,8 +49,10 @@ class SteeredHand:
         self._p_wrist_target = rot.ZERO
         self._wrist_from_target_wxyz = rot.NO_TURN
         """These two are what the tick's relative mapping adds to the wrist. Each engage sets them anew."""
-        self._was_shifted = False
-        self._was_turned = False
+        self._is_swinging = False
+        """Whether the arm is on its way to another posture. The target waits for it."""
+        self._last_shift = rot.ZERO
+        self._last_turn = rot.ZERO
         """What the last command that moved it did."""
 
     def observe(self, record: TickRecord) -> None:
@@ -53,23 +60,22 @@ class SteeredHand:
         limb = next((limb for limb in record.limbs if limb.side == self.side), None)
         was_following = self.is_following
         self.is_following = limb is not None and limb.mode is Mode.FOLLOWING
+        self._is_swinging = limb is not None and Reason.RECONFIGURING in limb.notes
         self.is_blocked = False
         if not self.is_following:
             self.grip = self.tool.grip_at(record.sent)
-        elif limb and limb.target and was_following:
-            self._give_way(record, limb, limb.target)
-        elif limb and limb.target:
+        elif limb and limb.target and not was_following:
             self._start_from(limb.target)
+        elif limb and limb.target and not self._is_swinging:
+            self._give_way(record, limb, limb.target)
 
     def move(self, shift: Vec3, turn_wxyz: Quat) -> None:
         """Shift the point of grasp, and turn about it, along the world's axes."""
-        if not self.is_following or (shift == rot.ZERO and turn_wxyz == rot.NO_TURN):
+        if not self.is_following or self._is_swinging or (shift == rot.ZERO and turn_wxyz == rot.NO_TURN):
             return
-        self._was_shifted = shift != rot.ZERO
-        self._was_turned = turn_wxyz != rot.NO_TURN
-        grasp = rot.add(self.tool.grasp_point(self._target), shift)
-        wxyz = rot.normalize(rot.multiply(turn_wxyz, self._target.wxyz))
-        self._target = Pose(rot.subtract(grasp, rot.rotate(wxyz, self.tool.p_tip_grasp)), wxyz)
+        self._last_shift = shift
+        self._last_turn = rot.to_rotvec(turn_wxyz)
+        self._move(shift, turn_wxyz)
 
     def squeeze(self, toward: float, most: float) -> None:
         """Change the grip toward a value, by no more than `most`."""
@@ -91,30 +97,40 @@ class SteeredHand:
         self._p_wrist_target = rot.subtract(target.xyz, wrist.xyz)
         self._wrist_from_target_wxyz = rot.multiply(rot.inverse(wrist.wxyz), target.wxyz)
 
+    def _move(self, shift: Vec3, turn_wxyz: Quat) -> None:
+        grasp = rot.add(self.tool.grasp_point(self._target), shift)
+        wxyz = rot.normalize(rot.multiply(turn_wxyz, self._target.wxyz))
+        self._target = Pose(rot.subtract(grasp, rot.rotate(wxyz, self.tool.p_tip_grasp)), wxyz)
+
     def _give_way(self, record: TickRecord, limb: LimbRecord, aimed_at: Pose) -> None:
         """`aimed_at` is the tick's target, which trails ours by the filter's delay."""
-        slack_m = _TIGHT_M if self._was_shifted else _LOOSE_M
-        slack_rad = _TIGHT_RAD if self._was_turned else _LOOSE_RAD
+        is_turning = self._last_turn != rot.ZERO
+        slack_m = _TIGHT_M if self._last_shift != rot.ZERO else _LOOSE_M
+        slack_rad = _TIGHT_RAD if is_turning else _LOOSE_RAD
         if Reason.WORKSPACE_EDGE in limb.notes:
             self._pull_back(aimed_at, self._target, 0.0, math.inf)
-            self.is_blocked = True
-        if (limb.ik_error_m or 0.0) > slack_m / 2 or (limb.ik_error_rad or 0.0) > slack_rad / 2:
-            self._pull_back(self.tool.tip_pose(record.requested), aimed_at, slack_m, slack_rad)
-            self.is_blocked |= (limb.ik_error_m or 0.0) > _TIGHT_M / 2 and self._was_shifted
-            self.is_blocked |= (limb.ik_error_rad or 0.0) > _TIGHT_RAD / 2 and self._was_turned
         if _BARRED.intersection(limb.notes):
-            self._pull_back(self.tool.tip_pose(record.sent), aimed_at, 0.0, 0.0)
-            self.is_blocked = True
-        elif _SLOWED.intersection(limb.notes):
+            self._pull_back(self.tool.tip_pose(record.sent), aimed_at, 0.0, 0.0 if is_turning else slack_rad)
+        elif is_turning or (limb.ik_error_m or 0.0) > slack_m / 2 or (limb.ik_error_rad or 0.0) > slack_rad / 2:
+            # An arm with few joints reports no error for a turn that it cannot make, so any turn is looked at.
+            self._pull_back(self.tool.tip_pose(record.requested), aimed_at, slack_m, slack_rad)
+        if _SLOWED.intersection(limb.notes):
+            was_blocked = self.is_blocked
             self._pull_back(self.tool.tip_pose(record.sent), self._target, _LEAD_M, _LEAD_RAD)
+            self.is_blocked = was_blocked
 
     def _pull_back(self, reached: Pose, missed: Pose, slack_m: float, slack_rad: float) -> None:
         """Take back the part of the target that lies beyond `reached`, in the direction of `missed`."""
-        target = self._target
-        shift = _excess(rot.subtract(target.xyz, reached.xyz), rot.subtract(missed.xyz, reached.xyz), slack_m)
-        turn = _excess(_turn(reached, target), _turn(reached, missed), slack_rad)
-        wxyz = rot.multiply(rot.inverse(rot.from_rotvec(turn)), target.wxyz)
-        self._target = Pose(rot.subtract(target.xyz, shift), wxyz)
+        turn = _excess(_turn(reached, self._target), _turn(reached, missed), self._last_turn, slack_rad, _MOST_RAD)
+        back_wxyz = rot.inverse(rot.from_rotvec(turn))
+        if _dot(turn, self._last_turn) > 0.0 and math.hypot(*turn) < _MOST_RAD / 2:  # It undoes the operator's turn.
+            self._move(rot.ZERO, back_wxyz)
+        else:
+            self._target = Pose(self._target.xyz, rot.multiply(back_wxyz, self._target.wxyz))
+        lead = rot.subtract(self._target.xyz, reached.xyz)
+        shift = _excess(lead, rot.subtract(missed.xyz, reached.xyz), self._last_shift, slack_m, _MOST_M)
+        self._move(rot.scale(shift, -1.0), rot.NO_TURN)
+        self.is_blocked |= _dot(shift, self._last_shift) > 0.0 or _dot(turn, self._last_turn) > 0.0
 
 
 def _turn(start: Pose, end: Pose) -> Vec3:
@@ -122,10 +138,22 @@ def _turn(start: Pose, end: Pose) -> Vec3:
     return rot.to_rotvec(rot.multiply(end.wxyz, rot.inverse(start.wxyz)))
 
 
-def _excess(lead: Vec3, miss: Vec3, slack: float) -> Vec3:
-    """Return the part of `lead` that goes over `slack` along `miss`. A miss of under half the slack is none."""
-    length = math.hypot(*miss)
-    if length <= slack / 2:
+def _excess(lead: Vec3, miss: Vec3, push: Vec3, slack: float, most: float) -> Vec3:
+    """Return what to take from `lead`, so that it goes no farther than `slack` along `miss`.
+
+    A miss of under half the slack is none. It is taken back the way that `push` went, unless that only glances.
+    """
+    if math.hypot(*miss) <= slack / 2:
         return rot.ZERO
-    along = sum(a * b for a, b in zip(lead, miss, strict=True)) / length
-    return rot.scale(miss, max(along - slack, 0.0) / length)
+    barred = _unit(miss)
+    back = _unit(push) if push != rot.ZERO and _dot(_unit(push), barred) > _STICKS else barred
+    over = max(_dot(lead, barred) - slack, 0.0)
+    return rot.scale(back, min(over / _dot(back, barred), most))
+
+
+def _unit(vector: Vec3) -> Vec3:
+    return rot.scale(vector, 1.0 / math.hypot(*vector))
+
+
+def _dot(a: Vec3, b: Vec3) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]

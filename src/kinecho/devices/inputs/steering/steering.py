@@ -53,9 +53,9 @@ class Command:
         return self.grip is None and not self.moves_arm
 
 
-def steering_spec(name: str, sides: Collection[Side], timing: Timing = TIMING) -> InputSpec:
+def steering_spec(name: str, sides: Collection[Side], timing: Timing = TIMING, *, tremor: bool = False) -> InputSpec:
     """Return the spec of an input that steers these sides."""
-    return InputSpec(dict.fromkeys(sides, HandSample), name=name, timing=timing)
+    return InputSpec(dict.fromkeys(sides, HandSample), name=name, timing=timing, tremor=tremor)
 
 
 def dead_zoned(values: Vec3, dead_zone: float) -> Vec3:

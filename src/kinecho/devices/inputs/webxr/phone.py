@@ -27,7 +27,7 @@ class PhoneInput(HeadsetInput):
     def __init__(self, address: str, context: InputContext | None = None) -> None:
         super().__init__(address, context and replace(context, view=()))
         tools = self.tools()
-        self.spec = steering_spec("phone", tools, TIMING)
+        self.spec = steering_spec("phone", tools, TIMING, tremor=True)
         self._link = PhoneLink(tools, self.context.max_age_s or TIMING.max_age_s)
 
     def read(self) -> Reading:
