@@ -24,7 +24,7 @@ _LEAD_RAD = 0.12
 _MOST_M = 0.015
 _MOST_RAD = 0.1
 """The most that is taken back at once, so that the tick never takes it for a jump."""
-_STICKS = 0.5
+_STICKS = 0.25
 """A push stops dead if its cosine with the way that is barred is over this. A more glancing one slides along."""
 _SLOWED = {Reason.SPEED_LIMIT, Reason.ACCEL_LIMIT}
 _BARRED = {Reason.JOINT_LIMIT, Reason.COLLISION}
