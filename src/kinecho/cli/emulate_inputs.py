@@ -52,7 +52,7 @@ def rokoko(
     Parameters
     ----------
     act
-        What the wearer does once a client subscribes. `calibrate` goes through the calibration once, then sways.
+        What the wearer does. `calibrate` goes through each calibration that kinecho starts, and sways otherwise.
         `sway` presses no button. `takes` engages, and makes one take after another.
     port
         The motion port (RGMP). 0 takes any free one.

@@ -22,7 +22,7 @@ from kinecho.teleop.real import check_can_be_real
 from kinecho.teleop.session import Session
 from kinecho.ui.terminal.attending import Controls, attend, await_operator, open_page
 
-_KEY_HELP = "Keys: g go, Space freeze or take over, s success, f failure, x scene put back, Esc stop, r reset, q quit."
+_KEY_HELP = "Keys: g go, Space pause or take over, s success, f failure, x scene put back, Esc stop, r reset, q quit."
 _LONGEST_TRIAL_S = 3600.0
 
 
