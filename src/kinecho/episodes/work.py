@@ -21,15 +21,17 @@ from kinecho.control.input_spec import InputSpec
 from kinecho.control.reasons import Reason
 from kinecho.episodes import schema
 from kinecho.episodes.labels import Labels, labels_of
+from kinecho.episodes.provenance import PROVENANCE_FILE
 from kinecho.episodes.reader import Entry, Episode
 from kinecho.human.calibration import gravity
 from kinecho.human.calibration.stored import Calibration
 from kinecho.human.hand.glove import T_HUB_PALM, glove_keypoints
-from kinecho.human.samples import SIDES, Action, Side
+from kinecho.human.samples import SIDES, Action, HandSample, Side
 from kinecho.human.work.motion import BRIEF_GAP_S, HandMotion, Keypoints, in_palm, palm_rotations, poses_of
 from kinecho.human.work.ranges import Range
 from kinecho.human.work.recording import Picture, WorkRecording
 from kinecho.spatial.poses import Pose
+from kinecho.spatial.rotations import NO_TURN
 
 _DAMAGED = "The episode is damaged; use a copy."
 _USABLE = frozenset({Reason.NONE.value, Reason.STALE.value, Reason.JUMP.value})
@@ -37,6 +39,8 @@ _USABLE = frozenset({Reason.NONE.value, Reason.STALE.value, Reason.JUMP.value})
 _BLOCK = 2048
 """Samples are turned into arrays this many at a time."""
 _SAME_POINT_M = 1e-3
+_PLANNED = InputSpec(dict.fromkeys(SIDES, HandSample), palm_wxyz=NO_TURN)
+"""The person in a planned episode: one sample a tick, in the rig's world, stamped with its source's time."""
 
 
 def read_episode_work(path: Path) -> WorkRecording:
@@ -91,6 +95,8 @@ def _feeds(episode: Episode) -> "dict[tuple[str, int], _Feed]":
         calibration = validate(Calibration, json.loads(episode.files["calibration.json"]), episode.path, _DAMAGED)
     except (KeyError, json.JSONDecodeError, UnicodeDecodeError):
         raise InputError(episode.path, "it does not say what tracked its hands", _DAMAGED) from None
+    if PROVENANCE_FILE in episode.files:
+        return {(side, 0): _Feed(side, _PLANNED, None) for side in SIDES}
     return {
         (side, number): _Feed(side, feed, calibration if feed.name == calibration.kind else None)
         for number, feed in enumerate(spec.feeds)
@@ -132,7 +138,8 @@ class _Feed:
         self._is_palm = spec.palm_wxyz is not None
 
     def add(self, sample: Any) -> None:
-        captured_ns, note = self.clock.capture_time(sample.device_ns, sample.arrived_ns)
+        device_ns = sample.arrived_ns if self.spec is _PLANNED else sample.device_ns
+        captured_ns, note = self.clock.capture_time(device_ns, sample.arrived_ns)
         captured_ns -= sample.transit_ns
         if note is Reason.OUT_OF_ORDER or (self._times_ns and captured_ns <= self._times_ns[-1]):
             return

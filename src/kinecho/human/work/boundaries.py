@@ -32,7 +32,10 @@ APPROACH_S = 2.0
 """A carry keeps at least this much of the motion before and after it."""
 _LONGEST_STILL_HOLD = rows_in(5.0)
 """A hand that stays closed in one place for longer may be resting."""
-_SHORTEST_STROKES = rows_in(3.0)
+_SHORTEST_STROKES = rows_in(1.5)
+_LONGEST_STROKES = rows_in(15.0)
+_RETURN_SHARE = 0.3
+"""The hands are back where they started once they are nearer to it than this share of their farthest."""
 LONGEST_CYCLE = rows_in(30.0)
 _PAUSE_SHARE = 0.3
 """At a pause, the hands are slower than this share of their fastest in the seconds around it."""
@@ -49,11 +52,12 @@ def find_cycles(hands: Sequence[Signals], closures: Sequence[Closure]) -> list[R
     is_bound = _covered(len(busy), closures, DWELL) | _covered(len(busy), attempts, rows_in(APPROACH_S))
     is_pause = _pauses(activity) & ~is_bound
     effort = np.where(is_bound, activity.max() + activity, activity)
+    places = np.hstack([hand.position for hand in hands])
     cycles: list[Rows] = []
     for first, last in _bouts(busy):
         inner = ends[np.searchsorted(ends, first, "right") : np.searchsorted(ends, last)].tolist()
         for piece in pairwise(_trimmed(hands, [first, *inner, last])):
-            cycles += _strokes(*piece, is_pause, effort)
+            cycles += _strokes(*piece, places, is_pause, effort)
     return cycles
 
 
@@ -77,13 +81,16 @@ def _bouts(busy: Flags) -> list[Rows]:
 def _trimmed(hands: Sequence[Signals], edges: list[int]) -> list[int]:
     """Move a bout's outer edges inward, past any fidgeting."""
 
-    def lingering(postures: Sequence[Array]) -> int:
-        away = np.any([np.linalg.norm(rows - rows[0], axis=1) > _FIDGET_M for rows in postures], axis=0)
+    def lingering(first: int, last: int, step: int) -> int:
+        away = np.zeros(last + 1 - first, np.bool_)
+        for hand in hands:
+            postures = hand.posture[first : last + 1][::step]
+            away |= np.linalg.norm(postures - postures[0], axis=1) > _FIDGET_M + 3.0 * hand.noise_m
         rows = int(np.argmax(away)) - _LEAVING
         return rows if rows > _LEAVING else 0
 
-    first = edges[0] + lingering([hand.posture[edges[0] : edges[1] + 1] for hand in hands])
-    last = edges[-1] - lingering([hand.posture[max(edges[-2], first) : edges[-1] + 1][::-1] for hand in hands])
+    first = edges[0] + lingering(edges[0], edges[1], 1)
+    last = edges[-1] - lingering(max(edges[-2], first), edges[-1], -1)
     return [first, *edges[1:-1], last]
 
 
@@ -100,17 +107,23 @@ def _between(activity: Array, released: int, grasped: int) -> int:
 
 def _pauses(activity: Array) -> Flags:
     is_slowest = activity == minimum_filter1d(activity, 2 * DWELL + 1)
-    return np.asarray(is_slowest & (activity < _PAUSE_SHARE * maximum_filter1d(activity, _SHORTEST_STROKES)))
+    return np.asarray(is_slowest & (activity < _PAUSE_SHARE * maximum_filter1d(activity, 2 * _SHORTEST_STROKES)))
 
 
-def _strokes(first: int, last: int, is_pause: Flags, effort: Array) -> Iterator[Rows]:
-    """Cut motion that carries nothing at its pauses, and any that goes on too long where it is slowest."""
+def _strokes(first: int, last: int, places: Array, is_pause: Flags, effort: Array) -> Iterator[Rows]:
+    """Cut motion where the hands pause back at their start. Failing that, cut a long one at any pause, or at all."""
     while True:
-        window = slice(first + _SHORTEST_STROKES, max(min(first + LONGEST_CYCLE, last - _SHORTEST_STROKES), 0))
-        if is_pause[window].any():
-            end = window.start + int(np.argmax(is_pause[window]))
+        rows = np.arange(first + _SHORTEST_STROKES, min(first + LONGEST_CYCLE, last - _SHORTEST_STROKES))
+        away_m = np.linalg.norm(places[first : first + LONGEST_CYCLE] - places[first], axis=1)
+        is_back = away_m < _RETURN_SHARE * np.maximum.accumulate(away_m)
+        pauses = rows[is_pause[rows]]
+        returns = pauses[is_back[pauses - first] & (pauses - first <= _LONGEST_STROKES)]
+        if len(returns):
+            end = int(returns[0])
+        elif len(pauses) and last - first > _LONGEST_STROKES:
+            end = int(pauses[0])
         elif last - first > LONGEST_CYCLE:
-            end = window.start + int(np.argmin(effort[window]))
+            end = int(rows[np.argmin(effort[rows])])
         else:
             yield first, last
             return

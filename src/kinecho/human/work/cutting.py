@@ -109,7 +109,8 @@ class _Cutter:
     def _sides(self, first: int, last: int) -> tuple[Side, ...]:
         """Return the hands that work in a stretch."""
         travel_m = {side: hand.signals.travel_m(first, last) for side, hand in self._hands.items()}
-        least_m = max(_WORKING_M, _WORKING_SHARE * max(travel_m.values()))
+        noise_m = max(hand.signals.noise_m for hand in self._hands.values())
+        least_m = max(_WORKING_M + 6.0 * noise_m, _WORKING_SHARE * max(travel_m.values()))
         return tuple(
             side
             for side, hand in self._hands.items()

@@ -53,12 +53,13 @@ def find_closures(hand: Signals) -> list[Closure]:
     if hand.aperture is None:
         return []
     rate = np.gradient(hand.aperture, STEP_S)
-    turns = _turning_points(hand.aperture, max(_LEAST_SWING_M, 6.0 * hand.aperture_noise_m))
+    swing_m = max(_LEAST_SWING_M, 5.0 * hand.aperture_noise_m)
+    turns = _turning_points(hand.aperture, swing_m)
     closures: list[Closure] = []
     carry = None  # The next one, since this goes back through time.
     for opened, shut, reopened in reversed(list(zip(turns[::2], turns[1::2], turns[2::2], strict=False))):
-        first = shut - _first_stroke(-rate[opened : shut + 1][::-1])[0]
-        start, middle = _first_stroke(rate[shut : reopened + 1])
+        first = shut - _first_stroke(-rate[opened : shut + 1][::-1], swing_m)[0]
+        start, middle = _first_stroke(rate[shut : reopened + 1], swing_m)
         last = shut + start
         slow_m_s = max(_SLOW_M_S, _SLOW_SHARE * hand.speed[first : last + 1].max())
         has_stopped = hand.speed[first] <= slow_m_s
@@ -92,9 +93,11 @@ def _turning_points(values: Array, swing: float) -> list[int]:
     return turns
 
 
-def _first_stroke(rate: Array) -> tuple[int, int]:
-    """Return where the first quick stroke of the fingers starts, and where it is fastest. Slow drift is no stroke."""
-    first, end = runs(rate >= min(0.4 * rate.max(), rate.max()))[0]
+def _first_stroke(rate: Array, swing_m: float) -> tuple[int, int]:
+    """Return where the first quick stroke of the fingers starts, and where it is fastest. Drift and noise are none."""
+    strokes = runs(rate >= min(0.25 * rate.max(), rate.max()))
+    sizes_m = np.array([STEP_S * rate[first:end].sum() for first, end in strokes])
+    first, end = strokes[int(np.argmax(sizes_m >= min(swing_m, sizes_m.max())))]
     fastest = first + int(np.argmax(rate[first:end]))
     slow = np.flatnonzero(rate[:fastest] < 0.3 * rate[fastest])
     return int(slow[-1]) if len(slow) else 0, fastest

@@ -8,6 +8,8 @@ from pydantic import Field, StrictBool, model_validator
 from kinecho.base.schema import Document
 
 Corrected = Literal["success", "failure", "aborted", "unlabelled"]
+SAID = ("keep", "outcome", "task")
+"""What a range can say."""
 
 
 class Range(Document):
@@ -27,6 +29,11 @@ class Range(Document):
             raise ValueError(f"it ends at {self.end_s:g} s, which is not after its start at {self.start_s:g} s")
         return self
 
+    @property
+    def said(self) -> dict[str, object]:
+        """Those of `SAID` that it has a value for."""
+        return {key: getattr(self, key) for key in SAID if getattr(self, key) is not None}
+
     def holds(self, t_s: float) -> bool:
         """Return whether a time is in the range."""
         return self.start_s <= t_s < self.end_s
@@ -37,19 +44,19 @@ def without(ranges: Iterable[Range], start_s: float, end_s: float, keys: Iterabl
     forgotten = dict.fromkeys(keys)
     result = []
     for old in ranges:
-        taken = {key: getattr(old, key) for key in forgotten if getattr(old, key) is not None}
+        taken = {key: value for key, value in old.said.items() if key in forgotten}
         if not taken or old.end_s <= start_s or end_s <= old.start_s:
             result.append(old)
             continue
         rest = old.model_copy(update=forgotten)
-        if (rest.keep, rest.outcome, rest.task) != (None, None, None):
+        if rest.said:
             result.append(rest)
         ends = [(old.start_s, start_s), (end_s, old.end_s)]
-        result += [Range(start_s=a, end_s=b, **taken) for a, b in ends if a < b]
+        result += [Range.model_validate({"start_s": a, "end_s": b, **taken}) for a, b in ends if a < b]
     return sorted(result, key=lambda each: each.start_s)
 
 
 def with_range(ranges: Iterable[Range], new: Range) -> list[Range]:
     """Return ranges with one more. Where they overlap, what it says replaces what they said."""
-    keys = new.model_dump(exclude_none=True, exclude={"start_s", "end_s"})
-    return sorted([*without(ranges, new.start_s, new.end_s, keys), new], key=lambda each: each.start_s)
+    rest = without(ranges, new.start_s, new.end_s, new.said)
+    return sorted([*rest, new], key=lambda each: each.start_s) if new.said else rest

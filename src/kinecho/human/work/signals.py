@@ -20,14 +20,19 @@ _LEVER_M = 0.1
 _STILL_M_S = 0.04
 _LONGEST_GUESS_S = 3.0
 """Across a longer gap, the hand is not taken to have been moving."""
-_MEDIAN_PER_SIGMA = 0.6745
+_QUICK_S = 0.2
+_NOISE_S = 0.09
+"""Smoothed noise changes by its own size in about this time."""
+_NOISE_MARGIN = 3.5
+"""A hand is still under this many times the speed of its noise."""
+_MOST_JITTER_SHARE = 0.1
+"""Of a hand's brisk speed. One that never rests has no quiet seconds, and its motion must not pass for noise."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Signals:
-    """One hand's curves, with a row every `STEP_S`. Gaps are filled in along lines, and `lost` says where."""
+    """One hand's curves, with a row every `STEP_S`. Gaps are filled in along lines."""
 
-    lost: Flags
     position: Array
     """(rows, 3) of the wrist."""
     speed: Array
@@ -39,32 +44,40 @@ class Signals:
     aperture: Array | None
     """From the thumb's tip to the nearer of the index and middle fingertips, in a hand of the usual size."""
     aperture_noise_m: float
+    noise_m: float
+    """What the smoothing leaves of the noise, in the aperture and in the whole posture."""
 
     @staticmethod
     def of(hand: HandMotion, t: Array) -> "Signals":
         """Measure a hand, which has at least one tracked sample, at times that are `STEP_S` apart."""
         rows = hand.tracked
         turns = Rotation.from_quat(hand.wrist[rows, 3:], scalar_first=True)
-        columns = [hand.wrist[rows, :3], turns.apply((0.0, 0.0, _LEVER_M)), turns.apply((0.0, 0.5 * _LEVER_M, 0.0))]
+        levers = np.c_[turns.apply((0.0, 0.0, _LEVER_M)), turns.apply((0.0, 0.5 * _LEVER_M, 0.0))]
+        parts = [hand.wrist[rows, :3], levers]
         if hand.keypoints is not None:
-            columns.append(_spans(hand.keypoints, rows))
-        measured = np.hstack(columns)
-        posture = gaussian_filter1d(resample(hand.t[rows], measured, t), _SMOOTHING_S / STEP_S, axis=0, mode="nearest")
-        velocity = np.gradient(posture, STEP_S, axis=0)
-        noise_m = _noise_m(measured, max(hand.period_s, STEP_S))
-        noise_m_s = float(np.linalg.norm(noise_m)) / (np.sqrt(2.0) * _SMOOTHING_S)
-        activity = np.linalg.norm(velocity, axis=1) / max(_STILL_M_S, 2.5 * noise_m_s)
+            parts.append(_spans(hand.keypoints, rows))
+        smoothing = _SMOOTHING_S / STEP_S
+        parts = [
+            gaussian_filter1d(resample(hand.t[rows], part, t), smoothing, axis=0, mode="nearest") for part in parts
+        ]
+        lost = ~hand.known_at(t)
+        velocities = [np.gradient(part, STEP_S, axis=0) for part in parts]
+        speeds = np.array([np.linalg.norm(velocity, axis=1) for velocity in velocities])
+        jitters_m_s = np.array([_jitter_m_s(velocity, ~lost) for velocity in velocities])
+        jitters_m_s = jitters_m_s.clip(max=_MOST_JITTER_SHARE * np.quantile(speeds.max(axis=0), 0.99))
+        activity = (speeds / np.maximum(_STILL_M_S, _NOISE_MARGIN * jitters_m_s)[:, None]).max(axis=0)
+        noises_m = jitters_m_s * _NOISE_S
         for start_s, end_s in hand.gaps().tolist():
             if end_s - start_s > _LONGEST_GUESS_S:
                 activity[np.searchsorted(t, start_s) : np.searchsorted(t, end_s)] = 0.0
         return Signals(
-            lost=~hand.known_at(t),
-            position=posture[:, :3],
-            speed=np.linalg.norm(velocity[:, :3], axis=1),
-            posture=posture,
+            position=parts[0],
+            speed=speeds[0],
+            posture=np.hstack(parts),
             activity=activity,
-            aperture=None if hand.keypoints is None else posture[:, -2],
-            aperture_noise_m=float(noise_m[-2]),
+            aperture=None if hand.keypoints is None else parts[-1][:, 0],
+            noise_m=float(np.linalg.norm(noises_m)),
+            aperture_noise_m=float(noises_m[-1] / np.sqrt(2.0)),
         )
 
     def travel_m(self, first: int, last: int) -> float:
@@ -86,9 +99,14 @@ def _spans(keypoints: Keypoints, rows: Flags) -> Array:
     return np.asarray(distances.reshape(-1, 2, 2).min(axis=2) * (_HAND_M / length_m), float)
 
 
-def _noise_m(measured: Array, period_s: float) -> Array:
-    """Return the noise that is left in each column after smoothing. Third differences hold little but the noise."""
-    if len(measured) < 4:
-        return np.zeros(measured.shape[1])
-    sigma_m = np.median(np.abs(np.diff(measured, 3, axis=0)), axis=0) / (_MEDIAN_PER_SIGMA * np.sqrt(20.0))
-    return np.asarray(sigma_m * np.sqrt(period_s / (2.0 * np.sqrt(np.pi) * _SMOOTHING_S)))
+def _jitter_m_s(velocity: Array, is_seen: Flags) -> float:
+    """Return the speed that is only noise: its quick part, in the quietest tenth of the seconds.
+
+    Trackers smooth their own noise, so the differences between successive samples would show too little of it.
+    """
+    quick = velocity - gaussian_filter1d(velocity, _QUICK_S / STEP_S, axis=0, mode="nearest")
+    rows = round(1.0 / STEP_S)
+    whole = len(quick) // rows * rows
+    powers = np.square(quick[:whole]).sum(axis=1).reshape(-1, rows).mean(axis=1)
+    powers = powers[is_seen[:whole].reshape(-1, rows).all(axis=1)]
+    return float(np.sqrt(np.quantile(powers, 0.1))) if len(powers) else 0.0
