@@ -1,4 +1,4 @@
-"""The stored labels of version 1. Under this name, they do not apply to `episode.mcap` beside them."""
+"""Stored labels. Under these names, they do not apply to the episodes beside them."""
 
 import shutil
 from pathlib import Path
@@ -18,3 +18,13 @@ def test_version_1_labels_still_belong_to_their_episode(tmp_path):
         "Søren",
         "keep",
     )
+
+
+def test_version_2_labels_still_have_their_ranges(tmp_path):
+    shutil.copy(V1 / "shift.mcap", tmp_path)
+    shutil.copy(V1.with_name("v2") / "labels.json", tmp_path / "shift.labels.json")
+    (labelled,) = kinecho.label(tmp_path)
+    assert [(x.start_s, x.end_s, x.keep, x.outcome, x.task) for x in labelled.labels.ranges] == [
+        (0.0, 0.2, False, None, None),
+        (0.2, 0.5, True, "success", "Wave"),
+    ]

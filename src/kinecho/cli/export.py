@@ -44,6 +44,7 @@ def export(
     tips: bool = False,
     relative: bool = False,
     action: Literal["joints", "tips", "relative", "relative-tips"] = "joints",
+    person: bool = False,
     overwrite: Overwrite = False,
 ) -> int:
     """Turn episodes into a training set, on an even grid of real times and with the measured delays taken out.
@@ -96,6 +97,9 @@ def export(
         Add the actions relative to their row's state, in columns of their own.
     action
         What LeRobot's column `action` holds, and so what its policies learn. The other columns stay beside it.
+    person
+        Add the person's wrist poses and keypoints. A shift, which has no robot, is cut into cycles and gives the
+        person alone.
     """
     from kinecho.base.console import plain
     from kinecho.rig.export import export
@@ -128,6 +132,7 @@ def export(
             tips=tips,
             relative=relative,
             action=action,
+            person=person,
             overwrite=overwrite,
             progress=bar.track,
         )

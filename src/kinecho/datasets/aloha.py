@@ -21,6 +21,7 @@ from kinecho.datasets.columns import (
     Columns,
 )
 from kinecho.datasets.options import ExportOptions
+from kinecho.datasets.person import PERSON_COLUMNS
 from kinecho.datasets.writer import SourceTake
 
 _NAMES = {
@@ -31,6 +32,7 @@ _NAMES = {
     ACTION_TIPS: "action_tips",
     RELATIVE_ACTION: "action_relative",
     RELATIVE_TIPS: "action_relative_tips",
+    **{name: f"observations/person/{name.rpartition('.')[2]}" for name in PERSON_COLUMNS},
 }
 _PADDING = {"kinecho/padding": True, "observations/qvel": 0.0}
 """What added rows hold, where that is not the last real row."""

@@ -15,6 +15,7 @@ from kinecho.base.arrays import Indices
 from kinecho.datasets.clips import Clip
 from kinecho.datasets.naming import Naming
 from kinecho.datasets.options import ActionChoice
+from kinecho.datasets.person import PERSON_COLUMNS
 from kinecho.datasets.rig_kinematics import RigKinematics
 from kinecho.datasets.shape import Shape
 from kinecho.datasets.tips import TipSpan, relative_tip_rows, tip_rows, tip_spans
@@ -61,6 +62,7 @@ class Columns:
     tips: bool = False
     relative: bool = False
     action: ActionChoice = "joints"
+    person: bool = False
 
     @property
     def order(self) -> Indices:
@@ -98,6 +100,8 @@ class Columns:
         if self.relative and tips:
             meaning = f"Each pose of `{key(ACTION_TIPS)}` in the frame of that of `{key(STATE_TIPS)}` in the same row"
             columns[RELATIVE_TIPS] = Column(tips, f"{meaning}: {_TIP_FORM}")
+        if self.person:
+            columns |= {name: Column(*column) for name, column in PERSON_COLUMNS.items()}
         return {key(name): column for name, column in columns.items()}
 
     def convert(self, clip: Clip, kinematics: RigKinematics | None) -> Clip:

@@ -2,27 +2,32 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from kinecho.base.errors import InputError
 from kinecho.base.extras import needing
 from kinecho.base.outputs import check_folder_writable
-from kinecho.datasets.clips import Cut, cut
+from kinecho.datasets.clips import Cut
 from kinecho.datasets.columns import Columns
 from kinecho.datasets.folder import SI_VERSION, VERSION, check_replaceable, drafting, write_manifest
 from kinecho.datasets.inputs import check_same_input
 from kinecho.datasets.options import ExportOptions
+from kinecho.datasets.person import TRACKED
 from kinecho.datasets.result import ExportResult
 from kinecho.datasets.rig_kinematics import KinematicsReader
 from kinecho.datasets.setups import TakeGroup, choose_columns, group_takes
 from kinecho.datasets.shape import Shape, check_alike, shape_of, usual_fps
-from kinecho.datasets.streams import AUTHORITIES, usable_streams
+from kinecho.datasets.shifts import ShiftClips, are_shifts, person_columns, shift_candidate, shift_timing
+from kinecho.datasets.streams import AUTHORITIES
+from kinecho.datasets.takes import Clips, TakeClips
 from kinecho.datasets.timing import Timing, check_delay_names, time_takes
-from kinecho.datasets.writer import SourceTake, Writer
-from kinecho.episodes.arrays import EpisodeArrays
+from kinecho.datasets.writer import Writer
 from kinecho.episodes.reader import Episode, find_episodes
 from kinecho.episodes.selection import Candidate, LeftOut, choose, nothing_left, read_candidate
 
@@ -63,22 +68,28 @@ def export_takes(
         check_out()
         check_folder_writable(out)
 
-    judged = (
-        read_candidate(path, skip_damaged=options.skip_damaged) for path in progress(paths, description="Judging")
-    )
-    takes, left_out = choose(judged, options.criteria)
+    is_person_alone = options.person and are_shifts(paths)
+    read = partial(read_candidate, skip_damaged=options.skip_damaged, read=shift_candidate if is_person_alone else None)
+    criteria = (
+        replace(options.criteria, outcomes=("any",)) if is_person_alone else options.criteria
+    )  # Cycles have theirs.
+    takes, left_out = choose(map(read, progress(paths, description="Judging")), criteria)
     if not takes:
         raise nothing_left(place, left_out)
     shape = _common_shape(takes, options)
     groups = group_takes([take.path for take in takes], read_kinematics)
-    columns = choose_columns(groups, shape, options)
+    columns = person_columns(shape, options) if is_person_alone else choose_columns(groups, shape, options)
     options = _with_default_codec(options, columns)
     fps = options.fps or options.format.default_fps or _default_fps(takes[0], columns)
-    timings = [time_takes(group.paths, shape, fps, options) for group in progress(groups, description="Timing")]
+    if is_person_alone:
+        timings = [shift_timing(shape, fps, options)] * len(groups)
+    else:
+        timings = [time_takes(group.paths, shape, fps, options) for group in progress(groups, description="Timing")]
+    clips: type[Clips] = ShiftClips if is_person_alone else TakeClips
 
     with _blaming(out, "the dataset cannot be written"), drafting(out, check_out) as draft:
         with closing(open_writer(draft, columns, fps, options)) as writer:
-            contents = _Contents(writer, columns, options, groups, timings, left_out)
+            contents = _Contents(writer, clips, columns, options, groups, timings, left_out)
             for take in progress(takes, description="Writing"):
                 with _blaming(take.path, f"it cannot be written to {out}"):
                     contents.add(take)
@@ -95,6 +106,7 @@ class _Contents:
     def __init__(
         self,
         writer: Writer,
+        clips: type[Clips],
         columns: Columns,
         options: ExportOptions,
         groups: list[TakeGroup],
@@ -105,6 +117,7 @@ class _Contents:
         self.episodes: list[dict[str, Any]] = []
         self._takes: list[dict[str, Any]] = []
         self._writer = writer
+        self._open = clips
         self._columns = columns
         self._shape = columns.shape
         self._options = options
@@ -114,34 +127,32 @@ class _Contents:
         self._left_out = left_out
 
     def add(self, take: Candidate) -> None:
-        from kinecho.datasets.video import Footage
-
         group_number = self._group_numbers[take.path]
+        clips = self._open(take, self._columns, self._timings[group_number], self._options)
         kinematics = self._groups[group_number].kinematics if self._columns.tips else None
-        episode = EpisodeArrays(take.path)
-        streams = usable_streams(episode, self._shape, self._options.max_gap_s)
-        made = cut(streams, self._timings[group_number], self._options)
-        if not made.clips:
-            self._left_out.append(_too_short(take, made))
+        losses = []
+        earlier = len(self.episodes)
+        has_person = False
+        for made, source in clips:
+            for clip in made.clips:
+                self._writer.add(self._columns.convert(clip, kinematics), source)
+                from_s, until_s = clip.columns["take_time_s"][[0, -1]].round(6).tolist()
+                span = {"length": len(clip), "from_s": from_s, "until_s": until_s}
+                self.episodes.append({"take": len(self._takes), **span, "scripted": take.scripted})
+                has_person = has_person or bool(np.any(clip.columns.get(TRACKED, 0)))
+            losses.append(replace(made, clips=[]))
+        if len(self.episodes) == earlier:
+            self._left_out.append(clips.why_empty())
             return
-        source = SourceTake(
-            task=take.recording.labels.task or self._options.task,
-            scripted=take.scripted,
-            is_real=episode.file.is_real,
-            footage={name: Footage(episode.pictures[name], size) for name, size in self._shape.cameras.items()},
-        )
-        for clip in made.clips:
-            self._writer.add(self._columns.convert(clip, kinematics), source)
-            from_s, until_s = clip.columns["take_time_s"][[0, -1]].round(6).tolist()
-            span = {"length": len(clip), "from_s": from_s, "until_s": until_s}
-            self.episodes.append({"take": len(self._takes), **span, "scripted": take.scripted})
-        self._takes.append(_describe_take(take, source.task, episode.file, made) | {"timing": group_number})
+        described = _describe_take(take, take.recording.labels.task or self._options.task, Episode(take.path), losses)
+        person = {"has_person": has_person} if self._options.person else {}
+        self._takes.append(described | {"timing": group_number} | person | clips.notes())
 
     def manifest(self, fps: int) -> dict[str, Any]:
         shape = self._shape
         columns = self._columns
         timings = [_describe_timing(timing, columns) for timing in self._timings]
-        is_si_joints = columns.naming.names == "kinecho" and columns.action == "joints"
+        is_si_joints = columns.naming.names == "kinecho" and columns.action == "joints" and shape.joint_names
         return {
             "version": SI_VERSION if is_si_joints else VERSION,
             "format": self._options.to,
@@ -187,17 +198,8 @@ def _default_fps(first: Candidate, columns: Columns) -> int:
     return min(fps, LEROBOT_FPS) if columns.naming.names == "lerobot" else fps
 
 
-def _too_short(take: Candidate, made: Cut) -> LeftOut:
-    if made.gaps:
-        gap = made.gaps[0]
-        cause = f"its gaps leave too little, such as that in {gap.stream} from {gap.at_s:.2f} to {gap.until_s:.2f} s"
-        return LeftOut(take.path, cause, "Record it again, or bridge them with a greater --max-gap.")
-    if made.idle_s:
-        return LeftOut(take.path, "nothing moves in it", "To export it, leave out --trim-idle.")
-    return LeftOut(take.path, "it is too short to give two rows", "Record a longer take, or check --fps and --delay.")
-
-
-def _describe_take(take: Candidate, task: str, episode: Episode, made: Cut) -> dict[str, Any]:
+def _describe_take(take: Candidate, task: str, episode: Episode, cuts: list[Cut]) -> dict[str, Any]:
+    bridged = [gap for made in cuts for gap in made.bridged]
     return {
         "file": str(take.path),
         "fingerprint": take.recording.fingerprint,
@@ -207,11 +209,11 @@ def _describe_take(take: Candidate, task: str, episode: Episode, made: Cut) -> d
         "verdict": take.verdict.text,
         **{key: episode.info.get(key, "") for key in ("started", "robot", "policy", "retargeted_from")},
         "scripted": take.scripted,
-        "gaps": [asdict(gap) for gap in made.gaps],
-        "bridged": len(made.bridged),
-        "longest_bridged_s": max((gap.until_s - gap.at_s for gap in made.bridged), default=0.0),
-        "trimmed_s": made.idle_s,
-        "split_at_s": made.split_at_s,
+        "gaps": [asdict(gap) for made in cuts for gap in made.gaps],
+        "bridged": len(bridged),
+        "longest_bridged_s": max((gap.until_s - gap.at_s for gap in bridged), default=0.0),
+        "trimmed_s": sum(made.idle_s for made in cuts),
+        "split_at_s": [at_s for made in cuts for at_s in made.split_at_s],
     }
 
 

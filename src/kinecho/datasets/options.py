@@ -39,6 +39,7 @@ class ExportOptions(Document):
     tips: StrictBool = False
     relative: StrictBool = False
     action: ActionChoice = "joints"
+    person: StrictBool = False
 
     @property
     def asks_for_tips(self) -> bool:

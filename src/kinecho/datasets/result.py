@@ -69,7 +69,7 @@ class ExportResult:
         for take in self.left_out:
             yield f"Left out {take.path}: {take.cause}. {take.cure}"
         yield from _cuts(manifest)
-        if manifest["options"]["compensate"]:
+        if manifest["options"]["compensate"] and (manifest["joint_names"] or manifest["cameras"]):
             yield from _compensation(manifest)
         yield from _provenance(manifest["takes"])
         yield from _columns(manifest)
@@ -94,6 +94,9 @@ def _cuts(manifest: dict[str, Any]) -> Iterator[str]:
     takes = manifest["takes"]
     pieces = Counter(episode["take"] for episode in manifest["episodes"])
     for number, take in enumerate(takes):
+        if "cycles" in take:
+            lost = ", ".join(f"{s:.1f} s {cause.replace('_', ' ')}" for cause, s in take["left_out_s"].items())
+            yield f"Cut {take['file']} into {_count(take['cycles'], 'cycle')}. Left out: {lost or 'nothing'}."
         gaps = [f"in {gap['stream']} from {gap['at_s']:.2f} to {gap['until_s']:.2f} s" for gap in take["gaps"]]
         if gaps:
             listed = ", ".join(gaps[:_MAX_LISTED_GAPS]) + (", ..." if len(gaps) > _MAX_LISTED_GAPS else "")
@@ -155,6 +158,12 @@ def _columns(manifest: dict[str, Any]) -> Iterator[str]:
     if manifest["tips"]:
         links = ", ".join(manifest["tips"].values())
         yield f"Added the pose of {links} in the rig's world, as metres and the first two rows of the rotation matrix."
+    if manifest["options"].get("person"):
+        alone = "" if manifest["joint_names"] else " The state is their wrists and fingertips, and the action the next."
+        yield f"The person's wrists and keypoints are in `observation.person.*`.{alone}"
+        unseen = sum(not take["has_person"] for take in manifest["takes"])
+        if unseen:
+            yield f"No person was tracked in {_count(unseen, 'take')}, as `observation.person.tracked` shows."
     action = manifest["options"]["action"]
     if action != "joints":
         meaning = manifest["columns"]["action"]["meaning"]

@@ -57,7 +57,7 @@ def choose_columns(groups: list[TakeGroup], shape: Shape, options: ExportOptions
     tips = options.asks_for_tips or options.format.names_limbs
     relative = options.asks_for_relative
     if not tips and not relative:
-        return Columns(shape=shape, naming=naming)
+        return Columns(shape=shape, naming=naming, person=options.person)
 
     first = groups[0]
     for group in groups[1:]:
@@ -69,7 +69,13 @@ def choose_columns(groups: list[TakeGroup], shape: Shape, options: ExportOptions
             first.paths[0], "its rig has no wrist, head or gripper table, so no tips", "Export its joints."
         )
     return Columns(
-        shape=shape, naming=naming, kinematics=kinematics, tips=tips, relative=relative, action=options.action
+        shape=shape,
+        naming=naming,
+        kinematics=kinematics,
+        tips=tips,
+        relative=relative,
+        action=options.action,
+        person=options.person,
     )
 
 

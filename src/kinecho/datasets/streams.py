@@ -1,5 +1,6 @@
 """The part of an episode that a dataset can use, at the times at which it really happened."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from kinecho.control.interfaces import Authority
 from kinecho.control.modes import Mode
 from kinecho.datasets.shape import Shape
 from kinecho.episodes.arrays import EpisodeArrays
+from kinecho.human.work.ranges import Range
 
 AUTHORITIES = [authority.value for authority in Authority]
 """The `authority` column holds an index into this list."""
@@ -40,11 +42,11 @@ class Streams:
     cameras: dict[str, Stream]
 
 
-def usable_streams(episode: EpisodeArrays, shape: Shape, max_gap_s: float) -> Streams:
+def usable_streams(episode: EpisodeArrays, shape: Shape, max_gap_s: float, ranges: Sequence[Range] = ()) -> Streams:
     """Return what an export reads of an episode.
 
-    A tick counts as missing if a robot's reading is older than `max_gap_s`, its time steps back, or a value is not
-    a number.
+    A tick counts as missing if a robot's reading is older than `max_gap_s`, its time steps back, a value is not
+    a number, or one of the labelled `ranges` leaves it out.
     """
     cameras = {}
     for name in shape.cameras:
@@ -59,6 +61,9 @@ def usable_streams(episode: EpisodeArrays, shape: Shape, max_gap_s: float) -> St
     for column, name in enumerate(shape.scene_joints):
         joints[:, column] = episode.scene_joints[name]
     rows = _usable_rows(episode, np.hstack([objects.reshape(len(episode), 7 * len(shape.objects)), joints]), max_gap_s)
+    for labelled in ranges:
+        if labelled.keep is False:
+            rows = rows[(episode.t[rows] < labelled.start_s) | (labelled.end_s < episode.t[rows])]
     return Streams(
         ticks=Stream(episode.t[rows], episode.period_s),
         sent=episode.sent[rows],

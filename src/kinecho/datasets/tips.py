@@ -13,7 +13,7 @@ from kinecho.base.arrays import Array
 from kinecho.datasets.naming import lerobot_names
 from kinecho.datasets.rig_kinematics import RigKinematics
 
-_POSE_AXES = ("x", "y", "z", "r11", "r12", "r13", "r21", "r22", "r23")
+POSE_AXES = ("x", "y", "z", "r11", "r12", "r13", "r21", "r22", "r23")
 _PARTS = ("left", "right", "head")
 
 
@@ -50,7 +50,7 @@ def tip_spans(kinematics: RigKinematics) -> list[TipSpan]:
 
     for part in _PARTS:
         if part in kinematics.tips:
-            add(part, SpanKind.POSE, [f"{part}.{axis}" for axis in _POSE_AXES])
+            add(part, SpanKind.POSE, [f"{part}.{axis}" for axis in POSE_AXES])
         if part in kinematics.grippers:
             add(part, SpanKind.OPENING, [f"{part}.gripper_opening"])
         if part in kinematics.fingers:
@@ -68,7 +68,7 @@ def tip_rows(kinematics: RigKinematics, q: Array) -> Array:
         match span.kind:
             case SpanKind.POSE:
                 T_world_tip = poses[:, links.index(kinematics.tips[span.part])]
-                blocks.append(_flat(T_world_tip[:, :, 3], T_world_tip[:, :, :3]))
+                blocks.append(pose_rows(T_world_tip[:, :, 3], T_world_tip[:, :, :3]))
             case SpanKind.OPENING:
                 gripper = kinematics.grippers[span.part]
                 blocks.append(gripper.opening(q[:, model.joint(gripper.joint).slot]))
@@ -86,11 +86,12 @@ def relative_tip_rows(spans: list[TipSpan], state: Array, action: Array) -> Arra
             p_world_action, R_world_action = _unflat(action[:, span.start : span.stop])
             R_state_world = R_world_state.transpose(0, 2, 1)
             p_state_action = np.einsum("nij,nj->ni", R_state_world, p_world_action - p_world_state)
-            relative[:, span.start : span.stop] = _flat(p_state_action, R_state_world @ R_world_action)
+            relative[:, span.start : span.stop] = pose_rows(p_state_action, R_state_world @ R_world_action)
     return relative
 
 
-def _flat(xyz: Array, R: Array) -> Array:
+def pose_rows(xyz: Array, R: Array) -> Array:
+    """Return positions and rotation matrices as rows of `POSE_AXES`."""
     return np.hstack([xyz, R[:, 0], R[:, 1]])
 
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import av
 import numpy as np
@@ -16,7 +16,6 @@ from kinecho.base.arrays import Indices
 from kinecho.base.errors import InputError
 from kinecho.control.cameras import Frame
 from kinecho.datasets.shape import size_text
-from kinecho.episodes.index import Pictures
 from kinecho.episodes.labels import rejection_command
 
 
@@ -37,10 +36,22 @@ _SAMPLED_SIDE = 24
 """An image's statistics come from about this many frames of a video, and this many pixels along its shorter side."""
 
 
+class StoredPictures(Protocol):
+    """One camera's pictures in one file."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def camera(self) -> str: ...
+
+    def frame(self, index: int) -> Frame: ...
+
+
 class Footage:
     """One camera of one take, decoded by FFmpeg, which refuses a damaged picture."""
 
-    def __init__(self, pictures: Pictures, size: tuple[int, int]) -> None:
+    def __init__(self, pictures: StoredPictures, size: tuple[int, int]) -> None:
         self._pictures = pictures
         self._size = size
         self._decoder: Any = av.CodecContext.create("mjpeg", "r")

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -80,10 +80,15 @@ class Candidate:
 Sorted = tuple[list[Candidate], list[LeftOut]]
 
 
-def read_candidate(path: Path, *, skip_damaged: bool = False) -> Candidate | LeftOut:
-    """Judge one file. One that cannot be read is bad input, unless the user has said to leave it out."""
+def read_candidate(
+    path: Path, *, skip_damaged: bool = False, read: Callable[[Path], Candidate] | None = None
+) -> Candidate | LeftOut:
+    """Judge one file. One that cannot be read is bad input, unless the user has said to leave it out.
+
+    `read` takes the place of the judging.
+    """
     try:
-        return _read(path)
+        return (read or _read)(path)
     except InputError as error:
         cause = error.cause if error.place == str(path) else f"{error.place}: {error.cause}"
         if is_rejected(path):
@@ -131,7 +136,8 @@ def _read(path: Path) -> Candidate:
         unfit = LeftOut(path, "it was cut short before its first tick", "Record it again.")
     elif not episode.joint_names:
         command = f"kinecho retarget {shlex.quote(str(path.parent))} --rig RIG -o OUT"
-        unfit = LeftOut(path, "it holds a person's motion, and no robot's", f"Run `{command}`, and export OUT.")
+        cure = f"Run `{command}`, and export OUT. Or export the person alone, with --person."
+        unfit = LeftOut(path, "it holds a person's motion, and no robot's", cure)
     return Candidate(recording=Recording.of(episode), judged=verdict, scripted=episode.scripted, unfit=unfit)
 
 

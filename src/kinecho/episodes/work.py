@@ -169,12 +169,15 @@ class _Feed:
         R_frame_palm = palm_rotations(points, self._side)
         is_glove = bool(np.isfinite(sensors).any())
         has_points = bool(np.isfinite(points).any())
-        shapes = in_palm(points, R_frame_palm) if has_points else glove_keypoints(self._side, sensors)
         if self.spec.palm_wxyz is not None:
             wrist = _composed(wrist, T_HUB_PALM if is_glove else Pose(wxyz=self.spec.palm_wxyz))
+            if _share_a_frame(points, wrist):  # Then the wrist's own axes give them back exactly.
+                rows = _whole(wrist)
+                R_frame_palm[rows] = Rotation.from_quat(wrist[rows, 3:], scalar_first=True).as_matrix()
         elif self._is_palm or (not self._wrists and _share_a_frame(points, wrist)):
             wrist = poses_of(points[:, 0], R_frame_palm)
             self._is_palm = True
+        shapes = in_palm(points, R_frame_palm) if has_points else glove_keypoints(self._side, sensors)
         self._has_keypoints |= self.spec.fingers and (has_points or is_glove)
         self._keypoints.frombytes(shapes.astype(np.float32).tobytes())
         self._wrists.frombytes(self._in_room(wrist).tobytes())
@@ -200,7 +203,7 @@ class _Feed:
 
 
 def _share_a_frame(keypoints: Array, wrist: Array) -> bool:
-    """Return whether keypoints follow a moving wrist about, so that they show how its palm is turned."""
+    """Return whether keypoints follow a moving wrist about, and so are in the frame of its pose."""
     apart_m = np.linalg.norm(keypoints[:, 0] - wrist[:, :3], axis=1)
     whole = np.isfinite(apart_m)
     return bool(whole.any() and apart_m[whole].max() < _SAME_POINT_M < np.abs(wrist[whole, :3]).max())

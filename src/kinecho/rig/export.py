@@ -38,6 +38,7 @@ def export(
     tips: bool = False,
     relative: bool = False,
     action: ActionChoice = "joints",
+    person: bool = False,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> ExportResult:
@@ -88,6 +89,9 @@ def export(
         Add the actions relative to their row's state, in columns of their own.
     action
         What LeRobot's column `action` holds: the absolute `joints`, the `tips`, `relative` joints or `relative-tips`.
+    person
+        Add the person's wrist poses and keypoints. If no episode has a robot, each is cut into cycles, and the dataset
+        holds the person alone.
     overwrite
         Replace any dataset at `out`, and not only an unchanged export of the same episodes.
     progress
@@ -114,6 +118,7 @@ def export(
             "tips": tips,
             "relative": relative,
             "action": action,
+            "person": person,
         }
     )
     if not isinstance(overwrite, bool):

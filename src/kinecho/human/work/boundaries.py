@@ -48,7 +48,8 @@ def find_cycles(hands: Sequence[Signals], closures: Sequence[Closure]) -> list[R
     unbroken = [each for each in closures if each.kind is Kind.CARRY or each.last - each.first < _LONGEST_STILL_HOLD]
     attempts = [closure for closure in closures if closure.kind is not Kind.HOLD]
     busy = (activity >= 1.0) | _covered(len(activity), unbroken, 0)
-    ends = np.array([_between(activity, a, b) for (_, a), (b, _) in pairwise(runs(_covered(len(busy), attempts, 0)))])
+    speed = np.where(activity < 1.0, 0.0, np.max([hand.speed for hand in hands], axis=0))
+    ends = np.array([_between(speed, a, b) for (_, a), (b, _) in pairwise(runs(_covered(len(busy), attempts, 0)))])
     is_bound = _covered(len(busy), closures, DWELL) | _covered(len(busy), attempts, rows_in(APPROACH_S))
     is_pause = _pauses(activity) & ~is_bound
     effort = np.where(is_bound, activity.max() + activity, activity)
@@ -94,15 +95,15 @@ def _trimmed(hands: Sequence[Signals], edges: list[int]) -> list[int]:
     return [first, *edges[1:-1], last]
 
 
-def _between(activity: Array, released: int, grasped: int) -> int:
-    """Return the row that parts two carries: the deepest pause between them, or else just after the release."""
-    rows = activity[released:grasped]
+def _between(speed: Array, released: int, grasped: int) -> int:
+    """Return the row that parts two carries: the wrists' deepest pause between them, or else just after the release."""
+    rows = speed[released:grasped]
     peaks = np.minimum(np.maximum.accumulate(rows), np.maximum.accumulate(rows[::-1])[::-1])
-    depth = (peaks - np.maximum(rows, 1.0))[DWELL:-DWELL]
-    if not len(depth) or depth.max() <= 0.25 * rows.max():
+    depth = peaks - rows
+    if depth.max() <= 0.25 * rows.max():
         return released + min(DWELL, len(rows) // 2)
     first, end = max(runs(depth == depth.max()), key=lambda run: run[1] - run[0])
-    return released + DWELL + (first + end) // 2
+    return released + (first + end) // 2
 
 
 def _pauses(activity: Array) -> Flags:

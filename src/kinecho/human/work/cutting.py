@@ -19,6 +19,8 @@ from kinecho.human.work.signals import STEP_S, Signals, runs
 
 LONGEST_BRIDGE_S = 0.3
 """A dropout up to this long is filled in if it would spoil a carry, unless it hides the grasp or the release."""
+_MOMENT_S = 0.06
+"""A grasp or a release has been seen if this much is known on either side of it."""
 _SHORTEST_CYCLE = rows_in(1.0)
 _WORKING_M = 0.05
 _WORKING_SHARE = 0.2
@@ -47,7 +49,9 @@ class _Hand:
         for carry in (closure for closure in self.closures if closure.kind is Kind.CARRY):
             grasp_s = float(t[carry.first])
             release_s = float(t[carry.last])
-            worth_bridging += pairwise([grasp_s - APPROACH_S, grasp_s, release_s, release_s + APPROACH_S])
+            worth_bridging.append((grasp_s - APPROACH_S, grasp_s - _MOMENT_S))
+            worth_bridging.append((grasp_s + _MOMENT_S, release_s - _MOMENT_S))
+            worth_bridging.append((release_s + _MOMENT_S, release_s + APPROACH_S))
         self.motion = replace(motion, bridged=_bridgeable(motion, worth_bridging))
         lost = ~self.motion.known_at(t)
         self.jumped = np.zeros(len(t) - 1, np.bool_)

@@ -50,7 +50,7 @@ def _strays(xyz: Array) -> Flags:
     steps_m = np.linalg.norm(np.diff(xyz, axis=0), axis=1)
     across_m = np.linalg.norm(xyz[2:] - xyz[:-2], axis=1)
     usual_m = np.maximum(np.r_[0.0, steps_m[:-2]], np.r_[steps_m[2:], 0.0]) if len(xyz) > 2 else 0.0
-    strays[1:-1] = np.minimum(steps_m[:-1], steps_m[1:]) > _NOISE_M + 2.0 * np.maximum(across_m, usual_m)
+    strays[1:-1] = np.minimum(steps_m[:-1], steps_m[1:]) > _NOISE_M + np.maximum(across_m, 2.0 * usual_m)
     return strays
 
 

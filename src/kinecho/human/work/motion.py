@@ -41,6 +41,12 @@ class HandMotion:
     """False if only the fingers were measured. The wrist then stays at the origin, palm down."""
     bridged: tuple[Stretch, ...] = ()
     """The gaps that `at` fills in although they are not brief."""
+    period_s: float = 0.0
+    """The usual time between samples. By default it is found from `t`."""
+
+    def __post_init__(self) -> None:
+        if not self.period_s and len(self.t) > 1:
+            object.__setattr__(self, "period_s", float(np.median(np.diff(self.t))))
 
     @staticmethod
     def of_keypoints(t: Array, keypoints: Array, side: Side) -> "HandMotion":
@@ -52,18 +58,13 @@ class HandMotion:
     @staticmethod
     def of_fingers(t: Array, keypoints: Keypoints) -> "HandMotion":
         """Return the motion of a hand whose place is unknown, from its keypoints in the palm's frame."""
-        is_whole = np.isfinite(keypoints).all(axis=(1, 2))
+        is_whole = np.isfinite(keypoints.sum(axis=(1, 2)))
         return HandMotion(t, np.where(is_whole[:, None], _PALM_DOWN, np.nan), keypoints, is_located=False)
 
     @cached_property
     def tracked(self) -> Flags:
         """(N,) whether each sample holds the hand."""
         return np.asarray(np.isfinite(self.wrist[:, 0]))
-
-    @cached_property
-    def period_s(self) -> float:
-        """The usual time between samples."""
-        return float(np.median(np.diff(self.t))) if len(self.t) > 1 else 0.0
 
     def gaps(self) -> Array:
         """Return (gaps, 2): the tracked times on either side of each gap that `at` does not fill in."""
@@ -104,7 +105,7 @@ class HandMotion:
             wrist[known, 3:] = resample_turns(near.t[rows], near.wrist[rows, 3:], t[known])
             if keypoints is not None and near.keypoints is not None:
                 keypoints[known] = resample(near.t[rows], near.keypoints[rows].astype(float), t[known])
-        return replace(self, t=t, wrist=wrist, keypoints=keypoints, bridged=())
+        return replace(self, t=t, wrist=wrist, keypoints=keypoints, bridged=(), period_s=0.0)
 
     def room_keypoints(self) -> Array | None:
         """Return (N, 21, 3) in the room's frame, with NaN where the hand was not tracked."""

@@ -51,6 +51,9 @@ def read_dataset(root: Path, recipe: Recipe) -> Demonstrations:
         ours = read_manifest(root) if (root / MANIFEST).exists() else {}
         if info["codebase_version"] != "v3.0":
             raise InputError(root, f"its format is {info['codebase_version']}, not v3.0", _CURE)
+        if ours.get("joint_names") == []:
+            cause = "it holds a person alone, and a policy for `kinecho rollout` gives a robot's joints"
+            raise InputError(root, cause, "Export what `kinecho retarget --rig RIG` makes of the shift.")
         action = ours.get("options", {}).get("action", "joints")
         if action != "joints":
             cause = f"it was exported with --action {action}, and a policy for `kinecho rollout` gives absolute joints"
