@@ -51,7 +51,7 @@ def read_work(
     elif suffix in VIDEO_SUFFIXES:
         recording = _read_video(path, side, fov_deg)
     elif suffix in TABLE_SUFFIXES and is_wrist_track(path):
-        track = read_wrist_track(path, up, forward)
+        track = read_wrist_track(path, up, in_room=True)
         recording = _recording(path, {side or "right": HandMotion(track.t, track.poses, is_palm=False)})
     elif suffix in SUFFIXES:
         recording = _read_clip(path, read_hand_clip(path, fps, side), up, forward)

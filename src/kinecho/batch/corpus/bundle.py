@@ -94,6 +94,8 @@ def input_files(request: Request) -> list[Path]:
 
 def _digest(request: Request, xml: str, contents: list[bytes]) -> str:
     options = _DIGESTED.format(request.with_files({}))
+    if request.places:
+        options += ascii((request.table, request.touch))
     checksums = [hashlib.sha256(content).hexdigest() for content in contents]
     return hashlib.sha256(f"({version('kinecho')!a}, {options}, {xml!a}, {checksums!a})".encode()).hexdigest()
 

@@ -39,10 +39,6 @@ def _is_wrist_track(source: Source, request: Request) -> bool:
     return bool(request.tip) or is_wrist_track(source.table)
 
 
-def _is_to_be_placed(source: Source, request: Request) -> bool:
-    return (request.place or request.table is not None or bool(request.touch)) and _is_wrist_track(source, request)
-
-
 def _wants_wrists_only(source: Source, request: Request) -> bool:
     return request.method == WRIST_METHOD
 
@@ -55,7 +51,7 @@ def _is_body_clip(source: Source, request: Request) -> bool:
 
 
 JOB_KINDS = (
-    JobKind(_is_to_be_placed, PlacedArmJob),
+    JobKind(lambda source, request: request.places, PlacedArmJob),
     JobKind(_is_wrist_track, ArmJob),
     JobKind(_wants_wrists_only, wrist_job),
     JobKind(_is_body_clip, BodyJob),

@@ -47,14 +47,21 @@ class PlacedArmJob(ArmJob):
         for flag, given in (("--live", request.live), ("--method", request.method)):
             if given:
                 raise InputError(flag, "--place plans the whole track, in a way of its own", "Leave it out.")
-        self._pin = pin_of(request.table, request.touch)
+        pin_of(request.table, request.touch)  # A fault in them is every track's.
+        self._request = request
         super().__init__(request)
 
     def solve(self, source: Source, progress: Progress) -> tuple[Motion, JobResult]:
+        if not source.is_table:
+            cure = "For any other recording of a person, give --rig RIG in place of --robot and --tip."
+            raise InputError(source.path, "--place takes a wrist track, which is a table of poses", cure)
         arm = self._arm
+        request = self._request
         track = read_wrist_track(source.table, in_room=True)
         with blaming(source):
-            placed = arm.place(track.poses, track.t, pin=self._pin, rate_hz=self._options.fps, progress=progress)
+            placed = arm.place(
+                track.poses, track.t, table=request.table, touch=request.touch, rate_hz=request.fps, progress=progress
+            )
         motion = placed.motion
         quality = arm_quality(arm.model, arm.tip, motion, turns=arm.follows_turn)
         assert motion.source_t is not None

@@ -46,6 +46,11 @@ class Request:
             cure = "Add --track filter, or --track save."
             raise InputError("--policy", "it is the balance controller for --track", cure)
 
+    @property
+    def places(self) -> bool:
+        """Whether work is to be placed. Pinning it implies that."""
+        return self.place or self.table is not None or bool(self.touch)
+
     def given(self) -> dict[str, Any]:
         """Return the fields that differ from their defaults."""
         defaults = {field.name: field.default for field in fields(self)}

@@ -66,9 +66,9 @@ def read_wrist_track(
     )
     if not in_room:
         _check_axes(raw, {"up": up, "forward": forward})
-    elif (stated := raw.statements.axis("up")) not in (None, "z"):
-        cure = "Convert its poses to a frame with z up, and remove that statement."
-        raise InputError(path, f"it says that up is {stated}, and work is placed with z up", cure)
+    elif others := {raw.statements.axis("up"), up} - {None, "z"}:
+        cure = "Convert its poses to a frame with z up, and remove that statement or setting."
+        raise InputError(path, f"up is said to be {others.pop()}, and a wrist track is placed with z up", cure)
     t = raw.times(None, [])
     return checked_track(t, raw.tracked_motion(raw.statements.only_side()), path, raw.place_of, in_room=in_room)
 

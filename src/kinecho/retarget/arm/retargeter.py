@@ -1,6 +1,6 @@
 """The public way to retarget an arm."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -31,7 +31,6 @@ from kinecho.spatial.splines import poses_at
 
 if TYPE_CHECKING:
     from kinecho.retarget.placing.lone import Placed
-    from kinecho.retarget.placing.placement import Pin
 
 _MOVING, _PLACED, _TO_BE_PLACED, _UNKNOWN = range(4)
 """Where the arm is: under way, put on the first pose, waiting to be put on one, or nobody has said."""
@@ -202,21 +201,24 @@ class ArmRetargeter:
         t: ArrayLike | None = None,
         *,
         fps: float = 50.0,
-        pin: "Pin | None" = None,
+        table: float | None = None,
+        touch: Sequence[ArrayLike] = (),
         rate_hz: float | None = None,
         progress: Callable[[float], None] = lambda _: None,
     ) -> "Placed":
         """Find where the arm should stand to follow poses in a room's frame, and plan them there, slowed as it must.
 
         The room's z is up. The hand's axes may be any, and the angle at which the tip holds it is found too.
+        `table` is the height in the room of a table that the arm stands on. `touch` instead fixes the whole placement
+        by two points, each a pair of its xyz in the room and in the base frame.
         """
         from kinecho.retarget.placing.lone import place_track
-        from kinecho.retarget.placing.placement import Pin
+        from kinecho.retarget.placing.placement import pin_of
 
         if self.method != DEFAULT_METHOD:
             raise InputError("method", "work that is placed is planned in a way of its own", "Leave it out.")
         track = _checked(poses, t, fps, rate_hz, in_room=True)
-        return place_track(self._setup, self._clearance_m, track, pin or Pin(), rate_hz, progress)
+        return place_track(self._setup, self._clearance_m, track, pin_of(table, touch), rate_hz, progress)
 
     def _assemble(self) -> None:
         """Make a new solver and rate limiter, with no start yet."""

@@ -124,7 +124,8 @@ class Arms:
 def width_m(points: Array) -> float:
     """Return the greatest distance between two of the points, to within a hundredth. Rows of NaN are left out."""
     whole = points[np.isfinite(points).all(axis=1)]
-    return max(float(np.ptp(whole @ direction)) for direction in _DIRECTIONS.T)
+    ends = whole[np.unique([(whole @ direction).argmax() for direction in _DIRECTIONS.T])]
+    return float(np.linalg.norm(ends[:, None] - ends, axis=2).max())
 
 
 def _terms(tip: Tip) -> tuple[Term, Term]:

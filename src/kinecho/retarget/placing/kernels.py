@@ -20,6 +20,7 @@ from kinecho.kinematics.kernels import (
     Tables,
     build_system,
     evaluate,
+    firmness,
     place_constraints,
     quaternion_rows,
     solve,
@@ -32,7 +33,7 @@ BUFFER = 0.4
 """A pair is pushed apart until its gap is this share of its reach."""
 _CLEARANCE_WEIGHT = 30.0
 """Against the hardest pull of a target, a clearance then gives 0.7 mm."""
-_BOX_BUFFER_M = 0.002
+_BOX_BUFFER_M = 0.004
 
 
 class Aims(NamedTuple):
@@ -105,6 +106,19 @@ def track(tables: Tables, aims: Aims, order: Indices, q: Array) -> float:
         _aim(tables.terms, aims, knot)
         cost += solve(tables, q[knot], order[row, 2], 1e-3, 0.5, 0.0)
     return cost
+
+
+@kernel
+def creep(tables: Tables, scene: Scene, movable: Indices, aims: Aims, q: Array, steps: int) -> None:
+    """Follow the work from its first knot as a live arm would, by so many short steps a knot, each among barriers."""
+    terms = tables.terms
+    for knot in range(1, len(q)):
+        for i in range(len(tables.columns)):
+            q[knot, tables.columns[i].slot] = q[knot - 1, tables.columns[i].slot]
+        _aim(terms, aims, knot)
+        for _ in range(steps):
+            place_constraints(scene, q[knot], movable, tables.constraints, firmness(0.0), 1.0)
+            solve(tables, q[knot], 1, 0.0, 0.5, 0.0)
 
 
 @kernel
@@ -195,28 +209,28 @@ def linearize(
         _aim(terms, aims, knot)
         cost += evaluate(nodes, terms, columns, q[knot])
         pull = 0.0
-        firmness = 1.0
+        heaviest = 1.0
         for index in range(len(terms)):
             term = terms[index]
             system.errors[knot, index] = term.error if term.weight else 0.0
             pull = max(pull, term.weight * min(term.error, term.huber))
-            firmness = max(firmness, term.weight)
+            heaviest = max(heaviest, term.weight)
         build_system(tables, q[knot], 0.5 * pull)
         for index in range(len(terms) if len(system.slopes) else 0):
             _add_placement(terms[index], index, movers, aims.place, system, knot)
-        boxed, deepest = _keep_in_box(tables, box, firmness * _CLEARANCE_WEIGHT)
+        boxed, deepest = _keep_in_box(tables, box, heaviest * _CLEARANCE_WEIGHT)
         cost += boxed
         for index in range(place_constraints(scene, q[knot], movable, constraints, 1.0, 1.0)):
             depth = BUFFER * constraints[index, REACH] - constraints[index, GAP]
             if depth > 0.0:
-                cost += _push(work, n, constraints[index, SLOPE:], depth, firmness * _CLEARANCE_WEIGHT)
+                cost += _push(work, n, constraints[index, SLOPE:], depth, heaviest * _CLEARANCE_WEIGHT)
                 deepest = max(deepest, depth)
         system.pressed[knot] = deepest
         for i in range(n):
             value = q[knot, columns[i].slot]
             for bound in range(len(ranges)):
                 beyond = value - min(max(value, ranges[bound, 0, i]), ranges[bound, 1, i])
-                weight = ranges[bound, 2, i] * firmness**bound if beyond else 0.0
+                weight = ranges[bound, 2, i] * heaviest**bound if beyond else 0.0
                 g[i] += weight * beyond
                 work[i, i] += weight
                 cost += 0.5 * weight * beyond * beyond

@@ -129,8 +129,7 @@ def _lone_arms(setup: ArmSetup, clearance_m: float, track_period_s: float, rate_
 
 
 def _cost(planned: Plan) -> float:
-    missed_s = sum(miss.end_s - miss.start_s for miss in planned.missed)
-    return planned.slowdown + _MISS_WEIGHT * missed_s / float(np.ptp(planned.source_t))
+    return planned.slowdown + _MISS_WEIGHT * planned.missed_s / float(np.ptp(planned.source_t))
 
 
 def _longest_reached(planned: Plan) -> tuple[float, float]:

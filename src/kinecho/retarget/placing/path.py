@@ -15,7 +15,7 @@ from scipy.linalg import solveh_banded
 from kinecho.base.arrays import Array, Flags, Indices
 from kinecho.kinematics.trajectory import windows
 from kinecho.retarget.placing.arms import Arms
-from kinecho.retarget.placing.kernels import HEADING, TOOLS, Aims, System, linearize, track
+from kinecho.retarget.placing.kernels import HEADING, TOOLS, Aims, System, creep, linearize, track
 from kinecho.retarget.placing.placement import Placement
 from kinecho.retarget.placing.smoothness import Differences
 from kinecho.retarget.placing.stretch import Stretch
@@ -28,6 +28,8 @@ _LEAST_ROOM = 0.003
 _COMFORT = 0.15
 """It would rather keep out of this share of a joint's half range, at each end."""
 _LONGEST_STEP_RAD = 0.4
+_CREEP_RAD = 0.015
+"""A step this short takes no shape through another."""
 _LONGEST_SHIFT_M = 0.1
 _SEED_ITERATIONS = 20
 _TRACKING_ITERATIONS = 3
@@ -96,6 +98,7 @@ class Path:
         """Each stretch's most typical knot."""
         self.held = 0
         """How many of its first knots stay as they are."""
+        self._longest_step_rad = _LONGEST_STEP_RAD
         self._collisions = arms.collisions.moved_by(arms.problem)
         self._movable = self._collisions.movable(arms.problem)
         self._box = np.array(arms.tip_limits.box or [[-math.inf] * 3, [math.inf] * 3], np.float64)
@@ -127,6 +130,14 @@ class Path:
         self._lean(_TRACKING_POSTURE_M)
         arms.problem.max_steps[:] = math.inf
         return track(arms.problem.tables, self.aims, np.vstack(order), self.q)
+
+    def creep(self) -> None:
+        """Follow the work anew from the first knot, never passing through anything. Later steps are as short."""
+        problem = self.arms.problem
+        self._lean(_TRACKING_POSTURE_M)
+        self._longest_step_rad = problem.max_steps[:] = _CREEP_RAD
+        steps = math.ceil(self.arms.limits.max_speed[self.arms.slots].max() * self.dt.max() / _CREEP_RAD)
+        creep(problem.tables, self._collisions.scene, self._movable, self.aims, self.q, steps)
 
     def improve(self, costs: Costs, iterations: int, free: Flags | None = None, settled_rad: float = 2e-3) -> None:
         """Take Gauss-Newton steps until they are shorter than `settled_rad`. `free` variables of the placement move.
@@ -163,7 +174,7 @@ class Path:
                 return cost
             step = self._solve(system, free)
             longest = np.abs(step).max(axis=1, keepdims=True)
-            joints += step / np.maximum(longest / _LONGEST_STEP_RAD, 1.0)
+            joints += step / np.maximum(longest / self._longest_step_rad, 1.0)
             q[held:, arms.slots] = joints[held:].clip(problem.lower + _LEAST_ROOM, problem.upper - _LEAST_ROOM)
             iterations = 0 if longest.max() < settled_rad else iterations - 1
 

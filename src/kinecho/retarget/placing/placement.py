@@ -102,12 +102,12 @@ class Pin:
         return Pin.at_point(rot.vec3(points[0].mean(axis=0)), rot.vec3(points[1].mean(axis=0)), heading_rad)
 
 
-def pin_of(table: float | None, touch: Sequence[str], table_base_z: float = 0.0) -> Pin:
+def pin_of(table: float | None, touch: Sequence[ArrayLike], table_base_z: float = 0.0) -> Pin:
     """Return what `--table` or `--touch` fixes. `table_base_z` is the height of the table in the base frame."""
-    if table is not None and touch:
+    if table is not None and len(touch):
         raise InputError("--table", "--touch already fixes the height", "Give one of them.")
-    if touch:
-        pairs = [_touched_point(text) for text in touch]
+    if len(touch):
+        pairs = list(map(_touched_point, touch))
         return Pin.touched([room for room, _ in pairs], [base for _, base in pairs])
     if table is None:
         return Pin()
@@ -116,11 +116,17 @@ def pin_of(table: float | None, touch: Sequence[str], table_base_z: float = 0.0)
     return Pin.at_height(table, table_base_z)
 
 
-def _touched_point(text: str) -> Array:
+def _touched_point(given: ArrayLike) -> Array:
+    """Return one point in the room and in the base frame, from that pair or from the text of `--touch`."""
+    pair = (
+        [half.strip(" []()").replace(",", " ").split() for half in given.split("=")]
+        if isinstance(given, str)
+        else given
+    )
     try:
-        points = np.array([half.strip(" []()").replace(",", " ").split() for half in text.split("=")], np.float64)
+        points = np.array(pair, np.float64)
     except ValueError:
         points = np.zeros(0)
     if points.shape != (2, 3) or not (np.abs(points) < _FARTHEST_M).all():
-        raise InputError(f"--touch {text}", "it is not X,Y,Z=X,Y,Z in metres", _TOUCH_CURE)
+        raise InputError(f"--touch {given!s:.80}", "it is not X,Y,Z=X,Y,Z in metres", _TOUCH_CURE)
     return points

@@ -35,6 +35,9 @@ _TIGHT_RAD = 0.01
 """Where smoothing the joints costs a tip more than this, its target is weighted more."""
 _TIGHTENINGS = 5
 _MOST_WEIGHT = 300.0
+_LOOKS = 4
+_TIP_HEADROOM = 0.9
+"""A tip's speed is measured so many times between two knots, and is kept to this share of its limit."""
 _JOINED_S = 0.1
 """Misses nearer together than this are one."""
 
@@ -64,6 +67,13 @@ class Plan:
     error_m: dict[str, Array]
     error_rad: dict[str, Array]
     missed: list[Miss]
+    blocked: bool = False
+    """Whether the arms had to be braked short of something, and did not just pass by it."""
+
+    @property
+    def missed_s(self) -> float:
+        """The length of all misses together."""
+        return sum(miss.end_s - miss.start_s for miss in self.missed)
 
     @property
     def slowdown(self) -> float:
@@ -89,12 +99,21 @@ def plan(arms: Arms, stretch: Stretch, placement: Placement, start: Array | None
     if start is not None:
         path.hold_start(start)
     _refine(path)
+    result = _timed_plan(path, work, placement)
+    if not result.blocked:
+        return result
+    path.creep()  # Knots on both sides of something thin are each clear, but there is no way between them.
+    _refine(path)
+    return min(result, _timed_plan(path, work, placement), key=lambda planned: planned.missed_s)
 
+
+def _timed_plan(path: Path, work: Stretch, placement: Placement) -> Plan:
+    arms = path.arms
     placed = {name: _placed(poses, placement, name) for name, poses in work.poses.items()}
     timed = retime(work.t, path.q, arms.limits, arms.period_s, arms.collisions, _max_rate(arms, work, path.q))
     reached = arms.tip_poses(timed.q)
     pressed = timed.blocked | (np.interp(timed.source_t, work.t, path.pressed) > 0.0)
-    result = Plan(timed.t, timed.q, timed.source_t, {}, {}, {}, [])
+    result = Plan(timed.t, timed.q, timed.source_t, {}, {}, {}, [], bool(timed.blocked.any()))
     for name, poses in placed.items():
         targets = CubicSpline(work.t, poses, bc_type="natural")(timed.source_t)
         targets[:, 3:] /= np.linalg.norm(targets[:, 3:], axis=1, keepdims=True)
@@ -143,8 +162,9 @@ def _strayed(path: Path, allowed_m: float, allowed_rad: float) -> Array:
 
 def _refine(path: Path) -> None:
     """Solve every knot. Where the joints' smoothing is all that keeps a tip off its target, make it give way."""
-    path.improve(EXACT, 10, settled_rad=0.01)
     weights = path.aims.weights
+    np.minimum(weights, path.arms.weights, out=weights)
+    path.improve(EXACT, 10, settled_rad=0.01)
     for _ in range(_TIGHTENINGS):
         strayed = _strayed(path, _TIGHT_M, _TIGHT_RAD)
         strayed[(path.pressed > 0.0) | (_strayed(path, FAR_M, FAR_RAD).max(axis=1) > 1.0)] = 0.0
@@ -173,10 +193,12 @@ def _max_rate(arms: Arms, work: Stretch, q: Array) -> Array:
     """Return the stretch's own bound on its rate, lowered to keep the tips' speed limits."""
     rate = np.ones(len(work.t)) if work.max_rate is None else work.max_rate
     _, speed_m_s, speed_rad_s = arms.tip_limits
-    for poses in arms.tip_poses(q).values():
+    t = np.linspace(work.t[0], work.t[-1], _LOOKS * (len(work.t) - 1) + 1)
+    for poses in arms.tip_poses(CubicSpline(work.t, q, bc_type="natural")(t)).values():
         metres, radians = pose_errors(poses[1:], poses[:-1])
-        haste = np.pad(np.maximum(metres / speed_m_s, radians / speed_rad_s) / np.diff(work.t), 1, "edge")
-        rate = np.minimum(rate, 1.0 / np.maximum(1.05 * np.maximum(haste[1:], haste[:-1]), 1.0))
+        haste = np.maximum(metres / speed_m_s, radians / speed_rad_s) / np.diff(t)
+        haste = np.pad(haste.reshape(-1, _LOOKS).max(axis=1), 1, "edge")
+        rate = np.minimum(rate, 1.0 / np.maximum(np.maximum(haste[1:], haste[:-1]) / _TIP_HEADROOM, 1.0))
     return rate
 
 
