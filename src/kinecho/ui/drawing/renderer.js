@@ -8,6 +8,9 @@ const ROW_BYTES = 52, FAINT = 0.4, SHADOW_PX = 1024;
 const SUN = { toward: [-0.168, 0.224, 0.96], right: [0.8, 0.6, 0], up: [-0.576, 0.768, -0.28] };
 // With no GPU, drawing takes cores from the robot's control loop. So after a slow frame, it rests for longer still.
 const QUICK_MS = 25, REST_PER_WORK = 2, MAX_REST_MS = 2000, POLL_MS = 4;
+// Smooth edges cost such a browser half its speed. While its frames keep coming, it draws drafts without them.
+const SLOW_MS = 80, FAST_MS = 30, SETTLED_MS = 700, SAMPLES = 4;
+let drawsDrafts = false, isFinishing = false, finishing, smoothBuffer;
 
 const meshes = new Map();
 let gl, programs, rowBuffer, shadowBuffer, camera, ratio, newest;
@@ -22,7 +25,7 @@ onmessage = ({ data }) => {
 };
 
 function start(canvas) {
-  gl = canvas.getContext("webgl2", { alpha: false });
+  gl = canvas.getContext("webgl2", { antialias: false });
   canvas.addEventListener("webglcontextlost", (event) => event.preventDefault());
   canvas.addEventListener("webglcontextrestored", () => {
     prepare();
@@ -35,6 +38,7 @@ function prepare() {
   programs = Object.fromEntries(Object.entries(PROGRAMS).map(([name, sources]) => [name, link(...sources)]));
   for (const mesh of meshes.values()) mesh.array = null;
   rowBuffer = gl.createBuffer();
+  smoothBuffer = { frame: gl.createFramebuffer(), colour: gl.createRenderbuffer(), depth: gl.createRenderbuffer() };
   const depths = gl.createTexture();
   gl.bindTexture(gl.TEXTURE_2D, depths);
   gl.texStorage2D(gl.TEXTURE_2D, 1, gl.DEPTH_COMPONENT16, SHADOW_PX, SHADOW_PX);
@@ -44,7 +48,7 @@ function prepare() {
   gl.bindFramebuffer(gl.FRAMEBUFFER, shadowBuffer);
   gl.framebufferTexture2D(gl.FRAMEBUFFER, gl.DEPTH_ATTACHMENT, gl.TEXTURE_2D, depths, 0);
   gl.enable(gl.DEPTH_TEST);
-  gl.blendFunc(gl.SRC_ALPHA, gl.ONE_MINUS_SRC_ALPHA);
+  gl.blendFuncSeparate(gl.SRC_ALPHA, gl.ONE_MINUS_SRC_ALPHA, gl.ZERO, gl.ONE);
   gl.clearColor(...BACKGROUND, 1);
 }
 
@@ -63,8 +67,8 @@ function link(vertexSource, fragmentSource) {
 
 function receive({ header, frame, start }) {
   let at = start;
-  for (const { name, vertices, faces } of header.meshes) {
-    meshes.set(name, { vertices: new Float32Array(frame, at, 3 * vertices), faces: new Uint32Array(frame, at + 12 * vertices, 3 * faces) });
+  for (const { name, vertices, faces, closed } of header.meshes) {
+    meshes.set(name, { closed, vertices: new Float32Array(frame, at, 3 * vertices), faces: new Uint32Array(frame, at + 12 * vertices, 3 * faces) });
     at += 12 * (vertices + faces);
   }
   newest = { ...header, rows: new Float32Array(frame, at) };
@@ -74,24 +78,47 @@ function receive({ header, frame, start }) {
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function drawWhileStale() {
+  let isDraft;
   isDrawing = true;
+  clearTimeout(finishing);
   while (isStale) {
     const began = performance.now(), frames = undrawn;
     isStale = false;
     undrawn = 0;
-    draw();
+    isDraft = drawsDrafts && !isFinishing;
+    isFinishing = false;
+    draw(isDraft);
     const fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0);
     gl.flush();
     do await sleep(POLL_MS);
     while (gl.getSyncParameter(fence, gl.SYNC_STATUS) === gl.UNSIGNALED);
+    drawsDrafts = performance.now() - began > (isDraft ? FAST_MS : SLOW_MS);
     gl.deleteSync(fence);
     await sleep(Math.min(REST_PER_WORK * (performance.now() - began - QUICK_MS), MAX_REST_MS));
     postMessage(frames);
   }
   isDrawing = false;
+  if (isDraft) finishing = setTimeout(finish, SETTLED_MS);
 }
 
-function draw() {
+function finish() {
+  isFinishing = true;
+  onmessage({ data: {} });
+}
+
+function bindSmoothBuffer(width, height) {
+  const { frame, colour, depth } = smoothBuffer;
+  gl.bindFramebuffer(gl.FRAMEBUFFER, frame);
+  if (smoothBuffer.width === width && smoothBuffer.height === height) return;
+  Object.assign(smoothBuffer, { width, height });
+  for (const [buffer, format, slot] of [[colour, gl.RGBA8, gl.COLOR_ATTACHMENT0], [depth, gl.DEPTH_COMPONENT24, gl.DEPTH_ATTACHMENT]]) {
+    gl.bindRenderbuffer(gl.RENDERBUFFER, buffer);
+    gl.renderbufferStorageMultisample(gl.RENDERBUFFER, SAMPLES, format, width, height);
+    gl.framebufferRenderbuffer(gl.FRAMEBUFFER, slot, gl.RENDERBUFFER, buffer);
+  }
+}
+
+function draw(isDraft) {
   const width = Math.round(ratio * camera.width), height = Math.round(ratio * camera.height);
   if (gl.canvas.width !== width || gl.canvas.height !== height) Object.assign(gl.canvas, { width, height });
   gl.bindBuffer(gl.ARRAY_BUFFER, rowBuffer);
@@ -103,13 +130,15 @@ function draw() {
   use(programs.shadow, 1);
   drawBatches(false);
 
-  gl.bindFramebuffer(gl.FRAMEBUFFER, null);
+  if (isDraft) gl.bindFramebuffer(gl.FRAMEBUFFER, null);
+  else bindSmoothBuffer(width, height);
   gl.viewport(0, 0, width, height);
   gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
   use(programs.solid, 1);
   drawBatches(false);
   if (newest.view.floor && camera.eye[2] > 0) {
     use(programs.floor, 1);
+    gl.disable(gl.CULL_FACE);
     gl.bindVertexArray(null);
     gl.drawArrays(gl.TRIANGLE_STRIP, 0, 4);
   }
@@ -123,6 +152,10 @@ function draw() {
   gl.depthFunc(gl.LEQUAL);
   drawBatches(true);
   gl.disable(gl.BLEND);
+
+  if (isDraft) return;
+  gl.bindFramebuffer(gl.DRAW_FRAMEBUFFER, null);
+  gl.blitFramebuffer(0, 0, width, height, 0, 0, width, height, gl.COLOR_BUFFER_BIT, gl.NEAREST);
 }
 
 function use(program, opacity) {
@@ -153,6 +186,8 @@ function drawBatches(faint) {
   for (const batch of newest.batches) {
     if (batch.faint === faint) {
       const mesh = meshes.get(batch.mesh);
+      if (mesh.closed) gl.enable(gl.CULL_FACE);
+      else gl.disable(gl.CULL_FACE);
       gl.bindVertexArray((mesh.array ??= upload(mesh)));
       gl.bindBuffer(gl.ARRAY_BUFFER, rowBuffer);
       let at = firstRow * ROW_BYTES;
