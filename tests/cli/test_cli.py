@@ -136,7 +136,7 @@ def test_of_the_keys_typed_during_start_up_only_a_stop_counts(monkeypatch):
 
 @pytest.mark.slow
 def test_help_does_not_wait_for_the_solver_or_the_simulator():
-    heavy = "{'numba', 'mujoco', 'viser'} & set(sys.modules)"
+    heavy = "{'numba', 'mujoco', 'trimesh'} & set(sys.modules)"
     script = f"import sys; from kinecho.cli import main; main(['run', '--help']); sys.exit(len({heavy}))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0 and "--record" in done.stdout

@@ -6,7 +6,7 @@ from PIL import Image
 
 import kinecho as api
 from support.browser import browser_page
-from support.processes import kinecho, read_until, wait_for
+from support.processes import kinecho, read_until
 from support.recordings import save_clip
 
 
@@ -88,20 +88,17 @@ def test_the_viewer_shows_both_hands_and_the_slider_moves_them(cli):
     assert cli("view", "clip.npz")[0] == 2
     cli("retarget", "clip.npz", "--robot", "leap-left", "-o", "motion.npz")
     with browser_page() as page, kinecho("view", "motion.npz", "--port", 0) as viewer:
+        page.set_viewport_size({"width": 900, "height": 600})
         page.goto(read_until(viewer, "Watch at").split()[-1])
-        page.get_by_text("motion.npz, by the pinch method").wait_for()
-        page.get_by_label("Play", exact=True).uncheck()
+        page.get_by_text("By the pinch method").wait_for()
 
         def hands_at(seconds):
-            page.locator("input[inputmode=decimal]").first.fill(seconds)
-            page.wait_for_timeout(1000)
-            red, _, blue = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[160:, :480].T
-            return (red - blue > 30).sum(), (
-                (red < 110) & (blue < 130)
-            ).sum()  # The person's skin, and the robot's pads.
+            """Return the heights of the person's hand and the robot's, in pixels."""
+            page.get_by_label("Time (s)").fill(seconds)
+            page.locator("#stage[aria-busy=false]").wait_for()
+            picture = page.locator("#view canvas").screenshot()
+            red, _, blue = np.array(Image.open(io.BytesIO(picture)).convert("RGB"), int)[50:].T
+            skin = red - blue > 30
+            return np.array([np.ptp(np.flatnonzero(part.any(axis=0))) for part in (skin, ~skin & (red < 200))])
 
-        def both_close():
-            (fist_skin, fist_pads), (open_skin, open_pads) = hands_at("1"), hands_at("0")
-            return 100 < fist_skin < 0.85 * open_skin and fist_pads > 1.3 * open_pads > 100
-
-        wait_for(both_close, 60)  # A fist covers less than an open hand, and brings the pads nearer.
+        assert (hands_at("1") < 0.85 * hands_at("0")).all()  # The person's fist and the robot's are both lower.

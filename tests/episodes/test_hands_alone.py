@@ -24,8 +24,8 @@ from kinecho.human.samples import (
 )
 from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
-from kinecho.ui.viewer.player import Viewer
 from kinecho.ui.viewer.rerun_viewer import write_rrd
+from kinecho.ui.viewer.take import TakeClip
 from support.bench import DOWN, Bench
 
 MOVES = {
@@ -119,24 +119,20 @@ def test_report_label_latency_and_replay_speak_of_no_robot(cli, clip_take):
 
 def test_the_viewer_shows_the_hand_of_that_tick(clip_take):
     ticks = list(Episode(clip_take).ticks())
-    with closing(Viewer(clip_take, None, 0)) as viewer:
+    with closing(TakeClip(clip_take)) as clip:
         for row in (90, 10):
-            viewer._scene.show(row)
             recorded = [sample for tick in ticks[: row + 1] for sample in tick.samples][-1].sample.keypoints
-            drawn = viewer._scene._hands["right"]._joints.batched_positions
-            np.testing.assert_allclose(pdist(drawn), pdist(recorded), atol=1e-5)
+            (balls,) = clip.moment(row, collision=False).picture.solids["ball", False]
+            np.testing.assert_allclose(pdist(balls[:, :3]), pdist(recorded), atol=1e-5)
 
 
 @pytest.mark.slow
 def test_both_viewers_draw_a_flipped_glove_where_the_hand_is(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("CI", "1")  # It turns Rerun's analytics off.
     path = gloves_alone(tmp_path, ("flip", 0.5), ("lose left", 0.5)).path
-    with closing(Viewer(path, None, 0)) as viewer:
-        viewer._scene.show(49)
-        left, right = (viewer._scene._hands[side]._joints for side in SIDES)
-        assert right.visible and not left.visible
-        viewer._scene.show(10)
-        np.testing.assert_allclose(right.batched_positions[0], (0.7, -0.2, 0.0), atol=0.005)
+    with closing(TakeClip(path)) as clip:
+        assert list(clip.hands(49)) == ["right"]
+        np.testing.assert_allclose(clip.hands(10)["right"][0], (0.7, -0.2, 0.0), atol=0.005)
     reader = pytest.importorskip("rerun.chunk").RrdReader
     write_rrd(path, rrd := tmp_path / "hands.rrd")
     batches = [x.to_record_batch() for x in reader(str(rrd)).stream() if str(x.entity_path) == "/hands/right"]

@@ -15,7 +15,7 @@ from kinecho.batch.jobs.maps import Maps
 from kinecho.episodes.reader import Episode
 from kinecho.human.calibration.stored import Calibration
 from kinecho.rig.rig import Rig
-from kinecho.ui.viewer.player import choose_scene
+from kinecho.ui.viewer.motion import MotionClip
 from kinecho.ui.viewer.scenes.arms import ArmScene
 from kinecho.ui.viewer.scenes.bodies import BodyScene
 
@@ -75,14 +75,14 @@ def test_a_version_1_humanoid_motion_opens_whole():
     )
     assert motion.ball_wxyz.shape == (5, 2, 4) and motion.body_points.shape == (5, 20, 3)
     assert motion.root_pos[0, 2] == pytest.approx(0.9, abs=0.02) and motion.root_wxyz.shape == (5, 4)
-    assert motion.texts["method"] == "planted" and isinstance(choose_scene(motion, None, path), BodyScene)
+    assert motion.texts["method"] == "planted" and isinstance(MotionClip(path).scene, BodyScene)
 
 
 def test_a_version_1_arm_motion_opens_whole():
     motion = kinecho.Motion.load(path := V1 / "arm-motion.npz")
     assert motion.q.shape == (9, 7) and motion.targets.shape == (9, 7) and motion.reconfiguring.tolist() == [False] * 9
     assert motion.delay_s == pytest.approx(0.02) and motion.texts["tip"] == "link7"
-    assert isinstance(choose_scene(motion, None, path), ArmScene)
+    assert isinstance(MotionClip(path).scene, ArmScene)
 
 
 def test_the_version_1_body_maps_open_whole():

@@ -18,9 +18,9 @@ from kinecho.rig.simulation import build_world
 from kinecho.sim.tasks import registry
 from kinecho.sim.tasks.building import task_obstacles
 from kinecho.sim.tasks.layout import TASK_FILE
-from kinecho.ui.drawing.picture import XYZ
+from kinecho.ui.drawing.picture import SCALE, XYZ
 from kinecho.ui.operator.scene import Scene
-from kinecho.ui.viewer.scenes.episode import EpisodeScene
+from kinecho.ui.viewer.take import TakeClip
 from support.bench import load_rig
 from support.recordings import save_clip
 
@@ -79,8 +79,8 @@ def test_a_take_replays_and_is_drawn_where_its_task_is_not_installed(takes):
     with pytest.raises(InputError, match="no installed task is called 'block-on-mat'"):
         Rig.load("nero-revo2", ["scene.task=block-on-mat"])
     assert kinecho.replay(takes / "episode_00001.mcap").identical
-    model = EpisodeScene(kinecho.read_episode(takes / "episode_00002.mcap"))._model
-    np.testing.assert_allclose(model.geom_size[model.body("mat").geomadr[0]], (0.08, 0.08, 0.002))
+    picture = TakeClip(takes / "episode_00002.mcap").moment(0, collision=False).picture
+    assert any(np.allclose(row[SCALE], (0.08, 0.08, 0.002)) for row in np.vstack(picture.solids["box", False]))
 
 
 def test_a_false_success_is_denied_where_the_task_is_not_installed(takes, tmp_path, cli):

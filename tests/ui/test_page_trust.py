@@ -8,12 +8,9 @@ from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
-import websockets.asyncio.server
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from kinecho.base import web
-from kinecho.base.errors import InputError
-from kinecho.ui import stage
 from kinecho.ui.operator import control_socket
 from kinecho.ui.server import Server
 from support.pages import Served, press, serving, status_where
@@ -113,21 +110,6 @@ def test_beyond_loopback_everything_needs_the_token(remote):
     with remote.socket() as control:
         press(control, "slower", status_where(control))
         assert all_that_arrived(remote, control) == ["slower"]
-
-
-def test_a_viser_that_starts_some_other_way_is_shut_down(monkeypatch):
-    serve, start, started = websockets.asyncio.server.serve, stage._Server.__init__, []
-
-    def start_past_the_gate(self, **options):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(websockets.asyncio.server, "serve", serve)
-            start(self, **options)
-        started.append(self.get_port())
-
-    monkeypatch.setattr(stage._Server, "__init__", start_past_the_gate)
-    with pytest.raises(InputError, match="cannot be kept from other web pages"):
-        stage.open_server(0)
-    socket.create_server(("127.0.0.1", started[0])).close()
 
 
 @pytest.mark.slow

@@ -14,10 +14,12 @@ from kinecho.episodes.shapes import drawings
 from kinecho.rig.recorded import read_episode, recorded_setup
 from kinecho.rig.scenery import describe_scenery
 from kinecho.rig.simulation import build_world
-from kinecho.ui.stage import close_server, open_server
-from kinecho.ui.viewer.player import Viewer
-from kinecho.ui.viewer.scenes.episode import EpisodeScene
-from support.cameras import filmed_take, pixels
+from kinecho.ui.drawing.picture import XYZ
+from kinecho.ui.viewer.scenes.robot import TINTS
+from kinecho.ui.viewer.take import TakeClip
+from support.cameras import filmed_take
+from support.takes import Take
+from support.viewing import rows, vertices, viewing
 
 
 @pytest.fixture
@@ -113,28 +115,56 @@ def test_rerun_is_started_on_loopback_with_solid_shapes_even_for_a_cut_file(cli,
 @pytest.mark.slow
 def test_scrubbing_shows_the_pose_target_and_picture_of_that_tick(take):
     episode = Episode(take)
-    scene = EpisodeScene(read_episode(take))
-    server = open_server(0)
-    scene.draw(server)
     ticks, frames, rig = list(episode.ticks()), list(episode.frames("top")), recorded_setup(episode).rig
-    for row in (300, 7, 150):
-        scene.show(row)
-        record, drawn = ticks[row], np.array([mesh.position for _, mesh in scene._drawn._meshes])
-        fingertip = [pose for link, pose in rig.assembly.link_poses(record.measured.q) if "index_distal" in link][-1]
-        for pose in (record.measured.objects["cube"], fingertip):
-            assert np.linalg.norm(drawn - pose.xyz, axis=1).min() < 1e-3
-        np.testing.assert_allclose(
-            server.scene.get_handle_by_name("/target/right").position, record.limbs[1].target.xyz
-        )
-        newest = [frame for frame in frames if frame.captured_ns <= record.now_ns][-1]
-        np.testing.assert_array_equal(scene._pictures["top"].image, pixels(newest.jpeg))
-    close_server(server)
+    with viewing(take) as browser:
+        clip = browser.viewer.clip()
+        for row in (300, 7, 150):
+            record = ticks[row]
+            picture = clip.moment(row, collision=False).picture
+            links = dict(rig.assembly.link_poses(record.measured.q))
+            fingertip = [pose for link, pose in links.items() if "index_distal" in link][-1]
+            for mesh, pose in (("box", record.measured.objects["cube"]), ("ball", fingertip)):
+                assert np.linalg.norm(rows(picture, mesh)[:, XYZ] - pose.xyz, axis=1).min() < 0.005
+            x_axis = rows(picture, "rod")[-3, XYZ]
+            np.testing.assert_allclose(x_axis, record.limbs[1].target.matrix()[:3] @ (0.05, 0, 0, 1), atol=1e-9)
+            moment = browser.ask("moment", at_s=(record.now_ns - ticks[0].now_ns) / 1e9 + 0.009)
+            newest = [frame for frame in frames if frame.captured_ns <= record.now_ns][-1]
+            assert moment["photos"][0]["camera"] == "top" and moment["bytes"].startswith(newest.jpeg)
+        about = browser.settled("about")
+    assert about["standing"] == "keep" and about["curves"][0]["name"] == "IK error"
+
+
+@pytest.mark.slow
+def test_a_link_that_is_measured_inside_the_table_is_coloured(tmp_path):
+    take = Take(tmp_path).move(0.2)
+    rig = take.bench.rig
+    world = build_world(rig, rig.home)
+    table = np.flatnonzero(world.model.geom_bodyid == world.model.body("table").id)
+    top = table[world.data.geom_xpos[table, 2].argmax()]
+    hand = [g for g, body in enumerate(world.model.geom_bodyid) if "right_hand/" in world.model.body(body).name]
+    for offsets in np.random.default_rng(0).uniform(-0.6, 0.6, (300, 7)):
+        sunk = rig.home.copy()
+        sunk[rig.assembly.spans["right_arm"]] += offsets
+        world.place_robots(sunk)
+        mujoco.mj_kinematics(world.model, world.data)
+        depth_m = -min(mujoco.mj_geomDistance(world.model, world.data, top, geom, 0.1, None) for geom in hand)
+        if depth_m > 0.015:
+            break
+    assert depth_m > 0.015
+    take.measure = lambda q: sunk
+    with closing(TakeClip(take.move(0.1).end().path)) as clip:
+        assert not clip.moment(2, collision=False).troubles
+        moment = clip.moment(12, collision=False)
+    assert moment.troubles["colliding"] and all(link.startswith("right_") for link in moment.troubles["colliding"])
+    lowest_m = vertices(moment.picture, clip.looks.meshes, TINTS["colliding"])[:, 2].min()
+    assert lowest_m < world.data.geom_xpos[top, 2] + world.model.geom_size[top, 2] - 0.01
 
 
 def test_an_episode_from_before_cameras_opens_and_a_bad_file_gets_its_cause(cli, take, tmp_path):
-    with closing(Viewer(Path(__file__).parents[1] / "formats/v1/episode.mcap", None, 0)) as viewer:
-        viewer._scene.show(1)
-        assert "Control: teleoperation" in viewer._scene._modes.content
+    with viewing(Path(__file__).parents[1] / "formats/v1/episode.mcap") as browser:
+        assert "Control: teleoperation" in browser.ask("moment")["lines"]
+        verdict = read_episode(browser.viewer.clip().path).verdict
+        assert browser.judged()["standing"] == ("keep" if verdict.keep else "redo")
     (tmp_path / "cut.mcap").write_bytes(take.read_bytes()[:300])
     (tmp_path / "text.mcap").write_text("no episode")
     for arguments, cause in (

@@ -139,7 +139,7 @@ def _refusal(request: Request, prefix: str) -> str:
     own = [f"http://{hosts[0]}"], [f"https://{hosts[0]}"]
     if (origins or "Upgrade" in request.headers) and origins not in own:
         return "Only the page itself may connect."
-    if "?" in request.path:  # Given one, viser's page runs scripts from wherever the link says.
+    if "?" in request.path:  # No page takes any, so another site's link can tell it nothing.
         return "Open the address that kinecho printed, with nothing after it."
     return ""
 

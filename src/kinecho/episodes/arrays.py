@@ -9,15 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import DecodeError
-from mcap.records import Message
 
 from kinecho.base.arrays import Array, Flags
 from kinecho.base.errors import InputError
 from kinecho.control.clock import NEVER
 from kinecho.control.interfaces import Authority
 from kinecho.control.records import TickRecord
-from kinecho.episodes import schema
 from kinecho.episodes.analysis.verdict import Verdict, judge
 from kinecho.episodes.columns import Names, Numbers, Words
 from kinecho.episodes.index import MessageIndex, Pictures
@@ -71,7 +68,7 @@ class EpisodeArrays:
         for entry in file.entries():
             if entry.camera is None:
                 self._tick_index.add(entry)
-                ticks.add(self._parse(entry.message))
+                ticks.add(self.file.parse_tick(entry.message))
             else:
                 frames[entry.camera].add(entry)
         count = len(ticks.now_ns)
@@ -185,12 +182,6 @@ class EpisodeArrays:
             raise self.file.changed()
         return file
 
-    def _parse(self, message: Message) -> Any:
-        try:
-            return schema.TickMessage.FromString(message.data)
-        except DecodeError as error:
-            raise self.file.undecodable(schema.TICK_TOPIC, message, error) from None
-
     def _stored_ticks(self) -> Iterator[Any]:
         """Read the ticks again. A take that is still being recorded has more by now, which are left out."""
         entries = islice(self._reopened().entries(cameras=()), len(self))
@@ -198,7 +189,7 @@ class EpisodeArrays:
             entry = next(entries, None)
             if entry is None or entry.message.log_time != log_time_ns:
                 raise self.file.changed()
-            yield self._parse(entry.message)
+            yield self.file.parse_tick(entry.message)
 
     def _forget_unheard_joints(self) -> None:
         """Until a real robot first reports, its ticks hold a stand-in for its joints, which is no measurement."""

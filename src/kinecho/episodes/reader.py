@@ -5,13 +5,15 @@ import os
 import struct
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from foxglove_schemas_protobuf.CompressedImage_pb2 import CompressedImage
 from google.protobuf.message import DecodeError
 from mcap.exceptions import McapError
-from mcap.records import Attachment, Channel, Chunk, McapRecord, Message, Metadata
+from mcap.opcode import Opcode
+from mcap.records import Attachment, Channel, Chunk, McapRecord, Message, Metadata, MetadataIndex, SummaryOffset
 from mcap.stream_reader import StreamReader, breakup_chunk
 from zstandard import ZstdError
 
@@ -22,8 +24,10 @@ from kinecho.control.cameras import Frame
 from kinecho.control.records import TickRecord
 from kinecho.episodes import schema
 
-_MAGIC = b"\x89MCAP0\r\n"
+MAGIC = b"\x89MCAP0\r\n"
 _MAX_RECORD_BYTES = 256 * MIB
+_FOOTER = struct.Struct(f"<QQI{len(MAGIC)}s")
+"""A whole file ends with where its summary is, where that summary's offsets are, a checksum, and the magic."""
 _DAMAGE = (McapError, ValueError, struct.error, ZstdError, MemoryError, OverflowError, SystemError)
 _CURE = "Name an episode that kinecho recorded, or a folder of them."
 
@@ -158,19 +162,42 @@ class Episode:
 
     def chunk_at(self, offset: int) -> list[McapRecord]:
         """Return the records of the chunk at an `Address.offset`."""
-        with self._opened() as file:
-            file.seek(offset)
-            reader = StreamReader(file, skip_magic=True, emit_chunks=True, record_size_limit=_MAX_RECORD_BYTES)
+        with self.opened() as file:
             try:
-                return _unpacked(next(reader.records))
+                return _unpacked(next(_records_at(file, offset)))
             except _DAMAGE:
                 raise self.changed() from None
+
+    def read_end(self) -> dict[str, dict[str, str]]:
+        """Learn how the take ended from the file's last bytes alone, and return its metadata records by name.
+
+        A file that was cut short has none. Damage in between is not noticed.
+        """
+        with self.opened() as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _FOOTER.size))
+            try:
+                _, offsets_start, _, magic = _FOOTER.unpack(file.read().rjust(_FOOTER.size))
+                if magic != MAGIC or not offsets_start:
+                    return {}
+                found = _indexed_metadata(file, offsets_start)
+            except (*_DAMAGE, OSError):
+                raise self._damaged() from None
+        self._whole = True
+        self._end = found.get(schema.END_RECORD, {})
+        return found
 
     def decode_tick(self, message: Message) -> TickRecord:
         """Return the tick that a message holds."""
         try:
             return schema.decode(message.data)
         except (DecodeError, ValueError) as error:
+            raise self.undecodable(schema.TICK_TOPIC, message, error) from None
+
+    def parse_tick(self, message: Message) -> Any:
+        """Return the tick that a message holds, as it is stored."""
+        try:
+            return schema.TickMessage.FromString(message.data)
+        except DecodeError as error:
             raise self.undecodable(schema.TICK_TOPIC, message, error) from None
 
     def decode_frame(self, camera: str, message: Message) -> Frame:
@@ -196,7 +223,8 @@ class Episode:
         return InputError(self.path, "it is damaged: its content does not match its checksums", "Use a copy.")
 
     @contextmanager
-    def _opened(self) -> Iterator[IO[bytes]]:
+    def opened(self) -> Iterator[IO[bytes]]:
+        """Open its file for reading."""
         try:
             with self.path.open("rb") as file:
                 yield file
@@ -204,12 +232,12 @@ class Episode:
             raise InputError(self.path, f"cannot be read ({error.strerror})", _CURE) from None
 
     def _records(self) -> Iterator[tuple[McapRecord, Address]]:
-        with self._opened() as file:
-            if not _MAGIC.startswith(file.read(len(_MAGIC))):
+        with self.opened() as file:
+            if not MAGIC.startswith(file.read(len(MAGIC))):
                 raise InputError(self.path, "this is not an MCAP file", _CURE)
             file.seek(0)
             reader = StreamReader(file, emit_chunks=True, validate_crcs=True, record_size_limit=_MAX_RECORD_BYTES)
-            offset = len(_MAGIC)
+            offset = len(MAGIC)
             try:
                 for outer in reader.records:
                     for position, record in enumerate(_unpacked(outer)):
@@ -217,9 +245,25 @@ class Episode:
                     offset = file.tell()
                 self._whole = True
             except _DAMAGE:
-                file.seek(max(1, file.seek(0, os.SEEK_END) - len(_MAGIC)))
-                if file.read() == _MAGIC:  # It was written to its end, so it was not cut: it has been altered.
+                file.seek(max(1, file.seek(0, os.SEEK_END) - len(MAGIC)))
+                if file.read() == MAGIC:  # It was written to its end, so it was not cut: it has been altered.
                     raise self._damaged() from None
+
+
+def _records_at(file: IO[bytes], offset: int) -> Iterator[McapRecord]:
+    file.seek(offset)
+    return StreamReader(file, skip_magic=True, emit_chunks=True, record_size_limit=_MAX_RECORD_BYTES).records
+
+
+def _indexed_metadata(file: IO[bytes], offsets_start: int) -> dict[str, dict[str, str]]:
+    """Follow the summary's offsets to its index of metadata, and that to the records."""
+    groups = [record for record in _records_at(file, offsets_start) if isinstance(record, SummaryOffset)]
+    indices: list[Any] = []
+    for group in groups:
+        if group.group_opcode == Opcode.METADATA_INDEX:
+            indices += takewhile(lambda record: isinstance(record, MetadataIndex), _records_at(file, group.group_start))
+    records = [next(_records_at(file, index.offset)) for index in indices]
+    return {record.name: record.metadata for record in records if isinstance(record, Metadata)}
 
 
 def _unpacked(record: McapRecord) -> list[McapRecord]:

@@ -17,7 +17,9 @@ from kinecho.control.cameras import Frame
 from kinecho.control.records import TickRecord
 from kinecho.episodes.analysis.ending import Ending
 from kinecho.episodes.analysis.joints import RANGES_FILE, describe_ranges
+from kinecho.episodes.analysis.summary import Summary
 from kinecho.episodes.analysis.verdict import Judge, Verdict
+from kinecho.episodes.mesh_folders import describe_mesh_folders
 from kinecho.episodes.numbering import last_number, next_paths, number_of
 from kinecho.episodes.writer import EpisodeWriter, Header, Outcome
 from kinecho.robots.assembly import Assembly
@@ -111,7 +113,7 @@ class Recorder:
         self._file: IO[bytes] | None = None
         self._writer: EpisodeWriter | None = None
         self._judge: Judge | None = None
-        self._ranges = describe_ranges(assembly)
+        self._own_files = {RANGES_FILE: describe_ranges(assembly), **describe_mesh_folders(assembly)}
         self._take = _Progress(number=last_number(folder))
         """The newest take. The recorder's thread may still be writing an earlier one."""
         self._sync_failure: tuple[IO[bytes], OSError] | None = None
@@ -243,7 +245,7 @@ class Recorder:
                 self._file = self._create(path)
         self.paths.append(path)
         take.number = number_of(path)  # Another program may have taken the one that was expected.
-        header = replace(header, files={**header.files, RANGES_FILE: self._ranges})
+        header = replace(header, files=header.files | self._own_files)
         self._judge = Judge(self._assembly.joint_names, header.info.period_s, header.files)
         self._writer = EpisodeWriter(self._file, header, self._assembly)
 
@@ -269,6 +271,7 @@ class Recorder:
             return
         outcome = "interrupted" if take.overflowed else outcome
         self._check_synced()
+        self._writer.write_summary(Summary.of(self._judge, cut=outcome == "interrupted").model_dump_json())
         self._writer.finish(outcome, task_done, stages)
         self._file.flush()
         os.fsync(self._file.fileno())

@@ -34,6 +34,7 @@ TRANSFORM_TOPIC = "/tf"
 CAMERA_TOPICS = "/camera/"
 START_RECORD = "kinecho.start"
 END_RECORD = "kinecho.end"
+SUMMARY_RECORD = "kinecho.summary"
 
 _SAMPLE_ARRAYS = {
     "finger_sensors": "finger_sensors",

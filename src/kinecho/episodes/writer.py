@@ -126,6 +126,11 @@ class EpisodeWriter:
         number = frame.number % 2**32
         self._mcap.add_message(self._cameras[frame.camera], captured_ns, image.SerializeToString(), ready_ns, number)
 
+    def write_summary(self, text: str) -> None:
+        """Add the take's `Summary` as JSON, after its last tick."""
+        self._mcap.flush()  # type: ignore[no-untyped-call]
+        self._mcap.add_metadata(schema.SUMMARY_RECORD, {"json": text})
+
     def finish(self, outcome: Outcome, task_done: bool | None, stages: Mapping[str, bool] | None = None) -> None:
         """Complete the file. `task_done` and `stages` are what the physics says, where there is any."""
         self._mcap.flush()  # type: ignore[no-untyped-call]

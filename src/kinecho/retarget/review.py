@@ -61,8 +61,8 @@ class Review(Document):
     """Of the motion that it was stored with."""
 
     @property
-    def verdict(self) -> str:
-        """Either "keep" or "reject"."""
+    def verdict(self) -> Literal["keep", "reject"]:
+        """What follows from its causes."""
         return "reject" if self.causes else "keep"
 
     @property
@@ -104,11 +104,13 @@ class Reviewer:
 
     def missing(self, motion: Motion, frames: int, rows: Array | None) -> None:
         """Note `missing_pct`, for an input of this many `frames`. `rows` hold the input, and NaN in its gaps."""
-        lacking = np.zeros(len(motion.t), bool) if rows is None else ~np.isfinite(rows.reshape(len(rows), -1)).all(1)
+        lacking = np.zeros(len(motion.t), bool)
+        if rows is not None:
+            lacking[:] = ~np.isfinite(rows.reshape(len(rows), -1)).all(axis=1)
         first, _ = max(runs(lacking), key=lambda run: run[1] - run[0], default=(0, 0))
         self.figure("missing_pct", 100.0 * motion.missing_frames / frames, motion.t[first])
         if lacking.any():
-            self.curve("Input missing", "%", MISSING_PCT, motion.t, 100.0 * lacking)
+            self.curve("Input missing", "%", MISSING_PCT, motion.t, np.where(lacking, 100.0, 0.0))
 
     def mark(self, trouble: Trouble, link: str, t: Array, flags: Flags) -> None:
         """Note that a link is in trouble at the times that are flagged."""
@@ -161,5 +163,5 @@ def _checksum(motion: Motion) -> str:
     digest = hashlib.sha256()
     for rows in (motion.t, motion.q, motion.root_pos, motion.root_wxyz, motion.ball_wxyz):
         if rows is not None:
-            digest.update(np.ascontiguousarray(rows, "<f8"))
+            digest.update(rows.astype("<f8").tobytes())
     return digest.hexdigest()[:16]

@@ -1,28 +1,12 @@
 """A MuJoCo model's shapes as triangle meshes, so that a browser can draw them with no GL on this side."""
 
-from collections import defaultdict
-
 import mujoco
 import numpy as np
 import trimesh
 
-from kinecho.spatial.poses import Pose
-
 Colour = tuple[int, int, int]
 HIDDEN_GROUP = 5
 """Shapes in this MuJoCo group are not drawn."""
-
-
-def body_meshes(model: mujoco.MjModel) -> dict[tuple[int, Colour], trimesh.Trimesh]:
-    """Return one mesh for each body and colour, in the body's frame."""
-    pieces = defaultdict(list)
-    for index in range(model.ngeom):
-        geom = model.geom(index)
-        mesh = geom_mesh(model, index) if geom.group[0] < HIDDEN_GROUP else None
-        if mesh is not None:
-            mesh.apply_transform(Pose.from_flat([*geom.pos, *geom.quat]).matrix())
-            pieces[int(geom.bodyid[0]), geom_colour(model, index)].append(mesh)
-    return {key: trimesh.util.concatenate(meshes) for key, meshes in pieces.items()}
 
 
 def geom_colour(model: mujoco.MjModel, index: int) -> Colour:

@@ -15,8 +15,9 @@ from kinecho.control.reasons import Reason
 from kinecho.control.records import LimbRecord, TickRecord
 from kinecho.episodes.analysis.cadence import Cadence
 from kinecho.episodes.analysis.clean import Cleanliness, TickCounts
+from kinecho.episodes.analysis.curves import TakeCurves
 from kinecho.episodes.analysis.ending import Ending
-from kinecho.episodes.analysis.findings import Cause, Finding, Span, Spans
+from kinecho.episodes.analysis.findings import Cause, Finding, Span, Spans, cause_words
 from kinecho.episodes.analysis.hands import Hands
 from kinecho.episodes.analysis.holds import LOOP, Holds, gist
 from kinecho.episodes.analysis.joints import Joints
@@ -27,6 +28,7 @@ from kinecho.episodes.labels import labels_of, recorded_labels
 from kinecho.episodes.reader import Episode
 from kinecho.episodes.shifts import SHIFT_FILE
 from kinecho.human.samples import Action
+from kinecho.sim.tasks.layout import TaskLayout
 from kinecho.sim.tasks.registry import recorded_layout
 
 OLD_READING_S = 0.1
@@ -71,7 +73,7 @@ class Verdict:
             return "Keep."
         cause = self.findings[0].cause
         alike = [finding for finding in self.findings if finding.cause == cause]
-        others = dict.fromkeys(x.cause.replace("_", " ") for x in self.findings if x.cause != cause)
+        others = dict.fromkeys(cause_words(x.cause) for x in self.findings if x.cause != cause)
         again = f", and {len(alike) - 1} more" if len(alike) > 1 else ""
         also = f" Also: {', '.join(others)}." if others else ""
         return f"Redo: {_main(alike).text}{again}.{also}"
@@ -125,8 +127,9 @@ class Judge:
         self._holds = Holds(self._spans, needs_clutch=bool(joint_names))
         self._cleanliness = Cleanliness(fingers, period_s)
         self._rejected = Rejected()
+        self.curves = TakeCurves([not finger and not rig.get("body") for finger in fingers])
         self._scene_task = recorded_layout(files, "the episode")
-        self._played = False
+        self.played = False
         """Whether the motion came from a recording."""
         self._ticks = Cadence(LOOP, period_s, self._spans)
         self._cameras = {
@@ -137,7 +140,8 @@ class Judge:
         """For each camera, its last frame's number, and when that arrived."""
         self._first_ns: int | None = None
         self._at_s = 0.0
-        self._end_s = 0.0
+        self.end_s = 0.0
+        """When the last tick that it has judged ends."""
         self._quit = False
 
     @staticmethod
@@ -167,7 +171,7 @@ class Judge:
         """Judge what has been seen, as a take that ended in this way."""
         if self._is_shift and self._first_ns is not None:
             return self._shift_verdict()
-        end_s = self._end_s
+        end_s = self.end_s
         spans = self._with_dead_motors(self._spans_of_used_sides() + self._silent_cameras())
         counted = [span for span in spans if span.counts]
         if self._first_ns is not None:
@@ -175,13 +179,11 @@ class Judge:
                 counted += _blame(idle, [span for span in spans if span.halts])
         kept = _without_repeats(counted)
         kept = sorted([*kept, *self._unclean(kept, cut=ending.cut)], key=lambda span: span.at_s)
-        if self._scene_task and ending.is_denied(self._scene_task, played=self._played):
-            detail = f"it is labelled a success, but the simulation says no to {self._scene_task.description!r}"
-            kept.append(Span(Cause.NOT_DONE, "", detail, end_s, end_s))
+        findings = [*map(_finding, kept), *denials(ending, self._scene_task, end_s, played=self.played)]
         if ending.cut or self._first_ns is None:
             detail = "the run was ended in mid-take" if self._quit else "the recording stops before the take does"
-            kept.append(Span(Cause.CUT_FILE, "", detail, end_s, end_s))
-        return Verdict(tuple(Finding(x.cause.value, round(x.at_s, 3), round(x.until_s, 3), x.detail) for x in kept))
+            findings.append(_finding(Span(Cause.CUT_FILE, "", detail, end_s, end_s)))
+        return Verdict(tuple(findings))
 
     def spoiled(self) -> Finding | None:
         """Return the first thing that makes this take a redo however it goes on, if there is one yet.
@@ -205,8 +207,8 @@ class Judge:
         """Cutting leaves out a shift's rests and dropouts, and a kill loses only its end. So little else spoils one."""
         spans = [span for span in self._silent_cameras() if 2 * span.at_s < span.until_s]
         if not self._motion.used:
-            spans.append(Span(Cause.IDLING, "", "no hand moved in the whole shift", 0.0, self._end_s))
-        return Verdict(tuple(Finding(x.cause.value, round(x.at_s, 3), round(x.until_s, 3), x.detail) for x in spans))
+            spans.append(Span(Cause.IDLING, "", "no hand moved in the whole shift", 0.0, self.end_s))
+        return Verdict(tuple(map(_finding, spans)))
 
     def _spans_of_used_sides(self) -> list[Span]:
         """An arm that cannot get to its target may never move, and is not spare for that."""
@@ -218,7 +220,7 @@ class Judge:
     def _with_dead_motors(self, spans: list[Span]) -> list[Span]:
         """Add the dead motors, each in the place of the stuck arm that it explains."""
         faults = [span for span in spans if span.cause is Cause.ROBOT_FAULT]  # Frozen feedback looks like dead motors.
-        for dead in self._motion.dead(self._end_s):
+        for dead in self._motion.dead(self.end_s):
             if dead.subject in self._masked or any(_begins_in(dead, fault) for fault in faults):
                 continue
             if dead.halts:
@@ -238,7 +240,7 @@ class Judge:
         if counts.mostly_unclean and not cut:
             unclean_s = (counts.total - counts.clean) * self._period_s
             if sum(span.until_s - span.at_s for span in halts) < unclean_s / 2:
-                return [Span(Cause.NOT_CLEAN, "", counts.text, 0.0, self._end_s)]
+                return [Span(Cause.NOT_CLEAN, "", counts.text, 0.0, self.end_s)]
         return [
             stretch
             for stretch in self._cleanliness.stretches
@@ -250,11 +252,12 @@ class Judge:
             self._first_ns = tick.now_ns
         at_s = (tick.now_ns - self._first_ns) / 1e9
         self._at_s = at_s
-        self._end_s = at_s + self._period_s
+        self.end_s = at_s + self._period_s
         self._ticks.see(at_s)
-        self._holds.see(at_s, self._end_s, tick)
+        self._holds.see(at_s, self.end_s, tick)
         self._rejected.see(at_s, tick)
-        self._played = self._played or tick.authority is Authority.REPLAY
+        self.curves.see(at_s, tick)
+        self.played = self.played or tick.authority is Authority.REPLAY
         self._motion.see(at_s, tick, excused=_awaits_approval(tick))
         for limb in tick.limbs:
             if limb.notes:
@@ -291,7 +294,7 @@ class Judge:
     def _note(
         self, cause: Cause, subject: str, detail: str, *, side: str = "", min_s: float = 0.0, halts: bool = False
     ) -> None:
-        self._spans.note(Span(cause, subject, detail, self._at_s, self._end_s, side=side, halts=halts), min_s)
+        self._spans.note(Span(cause, subject, detail, self._at_s, self.end_s, side=side, halts=halts), min_s)
 
     def _see_frame(self, frame: Frame) -> None:
         cadence = self._cameras.get(frame.camera)
@@ -312,10 +315,22 @@ class Judge:
         spans = []
         for name, cadence in self._cameras.items():
             number, heard_s = self._newest.get(name, (None, 0.0))
-            if self._end_s - heard_s > cadence.period_s + LATE_FRAME_S:
+            if self.end_s - heard_s > cadence.period_s + LATE_FRAME_S:
                 detail = f"camera {name} {'sent no frames' if number is None else 'stopped'}"
-                spans.append(Span(Cause.DROPPED_FRAMES, name, detail, heard_s, self._end_s))
+                spans.append(Span(Cause.DROPPED_FRAMES, name, detail, heard_s, self.end_s))
         return spans
+
+
+def denials(ending: Ending, scene_task: TaskLayout | None, end_s: float, *, played: bool) -> list[Finding]:
+    """Return the one finding that depends on a take's labels, if they claim a success that the physics denies."""
+    if scene_task is None or not ending.is_denied(scene_task, played=played):
+        return []
+    detail = f"it is labelled a success, but the simulation says no to {scene_task.description!r}"
+    return [_finding(Span(Cause.NOT_DONE, "", detail, end_s, end_s))]
+
+
+def _finding(span: Span) -> Finding:
+    return Finding(span.cause.value, round(span.at_s, 3), round(span.until_s, 3), span.detail)
 
 
 def _awaits_approval(tick: TickRecord) -> bool:

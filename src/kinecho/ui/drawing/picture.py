@@ -12,12 +12,18 @@ import trimesh
 
 from kinecho.base.arrays import Array
 from kinecho.spatial.rotations import Vec3
-from kinecho.ui.shapes import Colour, sharp
 
+Colour = tuple[int, int, int]
 XYZ = slice(0, 3)
 WXYZ = slice(3, 7)
 SCALE = slice(7, 10)
 RGB = slice(10, 13)
+
+
+def sharp(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
+    """Return a copy whose faces share no vertex, so that its edges are drawn sharp."""
+    corners = np.reshape(mesh.triangles, (-1, 3))
+    return trimesh.Trimesh(corners, np.arange(len(corners)).reshape(-1, 3), process=False)
 
 
 def _with_flat_ends(mesh: trimesh.Trimesh) -> trimesh.Trimesh:

@@ -13,10 +13,11 @@ const SLOW_MS = 80, FAST_MS = 30, SETTLED_MS = 700, SAMPLES = 4;
 let drawsDrafts = false, isFinishing = false, finishing, smoothBuffer;
 
 const meshes = new Map();
-let gl, programs, rowBuffer, shadowBuffer, camera, ratio, newest;
+let gl, programs, rowBuffer, shadowBuffer, camera, ratio, rests, newest;
 let undrawn = 0, isStale = false, isDrawing = false;
 
 onmessage = ({ data }) => {
+  if ("rests" in data) ({ rests } = data);
   if (data.canvas) start(data.canvas);
   if (data.camera) ({ camera, ratio } = data);
   if (data.frame) receive(data);
@@ -94,7 +95,7 @@ async function drawWhileStale() {
     while (gl.getSyncParameter(fence, gl.SYNC_STATUS) === gl.UNSIGNALED);
     drawsDrafts = performance.now() - began > (isDraft ? FAST_MS : SLOW_MS);
     gl.deleteSync(fence);
-    await sleep(Math.min(REST_PER_WORK * (performance.now() - began - QUICK_MS), MAX_REST_MS));
+    if (rests) await sleep(Math.min(REST_PER_WORK * (performance.now() - began - QUICK_MS), MAX_REST_MS));
     postMessage(frames);
   }
   isDrawing = false;

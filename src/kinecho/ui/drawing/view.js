@@ -19,7 +19,9 @@ export class View {
   #resizing = new ResizeObserver(() => this.#aim());
 
   // The element must be positioned. A drag on it orbits, a drag with Shift or two fingers pans, and the wheel zooms.
-  constructor(element) {
+  // One that shares its machine with no robot need not rest after a slow frame.
+  constructor(element, { rests = true } = {}) {
+    this.#worker.postMessage({ rests });
     this.#element = element;
     this.#canvas.style.cssText = "position: absolute; width: 100%; height: 100%; touch-action: none; cursor: grab";
     this.#labels.style.cssText = "position: absolute; inset: 0; overflow: hidden; pointer-events: none";

@@ -17,7 +17,7 @@ from kinecho.episodes.writer import DOT_TOPICS, SCENE_TOPIC
 from kinecho.rig.recorded import EpisodeData, read_episode
 from kinecho.rig.scenery import describe_scenery
 from kinecho.ui.viewer.scenes.episode import mode_lines
-from kinecho.ui.viewer.scenes.operator import Operator
+from kinecho.ui.viewer.scenes.operator import Operator, bones_of
 from kinecho.ui.viewer.scenes.sticks import SKIN
 
 _TIMELINE = "message_log_time"
@@ -88,18 +88,18 @@ def _send_ticks(rr: Any, out: Any, episode: EpisodeData, spans: dict[str, slice]
 
 
 def _send_hands(rr: Any, out: Any, episode: EpisodeData) -> None:
-    operator = Operator(episode)
+    operator = Operator(episode.setup)
     for side in operator.sides:
         out.log(f"/hands/{side}", rr.CoordinateFrame(WORLD), static=True)
     for row, date in enumerate(_dates(episode)):
         out.set_time(_TIMELINE, timestamp=date)
-        for side in operator.sides:
-            points = operator.points(side, first_tick=row, last_tick=row)
-            if points is not None:
-                out.log(f"/hands/{side}", rr.LineStrips3D(points[operator.bones], radii=0.005, colors=SKIN))
+        for side, points in operator.hands(episode.hands, first_tick=row, last_tick=row).items():
+            out.log(f"/hands/{side}", rr.LineStrips3D(points[bones_of(points)], radii=0.005, colors=SKIN))
 
 
 def _solid(rr: Any, shape: Shape) -> Any:
+    if shape.kind == "mesh":
+        return rr.Mesh3D(vertex_positions=shape.vertices, triangle_indices=shape.faces, albedo_factor=shape.rgba)
     w, x, y, z = shape.xyz_wxyz[3:]
     looks = {
         "centers": [shape.xyz_wxyz[:3]],

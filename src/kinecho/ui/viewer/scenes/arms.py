@@ -3,16 +3,20 @@
 from pathlib import Path
 
 import numpy as np
-import viser
 
 from kinecho.base.arrays import Array
 from kinecho.kinematics.model import Model
 from kinecho.retarget.motion import Motion
 from kinecho.robots.arm.recognise import arm_end, mounted
-from kinecho.ui.viewer.scenes.robot import Robot
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
+from kinecho.ui.drawing.picture import Picture, View
+from kinecho.ui.viewer.scenes.robot import Robot, Style, bounds, draw_axes
 from kinecho.ui.viewer.scenes.sticks import SKIN
 
-_MAX_SEGMENTS = 5000
+_PATH_S = 3.0
+"""The target's path is drawn for this long before and after each moment."""
+_MAX_SEGMENTS = 200
 _FRAMES_TO_FIT = 50
 
 
@@ -21,46 +25,37 @@ class ArmScene:
 
     def __init__(self, motion: Motion, model: Model, path: Path) -> None:
         model = mounted(model)
+        self.robot = Robot(model, motion)
         self._model = model
         self._motion = motion
-        self._robot = Robot(model, motion)
         self._tip = motion.texts.get("tip") or arm_end(model)
         self._slots = [model.joint(name).slot for name in motion.joint_names]
         self._targets = np.full((len(motion.t), 7), np.nan) if motion.targets is None else motion.targets
         model.link(self._tip)  # Refuse a tip that it lacks.
 
-    def draw(self, server: viser.ViserServer) -> None:
-        path = self._targets[:: len(self._targets) // _MAX_SEGMENTS + 1, :3]
-        rows = range(0, len(self._targets), len(self._targets) // _FRAMES_TO_FIT + 1)
-        points = np.vstack([path, *(self._model.node_poses(self._q(row))[:, :, 3] for row in rows)])
-        low = np.nanmin(points, axis=0)
-        high = np.nanmax(points, axis=0)
-        size_m = max(float(np.linalg.norm(high - low)), 0.2)
-        middle = (low + high) / 2.0
+        rows = range(0, len(motion.t), len(motion.t) // _FRAMES_TO_FIT + 1)
+        joints = np.vstack([model.node_poses(self._q(row))[:, :, 3] for row in rows])
+        points = np.vstack([self._targets[rows, :3], joints])
+        middle, self._size_m = bounds(points, 0.2)
+        self._origin = (0.0, 0.0, float(joints[:, 2].min()))  # An arm may hang, or reach below its base.
+        middle -= self._origin
+        self._view = View(rot.vec3(middle + self._size_m * np.array([1.1, -1.25, 0.6])), rot.vec3(middle), True)
 
-        scene = server.scene
-        self._robot.draw(server, "/robot")
-        scene.add_grid("/floor", 3.0 * size_m, 3.0 * size_m, cell_size=0.1, section_size=0.5, position=(0, 0, low[2]))
-        segments = np.stack([path[:-1], path[1:]], axis=1)
-        segments = segments[np.isfinite(segments).all(axis=(1, 2))]
-        if len(segments):
-            scene.add_line_segments("/path", segments, SKIN, thickness=0.005 * size_m)
-        self._target_axes = scene.add_frame("/target", axes_length=0.2 * size_m, axes_radius=0.004 * size_m)
-        self._tip_axes = scene.add_frame("/tip", axes_length=0.1 * size_m, axes_radius=0.008 * size_m)
-        server.initial_camera.look_at = middle
-        server.initial_camera.position = middle + size_m * np.array([0.8, -0.9, 0.4])
-
-    def show(self, row: int) -> None:
-        self._robot.show(row)
-        tip = self._model.pose(self._q(row), self._tip)
-        self._tip_axes.position = tip.xyz
-        self._tip_axes.wxyz = tip.wxyz
+    def picture(self, row: int, style: Style) -> Picture:
+        picture = Picture(self._view, origin=self._origin)
+        size_m = self._size_m
+        self.robot.draw(picture, row, style)
+        draw_axes(picture, self._model.pose(self._q(row), self._tip), 0.1 * size_m, 0.007 * size_m)
         target = self._targets[row]
-        tracked = bool(np.isfinite(target).all())
-        self._target_axes.visible = tracked
-        if tracked:
-            self._target_axes.position = target[:3]
-            self._target_axes.wxyz = target[3:]
+        if np.isfinite(target).all():
+            draw_axes(picture, Pose.from_flat(target.tolist()), 0.2 * size_m, 0.003 * size_m)
+        t = self._motion.t
+        first, end = np.searchsorted(t, [t[row] - _PATH_S, t[row] + _PATH_S])
+        step = (end - first) // _MAX_SEGMENTS + 1
+        path = self._targets[first - first % step : end : step, :3]
+        whole = np.isfinite(path[:-1] + path[1:]).all(axis=1)
+        picture.rods(path[:-1][whole], path[1:][whole], 0.002 * size_m, SKIN)
+        return picture
 
     def _q(self, row: int) -> Array:
         q = self._model.q0.copy()

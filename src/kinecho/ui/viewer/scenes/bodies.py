@@ -4,21 +4,22 @@ import math
 from pathlib import Path
 
 import numpy as np
-import viser
 from scipy.ndimage import gaussian_filter1d
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.body.clip import POINTS
 from kinecho.kinematics.model import Model
-from kinecho.retarget.carried import carried_map
+from kinecho.retarget.carried import carried_humanoid
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.playback import base_poses
-from kinecho.robots.humanoid.humanoid_map import HumanoidMap
-from kinecho.robots.humanoid.recognise import Humanoid, recognise_humanoid
+from kinecho.robots.humanoid.recognise import Humanoid
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
 from kinecho.spatial.resample import resample
-from kinecho.ui.viewer.scenes.robot import Robot
-from kinecho.ui.viewer.scenes.sticks import BODY_BONES, Sticks
+from kinecho.ui.drawing.picture import Picture, View
+from kinecho.ui.viewer.scenes.robot import Robot, Style
+from kinecho.ui.viewer.scenes.sticks import BODY_BONES, SKIN, draw_sticks
 
 _APART_LEGS = 1.7
 """How far the person stands from the robot, in leg lengths."""
@@ -36,14 +37,14 @@ class BodyScene:
     def __init__(self, motion: Motion, model: Model, path: Path) -> None:
         if motion.root_pos is None or motion.root_wxyz is None or not motion.root_wxyz.any(axis=1).all():
             raise InputError(path, "it lacks the pose of the robot's root", "Make it again.")
-        humanoid = recognise_humanoid(model, carried_map(HumanoidMap, motion, "humanoid_map", path))
-        self._robot = Robot(humanoid.model, motion)
+        humanoid = carried_humanoid(motion, model, path)
+        self.robot = Robot(humanoid.model, motion)
         self._leg_m = _leg_m(humanoid)
-        self._p_world_base, turns = base_poses(self._robot.compiled, motion)
+        self._p_world_base, turns = base_poses(self.robot.compiled, motion)
         self._base_wxyz = turns.as_quat(scalar_first=True)
         x, y, _ = turns.apply(humanoid.forward).mean(axis=0)
         heading = math.atan2(y, x) + _ASKANCE_RAD
-        self._toward_camera = np.array([math.cos(heading), math.sin(heading), 0.0])
+        toward_camera = np.array([math.cos(heading), math.sin(heading), 0.0])
 
         roots = [motion.root_pos]
         self._points = None
@@ -52,36 +53,25 @@ class BodyScene:
             leg = motion.body_points[seen][:, [POINTS.index(f"left_{part}") for part in ("hip", "knee", "ankle")]]
             person_leg_m = max(np.median(np.linalg.norm(np.diff(leg, axis=1), axis=2).sum(axis=1)), 1e-3)
             points = motion.body_points * (self._leg_m / person_leg_m)
-            beside = _APART_LEGS * self._leg_m * np.cross(self._toward_camera, (0.0, 0.0, 1.0))
+            beside = _APART_LEGS * self._leg_m * np.cross(toward_camera, (0.0, 0.0, 1.0))
             points += beside + (motion.root_pos - points[:, 0])[seen].mean(axis=0) * (1.0, 1.0, 0.0)
             self._points = points
             roots.append(resample(motion.t[seen], points[seen, 0], motion.t))
-        self._focus = _focus(motion.t, np.mean(roots, axis=0), self._leg_m)
-        self._spread_m = float(np.linalg.norm((np.array(roots) - self._focus)[..., :2], axis=2).max())
+        self._focus = _focus(motion.t, np.mean(roots, axis=0))
+        spread_m = float(np.linalg.norm((np.array(roots) - self._focus)[..., :2], axis=2).max())
+        climb_m = max(float(motion.root_pos[:, 2].max()) - 1.6 * self._leg_m, 0.0)
+        look_at = np.array([0.0, 0.0, 1.05 * self._leg_m + climb_m / 2.0])
+        distance_m = 2.5 * (spread_m + self._leg_m) + 1.4 * climb_m
+        eye = look_at + distance_m * (toward_camera + np.array([0.0, 0.0, 0.22]))
+        self._view = View(rot.vec3(eye), rot.vec3(look_at), True)
 
-    def draw(self, server: viser.ViserServer) -> None:
-        scene = server.scene
-        leg_m = self._leg_m
-        self._world = scene.add_frame("/world", show_axes=False)
-        middle = np.round((self._focus.min(axis=0) + self._focus.max(axis=0)) / 2.0) * (1.0, 1.0, 0.0)
-        width_m = float(np.ptp(self._focus, axis=0).max()) + 16.0 * leg_m
-        scene.add_grid("/world/floor", width_m, width_m, cell_size=0.25, position=middle)
-        self._base = scene.add_frame("/world/robot", show_axes=False)
-        self._robot.draw(server, "/world/robot")
-        radii = leg_m * np.array([0.12 if point == "head" else 0.04 for point in POINTS])
-        self._person = Sticks(server, "/world/person", BODY_BONES, radii, 0.03 * leg_m)
-        server.initial_camera.fov = math.radians(45.0)
-        look_at = np.array([0.0, 0.0, 1.1 * leg_m])
-        server.initial_camera.look_at = look_at
-        distance_m = 2.6 * (self._spread_m + leg_m)
-        server.initial_camera.position = look_at + distance_m * (self._toward_camera + np.array([0.0, 0.0, 0.15]))
-
-    def show(self, row: int) -> None:
-        self._world.position = -self._focus[row]
-        self._base.position = self._p_world_base[row]
-        self._base.wxyz = self._base_wxyz[row]
-        self._robot.show(row)
-        self._person.show(None if self._points is None else self._points[row])
+    def picture(self, row: int, style: Style) -> Picture:
+        picture = Picture(self._view, origin=rot.vec3(self._focus[row]))
+        self.robot.draw(picture, row, style, Pose.from_flat([*self._p_world_base[row], *self._base_wxyz[row]]))
+        if self._points is not None and np.isfinite(self._points[row]).all():
+            draw_sticks(picture, self._points[row], BODY_BONES, 0.03 * self._leg_m)
+            picture.balls(self._points[row, [POINTS.index("head")]], 0.12 * self._leg_m, SKIN)
+        return picture
 
 
 def _leg_m(humanoid: Humanoid) -> float:
@@ -92,8 +82,8 @@ def _leg_m(humanoid: Humanoid) -> float:
     return float(np.linalg.norm(np.diff(joints, axis=0), axis=1).sum())
 
 
-def _focus(t: Array, middle: Array, leg_m: float) -> Array:
-    """Follow the pair over the floor, and upward only when they climb well above it."""
-    focus = np.c_[middle[:, :2], np.maximum(middle[:, 2] - 1.6 * leg_m, 0.0)]
+def _focus(t: Array, middle: Array) -> Array:
+    """Follow the pair over the floor."""
+    focus = middle * (1.0, 1.0, 0.0)
     frames = min(_CAMERA_LAG_S * len(t) / max(t[-1] - t[0], _CAMERA_LAG_S), 500.0)
     return np.asarray(gaussian_filter1d(focus, frames, axis=0, mode="nearest"))

@@ -1,115 +1,117 @@
-"""An episode: the robots as measured, the objects, the targets, the cameras' pictures and the modes.
+"""One tick of an episode: the robots as measured, the scene and the targets. Without a robot, the operator's hands."""
 
-Without a robot, the operator's hands are shown.
-"""
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
-import io
-from html import escape
-from typing import Any
-
+import mujoco
 import numpy as np
-import viser
-from numpy.typing import NDArray
-from PIL import Image
 
 from kinecho.base.arrays import Array
+from kinecho.control.reasons import Reason
 from kinecho.control.records import TickRecord
-from kinecho.human.samples import Side
-from kinecho.rig.recorded import EpisodeData
+from kinecho.kinematics.collisions import FLOOR, Capsule
+from kinecho.kinematics.description import Description
+from kinecho.retarget.review import Trouble
+from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import scene_model
-from kinecho.ui.stage import DrawnModel
-from kinecho.ui.viewer.scenes.operator import Operator
-from kinecho.ui.viewer.scenes.sticks import Sticks
+from kinecho.sim.scenery.posing import pose_scene
+from kinecho.spatial import rotations as rot
+from kinecho.ui.drawing.looks import Looks
+from kinecho.ui.drawing.picture import Picture, View
+from kinecho.ui.viewer.scenes.operator import bones_of
+from kinecho.ui.viewer.scenes.robot import TINTS, Style, bounds, draw_axes
+from kinecho.ui.viewer.scenes.sticks import FINGER_RADIUS_M, draw_sticks
 
-_MAX_PICTURE_SIZE = (480, 480)
-_LATE_S = 0.25
-"""A picture that is farther than this from its tick is said to be."""
-_BLACK = np.zeros((2, 2, 3), np.uint8)
-_HELD_S = 0.2
-"""A hand stays in sight for this long after its last sample."""
-_OUT_OF_SIGHT = (0.0, 0.0, -1e4, 1.0, 0.0, 0.0, 0.0)
-"""Where an object goes if the episode does not know its place, as with a real robot."""
+_OVERLAP_M = 0.005
+"""Capsules are larger than their links, and servos lag, so an overlap counts beyond this."""
+_AT_MARGIN_M = 0.003
+_HELD_OFF = frozenset({Reason.COLLISION, Reason.OBSTACLE})
 
 
 class EpisodeScene:
-    """The `Scene` of an episode."""
+    """Draws an episode's ticks."""
 
-    def __init__(self, episode: EpisodeData) -> None:
-        rig = episode.setup.rig
-        self._episode = episode
-        self._assembly = rig.assembly
-        self._home = rig.home
-        self._operator = None if rig.config.robots else Operator(episode)
-        self._model = scene_model(rig, rig.task_layout)
-
-    def draw(self, server: viser.ViserServer) -> None:
-        self._drawn = DrawnModel(server, self._model)
-        self._targets = {
-            side: server.scene.add_frame(f"/target/{side}", axes_length=0.1, axes_radius=0.004, visible=False)
-            for side in self._episode.following
+    def __init__(
+        self, rig: Rig, robots: Mapping[str, Description], some_ticks: list[TickRecord], some_hands: list[Array]
+    ) -> None:
+        """`robots` know where their meshes are. The first view takes in `some_ticks` and the points `some_hands`."""
+        self._rig = rig
+        self._model = model = scene_model(rig, rig.task_layout)
+        self._data = mujoco.MjData(model)
+        self.looks = Looks(model, {f"{name}/": description for name, description in robots.items()})
+        self._slots = np.array([model.joint(name).qposadr[0] for name in rig.assembly.every_joint(rig.home)], np.intp)
+        loose = {int(body): model.body(body).name for body in model.jnt_bodyid[model.jnt_type == 0]}  # Free joints.
+        groups = defaultdict[str | None, list[int]](list)
+        for body in range(model.nbody):
+            groups[loose.get(model.body_rootid[body])].append(body)
+        self._solids = {
+            collision: {name: self.looks.solids(bodies, collision=collision) for name, bodies in groups.items()}
+            for collision in (False, True)
         }
-        self._modes = server.gui.add_html("")
-        cameras = [name for name, pictures in self._episode.pictures.items() if pictures]
-        self._pictures = {name: server.gui.add_image(_BLACK, label=name, format="jpeg") for name in cameras}
-        self._shown_pictures: dict[str, int] = {}
-        self._hands: dict[Side, Sticks] = {}
-        if self._operator is not None:
-            bones = self._operator.bones
-            radii = np.full(bones.max() + 1, 0.007)
-            self._hands = {
-                side: Sticks(server, f"/hands/{side}", bones, radii, 0.0055) for side in self._operator.sides
-            }
-        points = self._extent()
-        middle = 0.5 * (points.min(axis=0) + points.max(axis=0))
-        size_m = max(np.ptp(points, axis=0).max(), 0.3)
-        server.initial_camera.look_at = middle
-        server.initial_camera.position = middle + size_m * np.array([1.1, 0.35, 0.45])
+        """By loose object, which is not drawn where its place is unknown, as with a real robot. None has the rest."""
+        self._view = self._first_view(some_ticks, some_hands)
 
-    def show(self, row: int) -> None:
-        record = self._episode.tick(row)
-        self._drawn.show(self._qpos(record))
-        for side, hand in self._hands.items():
-            hand.show(self._hand(side, row))
+    def picture(self, record: TickRecord, hands: Iterable[Array], style: Style) -> Picture:
+        """Draw a tick, and the points of the operator's hands."""
+        picture = Picture(self._view, origin=self._origin(record))
+        self._pose(record)
+        tints = {
+            mujoco.mj_name2id(self._model, mujoco.mjtObj.mjOBJ_BODY, link): colour
+            for trouble, colour in TINTS.items()
+            for link in style.troubles.get(trouble, ())
+        }
+        for name, solids in self._solids[style.collision].items():
+            if name is None or name in record.measured.objects:
+                solids.draw(picture, self._data, tints=tints)
         for limb in record.limbs:
-            target = self._targets[limb.side]
-            target.visible = limb.target is not None
             if limb.target is not None:
-                target.position, target.wxyz = limb.target
-        lines = mode_lines(record)
-        for name in self._pictures:
-            away_s = self._show_picture(name, self._episode.t[row])
-            if away_s > _LATE_S:
-                lines.append(f"{name}: this picture is {away_s:.1f} s away.")
-        text = "<br>".join(map(escape, lines))
-        self._modes.content = f'<div style="padding:4px 12px 8px;font-size:0.85em;min-height:6em">{text}</div>'
+                draw_axes(picture, limb.target, 0.1, 0.003)
+        for points in hands:
+            draw_sticks(picture, points, bones_of(points), FINGER_RADIUS_M)
+        return picture
 
-    def _show_picture(self, camera: str, now_s: float) -> float:
-        """Show the last picture captured by then, or else the first. Return how far from then it is, in seconds."""
-        pictures = self._episode.pictures[camera]
-        index = max(int(np.searchsorted(pictures.t, now_s, "right")) - 1, 0)
-        if self._shown_pictures.get(camera) != index:
-            self._shown_pictures[camera] = index
-            self._pictures[camera].image = _pixels(pictures.jpeg(index))
-        return float(abs(now_s - pictures.t[index]))
+    def troubles(self, record: TickRecord) -> dict[Trouble, list[str]]:
+        """Return the links that are in something, or that the guard is holding off something."""
+        if not self._rig.config.robots or not np.isfinite(record.measured.q).all():
+            return {}
+        collisions = self._rig.collisions
+        hit = collisions.distances(record.measured.q) < np.minimum(collisions.margins, 0.0) - _OVERLAP_M
+        if (
+            any(_HELD_OFF.intersection(limb.notes) for limb in record.limbs)
+            or Reason.COLLISION in record.clamps.values()
+        ):
+            room_m = collisions.distances(record.sent) - collisions.margins
+            hit |= room_m < room_m.min(initial=np.inf) + _AT_MARGIN_M
+        found = defaultdict[Trouble, set[str]](set)
+        for index in np.flatnonzero(hit):
+            pair = collisions.pairs[index]
+            shapes = (collisions.shapes[pair.a], collisions.shapes[pair.b])
+            trouble: Trouble = "sinking" if FLOOR.name in collisions.names(pair) else "colliding"
+            found[trouble].update(shape.link for shape in shapes if isinstance(shape, Capsule))
+        return {trouble: sorted(links) for trouble, links in found.items()}
 
-    def _hand(self, side: Side, row: int) -> Array | None:
-        assert self._operator is not None
-        t = self._episode.t
-        return self._operator.points(side, first_tick=int(np.searchsorted(t, t[row] - _HELD_S)), last_tick=row)
+    def _pose(self, record: TickRecord) -> None:
+        joints = self._rig.assembly.every_joint(np.nan_to_num(record.measured.q))
+        self._data.qpos[self._slots] = list(joints.values())
+        pose_scene(self._model, self._data, record.measured)
+        mujoco.mj_kinematics(self._model, self._data)
 
-    def _extent(self) -> Array:
-        """Return the points that the first view must take in."""
-        links = [[pose.xyz] for _, pose in self._assembly.link_poses(self._home)]
-        rows = np.linspace(0, len(self._episode) - 1, 20, dtype=int).tolist()
-        hands = [self._hand(side, row) for side in self._hands for row in rows]
-        seen = [points for points in hands if points is not None]
-        return np.concatenate([*links, *seen] or [np.zeros((1, 3))])
+    def _origin(self, record: TickRecord) -> rot.Vec3:
+        """The view follows a robot that walks."""
+        if not self._rig.base.floating:
+            return rot.ZERO
+        return rot.vec3(np.nan_to_num(record.measured.q[:3]) * (1.0, 1.0, 0.0))
 
-    def _qpos(self, record: TickRecord) -> Array:
-        values: dict[str, Any] = self._assembly.every_joint(record.measured.q)
-        values |= {name: pose.flat() for name, pose in record.measured.objects.items()}
-        names = [self._model.joint(joint).name for joint in range(self._model.njnt)]
-        return np.hstack([[], *(values.get(name, _OUT_OF_SIGHT) for name in names)])
+    def _first_view(self, ticks: list[TickRecord], hands: list[Array]) -> View:
+        rig = self._rig
+        points = list(hands)
+        for record in ticks:
+            poses = [pose for _, pose in rig.assembly.link_poses(np.nan_to_num(record.measured.q))]
+            poses += record.measured.objects.values() if record is ticks[0] else ()
+            points += [np.subtract([pose.xyz], self._origin(record)) for pose in poses]
+        middle, size_m = bounds(np.concatenate(points or [np.zeros((1, 3))]), 0.35)
+        eye = middle + size_m * np.array([1.2, 0.55, 0.65])
+        return View(rot.vec3(eye), rot.vec3(middle), bool(rig.config.robots) and rig.config.scene.floor)
 
 
 def mode_lines(record: TickRecord) -> list[str]:
@@ -119,13 +121,3 @@ def mode_lines(record: TickRecord) -> list[str]:
         reasons = [limb.explain(reason) for reason in (limb.cause, *limb.notes) if reason]
         lines.append(" ".join([f"{limb.side}: {limb.mode}.", *reasons]))
     return lines + ([f"policy: {record.policy.mode}."] if record.policy else [])
-
-
-def _pixels(jpeg: bytes) -> NDArray[np.uint8]:
-    """A frame that cannot be decoded is black."""
-    try:
-        image = Image.open(io.BytesIO(jpeg), formats=["JPEG"])
-        image.thumbnail(_MAX_PICTURE_SIZE)
-        return np.asarray(image.convert("RGB"))
-    except (OSError, Image.DecompressionBombError):
-        return _BLACK
