@@ -1,10 +1,21 @@
-"""Driving from the page, in Chromium, as `kinecho run` serves it to someone who has no tracker."""
+"""Driving from the page, in Chromium, as someone would who has no tracker."""
 
+import itertools
 import re
+import socket
+import threading
+import time
+from contextlib import ExitStack
 
 import pytest
 
 import kinecho as api
+from kinecho.human.samples import Action, Event
+from kinecho.rig.rig import Rig
+from kinecho.rig.simulation import build_world
+from kinecho.ui.operator.keys import KEYS
+from kinecho.ui.terminal.attending import Controls, attend, open_page
+from kinecho.ui.terminal.offering import open_or_page
 from support.browser import WITHOUT_3D, browser_page
 from support.processes import kinecho, read_until
 
@@ -29,7 +40,7 @@ class Person:
         raise AssertionError(f"{selector} never showed {text!r}, only: {self.page.inner_text(selector)}")
 
     def mark(self, name):
-        box = self.page.locator(f"#aim .{name}").bounding_box()
+        box = self.page.evaluate(f"document.querySelector('#aim .{name}').getBoundingClientRect().toJSON()")
         return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
     def height_cm(self):
@@ -44,7 +55,7 @@ class Person:
         self.page.mouse.down()
         self.page.mouse.move(x + dx, y + dy, steps=3)
         self.page.wait_for_timeout(120)
-        self.page.wait_for_function("document.querySelector('#aim .pull').getTotalLength() < 0.5")
+        self.page.wait_for_function("document.querySelector('#aim .pull').getTotalLength() < 0.5", polling=30)
         self.page.mouse.up()
         self.page.wait_for_timeout(150)
 
@@ -56,9 +67,13 @@ class Person:
             self.drag(to_x - x, to_y - y)
         raise AssertionError(f"The hand never came over the {spot}.")
 
-    def lower_to(self, cm):
-        while (left_cm := self.height_cm() - cm) > 0.4:
-            self.hold("k", min(60 * left_cm, 700))
+    def lower_onto_the_cube(self):
+        for _ in range(12):
+            left_cm = self.height_cm()
+            if left_cm < 0.5:
+                return
+            self.hold("k", 90 * left_cm)
+        raise AssertionError("The hand never came down.")
 
     def hold(self, key, ms):
         self.page.keyboard.down(key)
@@ -67,32 +82,53 @@ class Person:
         self.page.wait_for_timeout(150)
 
 
+def never_late(period_ns):
+    """Yield the wall clock's ticks, and make up for any that a busy machine misses, which would spoil the take."""
+    for now_ns in itertools.count(time.monotonic_ns(), period_ns):
+        time.sleep(max(now_ns - time.monotonic_ns(), 0) / 1e9)
+        yield now_ns
+
+
 @pytest.mark.slow
 def test_with_no_tracker_mouse_and_keys_alone_put_the_cube_in_the_box(tmp_path):
-    with kinecho("run", "nero-revo2", "--record", tmp_path, "--port", 0, *PATIENT) as run, browser_page() as page:
-        read_until(run, "No tracker can be used")
+    said = []
+    with ExitStack() as stack:
+        page = stack.enter_context(browser_page())
+        deaf = stack.enter_context(socket.socket())
+        deaf.bind(("127.0.0.1", 0))
+        no_gloves = f"input.source=rokoko://127.0.0.1:{deaf.getsockname()[1]}"
+        rig = Rig.load("nero-revo2", ["safety.max_age_s=1", no_gloves])
+        opened = open_or_page(stack, rig.config.input.sources, rig, "someone", said.append)
+        assert opened.name == "page://" and "does not answer" in said[0]
+        world = build_world(rig, rig.home)
+        served = stack.enter_context(open_page(Controls("127.0.0.1", 0, KEYS), rig, world, "a test"))
+        session = stack.enter_context(api.Session(rig, input=opened, record=tmp_path, world=world))
+        stack.enter_context(attend(session, served, "", said.append))
+        (running := threading.Thread(target=session.loop.run, args=[never_late(20_000_000)])).start()
+        stack.callback(running.join)
+        stack.callback(session.loop.post, Event(Action.QUIT))
+
+        page.add_init_script("Worker.prototype.postMessage = () => {}")  # The marks are read, so nothing need be drawn.
         page.set_viewport_size({"width": 1280, "height": 720})
-        page.goto(read_until(run, "Watch at").split()[-1])
+        page.goto(served.address)
         person = Person(page)
         person.until("#drive", "Press Engage")
         person.until("#drive .hint", "Drag to move", key="Space")
         if person.mark("spot")[0] < person.mark("goal")[0]:
             person.until("#drive .arm", "Left arm", key="b")
+        person.drag(0, 25)  # To get the feel of it.
         page.keyboard.press("Enter")
-        person.bring_over("spot", 25)
-        person.lower_to(7.0)
         person.bring_over("spot", 3)
-        person.lower_to(0.0)
+        person.lower_onto_the_cube()
         person.hold("m", 900)
-        person.hold("i", 1000)
+        person.hold("i", 1300)
         person.bring_over("goal", 8)
-        person.hold("n", 800)
+        person.hold("n", 700)
         person.until("#done", "Done")
         person.until("#last", "Keep", key="s")
-        page.keyboard.press("q")
-        assert run.wait(60) == 0
 
-    assert api.replay(tmp_path / "episode_00001.mcap").identical
+    (take,) = session.takes
+    assert take.verdict.keep and take.task_done and api.replay(take.path).identical
 
 
 GAMEPAD = """

@@ -13,7 +13,7 @@ export class Aim {
 
   constructor(pad, view) {
     this.#view = view;
-    for (const name of ["goal", "spot", "foot", "plumb", "pull", "ring"]) {
+    for (const name of ["halo", "goal", "spot", "foot", "plumb", "pull", "ring"]) {
       this.#paths[name] = this.#svg.appendChild(document.createElementNS(SVG, "path"));
       this.#paths[name].classList.add(name);
     }
@@ -31,7 +31,7 @@ export class Aim {
     if (!state?.aim) return;
     const { point, table_m, goal, object } = state.aim;
     const onTable = ([x, y]) => [x, y, table_m];
-    const [x, y] = this.#view.project(point);
+    const [x, y] = this.#view.project(point).map((px) => Math.round(10 * px) / 10);
     const shapes = {
       ring: `M${x - 9} ${y}a9 9 0 1 0 18 0a9 9 0 1 0 -18 0`,
       plumb: this.#line([point, onTable(point)]),
@@ -40,7 +40,10 @@ export class Aim {
       spot: object ? this.#circle(onTable(object.at)) : "",
       pull: this.#line([point, point.map((value, axis) => value + pending[axis])]),
     };
-    for (const [name, shape] of Object.entries(shapes)) this.#paths[name].setAttribute("d", shape);
+    shapes.halo = Object.values(shapes).join("");
+    for (const [name, shape] of Object.entries(shapes)) {
+      if (this.#paths[name].getAttribute("d") !== shape) this.#paths[name].setAttribute("d", shape);
+    }
     this.#placeOnPlan(".spot", object?.at, point);
     this.#placeOnPlan(".goal", goal, point);
     for (const svg of [this.#svg, this.#plan]) svg.classList.toggle("over", isOver(state.aim));
@@ -54,8 +57,8 @@ export class Aim {
     const [x, y] = this.#view.axes().right;
     const [dx, dy] = [place[0] - point[0], place[1] - point[1]];
     const scale = 1 / Math.max(PLAN_M, Math.hypot(dx, dy));
-    circle.setAttribute("cx", scale * (x * dx + y * dy));
-    circle.setAttribute("cy", scale * (y * dx - x * dy));
+    circle.setAttribute("cx", (scale * (x * dx + y * dy)).toFixed(2));
+    circle.setAttribute("cy", (scale * (y * dx - x * dy)).toFixed(2));
   }
 
   #line(points) {
