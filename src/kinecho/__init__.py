@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kinecho.base.errors import InputError
     from kinecho.batch.body_clips import read_body_clip
+    from kinecho.batch.shifts.api import retarget_recordings
     from kinecho.control.input_spec import InputSpec, Timing
     from kinecho.datasets.result import ExportResult
     from kinecho.devices.inputs.input import Input, Reading
@@ -64,6 +65,7 @@ __all__ = [
     "read_episode",
     "replay",
     "report",
+    "retarget_recordings",
 ]
 
 _HOMES = {
@@ -94,6 +96,7 @@ _HOMES = {
     "replay": "teleop.replay",
     "Session": "teleop.session",
     "Tick": "teleop.tick",
+    "retarget_recordings": "batch.shifts.api",
     "report": "episodes.analysis.report",
     "read_episode": "rig.recorded",
     "EpisodeData": "rig.recorded",

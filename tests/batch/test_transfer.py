@@ -1,4 +1,4 @@
-"""Takes made with no robot, or with another, turned into episodes for a rig."""
+"""Takes replayed whole through another rig: those made with a robot, and with --live, those made with none."""
 
 import shutil
 
@@ -59,7 +59,7 @@ def test_gloves_alone_make_a_take_that_holds_the_hands_and_replays(bare):
 @pytest.mark.slow
 def test_such_a_take_moves_a_rig_as_the_same_hands_would_have_live(cli, bare, clip, tmp_path):
     before = bare.read_bytes()
-    assert cli("retarget", bare.parent, "--rig", "nero-revo2", "-o", tmp_path / "new")[0] == 0
+    assert cli("retarget", bare.parent, "--rig", "nero-revo2", "--live", "-o", tmp_path / "new")[0] == 0
     assert cli("run", "nero-revo2", "--input", clip, "--fast", "--record", tmp_path / "live")[0] == 0
     new, live = (sent(tmp_path / name / "episode_00001.mcap") for name in ("new", "live"))
     assert np.ptp(live, axis=0).max() > 0.5 and abs(len(new) - len(live)) <= 1
@@ -92,7 +92,7 @@ def test_a_take_from_one_rig_drives_another(cli, demo_folder, tmp_path):
 def test_a_bad_file_is_named_and_the_rest_go_on(cli, bare, tmp_path):
     shutil.move(bare, bare.with_name("episode_00002.mcap"))
     bare.write_text("not an episode")
-    code, text = cli("retarget", bare.parent, "--rig", "nero-revo2", "-o", tmp_path / "new")
+    code, text = cli("retarget", bare.parent, "--rig", "nero-revo2", "--live", "-o", tmp_path / "new")
     assert code == 2 and "episode_00001.mcap: " in text and len(list((tmp_path / "new").glob("*.mcap"))) == 1
 
 
@@ -100,7 +100,7 @@ def test_a_bad_file_is_named_and_the_rest_go_on(cli, bare, tmp_path):
     ("options", "message"),
     [
         (["--rig", "nero-revo2", "-o", "bare"], "the old takes are here"),
-        (["--rig", "nero-revo2", "--live", "-o", "new"], "Give only -o and --set"),
+        (["--rig", "nero-revo2", "--tip", "link7", "-o", "new"], "Give only -o and --set"),
         (["--robot", "nero", "-o", "new"], "Use --rig RIG"),
     ],
 )
@@ -111,7 +111,7 @@ def test_bad_options_are_explained(cli, bare, tmp_path, monkeypatch, options, me
 
 
 def retarget(cli, folder, out, *options):
-    code, text = cli("retarget", folder, "--rig", "nero-revo2", "-o", out, *options)
+    code, text = cli("retarget", folder, "--rig", "nero-revo2", "--live", "-o", out, *options)
     assert code == 0, text
     return text
 
@@ -168,7 +168,7 @@ def test_other_settings_replace_a_twin_unless_a_person_has_labelled_it(cli, bare
     assert len(verdicts(twin.parent)) == 1 and not np.allclose(sent(twin), first, atol=0.01)
     cli("label", twin, "--redo", "--task", "Mine")
     retarget(cli, bare, twin.parent, "--set", "mapping.gain=0.5")
-    code, text = cli("retarget", bare, "--rig", "nero-revo2", "-o", twin.parent)
+    code, text = cli("retarget", bare, "--rig", "nero-revo2", "--live", "-o", twin.parent)
     assert code == 2 and "--overwrite" in text and verdicts(twin.parent) == [("redo", "Mine")]
     retarget(cli, bare, twin.parent, "--overwrite")
     assert [task for _, task in verdicts(twin.parent)] == ["Wave"] and np.array_equal(sent(twin), first)
@@ -215,7 +215,7 @@ def export_error(folder):
 def test_a_rejection_reaches_a_twin_that_cannot_be_made_again(cli, bare, twin):
     api.label(twin, task="Pinch")
     api.label(bare, keep=False, operator="Bo")
-    code, text = cli("retarget", bare, "--rig", "nero-revo2", "-o", twin.parent)
+    code, text = cli("retarget", bare, "--rig", "nero-revo2", "--live", "-o", twin.parent)
     assert code == 2 and "labelled since" in text
     labels = api.read_episode(twin).labels
     assert (labels.keep, labels.task) == (False, "Pinch")

@@ -22,7 +22,6 @@ from kinecho.batch.jobs.dispatcher import Dispatcher
 from kinecho.batch.jobs.job import JobResult, Progress
 from kinecho.batch.jobs.request import Request
 from kinecho.retarget.formats.formats import FORMATS, OURS
-from kinecho.retarget.wrists import METHOD as WRIST_METHOD
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,14 +79,6 @@ def retarget_files(
             check_output(options.save_map, MAP, overwrite=options.overwrite, inputs=[request.map_file])
         run = _Run(plan, request, options, observer)
         return run.corpus(out) if plan.is_corpus else run.single()
-
-
-def check_for_rig(request: Request, options: RunOptions) -> None:
-    """Refuse the flags that mean nothing beside `--rig`."""
-    flags = request.given().keys() - {"overrides", "method", "input_fps"}
-    if flags or request.method not in (None, WRIST_METHOD) or replace(options, overwrite=False) != RunOptions():
-        cure = "Give only -o and --set with it, and perhaps --method wrist."
-        raise InputError("--rig", "the rig decides how its robots follow", cure)
 
 
 class _Run:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kinecho.base.errors import InputError
 from kinecho.base.files import writing
+from kinecho.batch.making.jobs import check_unlabelled, delete_episode
 from kinecho.batch.transfer import Transfer
 from kinecho.episodes.analysis.verdict import Verdict, judge
 from kinecho.episodes.copies import Origin, Recording, origin_of
@@ -22,6 +23,7 @@ from kinecho.episodes.labels import (
     store_carried,
 )
 from kinecho.episodes.numbering import next_paths
+from kinecho.episodes.provenance import PROVENANCE_FILE
 from kinecho.episodes.reader import Episode
 from kinecho.rig.rig import Rig
 
@@ -47,15 +49,28 @@ class TwinFolder:
         for path in sorted(folder.glob("*.mcap")):
             with suppress(InputError):  # What cannot be read is nobody's twin.
                 episode = Episode(path)
-                if episode.info.get("retargeted_from"):
+                if episode.info.get("retargeted_from") and PROVENANCE_FILE not in episode.files:
                     self._earlier.append((origin_of(episode), path))
+
+    def whole_twins(self, source: Recording | None) -> list[Path]:
+        """Return the episodes in which earlier runs replayed a take. None is a recording that is no episode."""
+        return [path for origin, path in self._earlier if source and origin.matches(source.as_origin)]
+
+    def retire(self, source: Recording | None) -> list[Path]:
+        """Delete those, since the take is now to be planned, and return them."""
+        paths = self.whole_twins(source)
+        if not self._overwrite:
+            check_unlabelled(paths)
+        for path in paths:
+            delete_episode(path)
+        return paths
 
     def update(self, source: Recording) -> Twin:
         """Make the take's episode, unless the one that is here was made in the same way."""
-        earlier = [path for origin, path in self._earlier if origin.matches(source.as_origin)]
+        earlier = self.whole_twins(source)
         if source.labels.keep is False:  # Before anything can fail, so that no export takes a rejected take's twin.
             for twin in earlier:  # The first release added a take again at every run.
-                _carry_rejection(twin)
+                carry_rejection(twin)
         transfer = Transfer(source.path, source.labels, self._rig)
         path = earlier[0] if earlier else None
         if path is not None and not self._overwrite:
@@ -100,12 +115,18 @@ class TwinFolder:
                 return path
 
 
-def _carry_rejection(twin: Path) -> None:
+def carry_rejection(twin: Path) -> None:
     """Label a twin redo, unless a person has given it a keep or a redo of its own."""
     if not is_labelled_by_hand(twin):
         store_carried(twin, correction(twin, {"keep": False}, clear=True))
     elif has_usable_labels(twin) and labels_of(Episode(twin)).keep is None:
         store(twin, correction(twin, {"keep": False}))
+
+
+def drop_carried_labels(twin: Path) -> None:
+    """Undo `carry_rejection`, unless a person has labelled the twin."""
+    if not is_labelled_by_hand(twin):
+        store_carried(twin, None)
 
 
 def _relabel(source: Recording, episode: Episode, verdict: Verdict) -> Twin:

@@ -39,7 +39,7 @@ def retarget(
 ) -> int:
     """Turn body clips, hand clips or wrist tracks into a robot's motion, and print how well it went.
 
-    With --rig, turn episodes that were made with another rig, or with none, into episodes for that one.
+    With --rig, cut recordings of a person at work into cycles, and plan each into an episode for that rig.
 
     Parameters
     ----------
@@ -49,8 +49,7 @@ def retarget(
     robot
         A built-in robot, such as g1, allegro-right or nero, or any robot's URDF or MJCF file.
     rig
-        A built-in rig or a rig file, for inputs that are episodes. Only -o, --method wrist, --set and --overwrite
-        go with it.
+        A built-in rig or a rig file. The inputs may then also be episodes, made with another rig or with none.
     out
         The motion file. With several clips or a folder, a folder.
     method
@@ -58,7 +57,7 @@ def retarget(
         For hands: pinch (the default), vector, dexpilot, position, curl, gex or gripper. For arms: spare, dls, human.
         For any of them, wrist carries over the wrists alone. Other packages can add hand methods.
     live
-        Go frame by frame, as teleoperation does, never reading ahead.
+        Go frame by frame, as teleoperation does, never reading ahead. With --rig, replay each episode whole.
     fps
         Resample the motion. By default there is one row an input frame, or the format's usual rate.
     input_fps
@@ -101,7 +100,7 @@ def retarget(
     """
     from kinecho.balance.network import policy_files
     from kinecho.batch.jobs.request import Request
-    from kinecho.batch.retargeting import RunOptions, check_for_rig, retarget_files
+    from kinecho.batch.retargeting import RunOptions, retarget_files
     from kinecho.retarget.formats.formats import choose_format
     from kinecho.ui.terminal.retargeting import RetargetJson, RetargetPrinter
 
@@ -127,12 +126,14 @@ def retarget(
     )
     options = RunOptions(save_map=save_map, workers=workers, scheduler=scheduler, redo=redo, overwrite=overwrite)
     if rig is not None:
-        from kinecho.rig.rig import Rig
-        from kinecho.ui.terminal.transferring import transfer_all
+        from kinecho.batch.shifts.run import for_rig, retarget_to_rig
+        from kinecho.ui.terminal.retargeting_rig import RigJson, RigPrinter
 
-        check_for_rig(request, options)
-        loaded = Rig.load(rig, overrides)
-        return transfer_all(inputs, loaded.wrists_only(loaded.hands) if method else loaded, out, overwrite=overwrite)
+        loaded, rig_options = for_rig(rig, request, options)
+        rig_printer = RigJson() if as_json else RigPrinter()
+        result = retarget_to_rig(inputs, loaded, out, rig_options, rig_printer)
+        rig_printer.summarise(result)
+        return 2 if result.errors else 0
     printer = RetargetJson() if as_json else RetargetPrinter()
     summary = retarget_files(inputs, out, request, options, printer)
     printer.summarise(summary)

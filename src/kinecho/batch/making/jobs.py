@@ -41,7 +41,6 @@ CREATE TABLE IF NOT EXISTS files (key TEXT, name TEXT, fingerprint TEXT, PRIMARY
 """A job's basis is NULL while its files are being written. `files` lists all that it has set out to write."""
 _QUEUED_PER_WORKER = 3
 """Results are taken in order, so more jobs are begun than there are workers, lest one slow job idle the rest."""
-_LABELLED_CURE = "Give -o another folder, or add --overwrite to replace it and every label but a redo."
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +116,11 @@ class EpisodeFolder:
             while queue:
                 yield self._finish(*queue.popleft(), workshop)
 
+    def episodes_of(self, source: str) -> list[Path]:
+        """Return the episodes that earlier jobs made from an input."""
+        rows = self._ask("SELECT key FROM jobs WHERE source = ?", self._prefix + source)
+        return [path for (key,) in rows for path in self._own_files(key)]
+
     def retire(self, source: str, keys: Container[str]) -> list[Path]:
         """Delete the episodes of an input's earlier jobs that are not among `keys`, and return them."""
         rows = self._ask("SELECT key FROM jobs WHERE source = ?", self._prefix + source)
@@ -185,12 +189,19 @@ class EpisodeFolder:
         return own
 
     def _check_unlabelled(self, paths: list[Path]) -> None:
-        for path in [] if self._overwrite else filter(is_labelled_by_hand, paths):
-            raise InputError(path, "it was made in another way, and has been labelled since", _LABELLED_CURE)
+        if not self._overwrite:
+            check_unlabelled(paths)
 
     def _ask(self, query: str, *values: str) -> list[tuple[Any, ...]]:
         with explained(self.folder / LEDGER):
             return self._db.execute(query, values).fetchall()
+
+
+def check_unlabelled(paths: Iterable[Path]) -> None:
+    """Refuse to replace an episode that a person has labelled."""
+    for path in filter(is_labelled_by_hand, paths):
+        cure = "Give -o another folder, or add --overwrite to replace it and every label but a redo."
+        raise InputError(path, "it was made in another way, and has been labelled since", cure)
 
 
 def delete_episode(path: Path) -> None:

@@ -14,8 +14,11 @@ from kinecho.kinematics.collisions import Capsule
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.model import Model
 from kinecho.rig.config import RigConfig
+from kinecho.rig.furniture import RecordedFurniture
 from kinecho.rig.rig import Rig
 from kinecho.robots.files import mesh_files
+from kinecho.sim.scenery.furnishing import Furnishing
+from kinecho.sim.scenery.stored import furnishings_text
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,6 +30,7 @@ class PackedRig:
     robots: dict[str, Description]
     capsules: dict[str, list[Capsule]]
     """These two go by a robot's `model` key."""
+    furnishings: dict[str, Furnishing]
 
     @staticmethod
     def of(rig: Rig) -> "PackedRig":
@@ -37,17 +41,21 @@ class PackedRig:
             place=rig.place,
             robots={keys[name]: model.description for name, model in rig.robots.items()},
             capsules={keys[name]: capsules for name, capsules in rig.capsules.items()},
+            furnishings=rig.furnishings,
         )
 
     def unpack(self) -> Rig:
         """Build the rig."""
-        return Rig(self.config, self.place, cache(lambda key: Model(self.robots[key])), self.capsules)
+        load = cache(lambda key: Model(self.robots[key]))
+        furniture = RecordedFurniture(self.furnishings, self.config, self.place)
+        return Rig(self.config, self.place, load, self.capsules, furniture=furniture)
 
     @property
     def digest(self) -> str:
         """It changes with anything that could change an episode, but not with where the files are."""
         texts = [(robot.xml, robot.attached) for robot in self.robots.values()]
-        content = [self.config.model_dump_json(), texts, [checksum(path) for path in self._meshes()]]
+        meshes = [checksum(path) for path in self._meshes()]
+        content = [self.config.model_dump_json(), texts, meshes, furnishings_text(self.furnishings)]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
     def read_meshes(self) -> dict[Path, bytes]:

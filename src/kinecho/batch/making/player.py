@@ -74,7 +74,7 @@ class PlannedTake:
     operator: str = ""
     scripted: bool = False
     outcome: Outcome = "unlabelled"
-    """For a take that the physics does not judge."""
+    """Where the physics judges the take, it decides, unless this is a failure or was aborted."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -126,8 +126,7 @@ class Player:
                 errors_m.append(max((limb.ik_error_m or 0.0 for limb in record.limbs), default=math.nan))
                 clamped_ticks += not self._arm_joints.isdisjoint(record.clamps)
             task_done = world.task_done()
-            judged: Outcome = "success" if task_done else "failure"
-            recorder.end(take.outcome if task_done is None else judged, task_done, world.task_stages())
+            recorder.end(_outcome(take, task_done), task_done, world.task_stages())
         if recorder.failures:
             cure = "Check that disk, or name another in TMPDIR."
             raise InputError(take.provenance.source, f"its new episode could not be written whole in {folder}", cure)
@@ -246,6 +245,12 @@ class Player:
             rig = self.rig.changed(cameras=borrowed_cameras) if borrowed_cameras else self.rig
             self._files[key] = replace(self._setup, rig=rig).files
         return self._files[key]
+
+
+def _outcome(take: PlannedTake, task_done: bool | None) -> Outcome:
+    if task_done is None or take.outcome in ("failure", "aborted"):
+        return take.outcome
+    return "success" if task_done else "failure"
 
 
 def _sample(hand: PersonRows, row: int) -> HandSample:

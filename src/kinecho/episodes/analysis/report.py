@@ -17,6 +17,7 @@ from kinecho.episodes.copies import Recording
 from kinecho.episodes.labels import SUFFIX, is_rejected, labels_of, recorded_labels, sidecar_of
 from kinecho.episodes.reader import Episode, as_path, find_episodes
 from kinecho.episodes.selection import Candidate, Criteria, choose
+from kinecho.episodes.yields import KIND, YIELD_FILE, Account, as_judged, read_accounts, summarise
 
 Row = dict[str, Any]
 CellCounts = Counter[tuple[float, float]]
@@ -73,6 +74,7 @@ class Survey:
         self.coverage: dict[str, tuple[CellCounts, CellCounts]] = defaultdict(lambda: (Counter(), Counter()))
         """By rig, how many kept takes passed through each cell, from above (x, y) and from the side (x, z)."""
         self._takes: list[_Measured] = []
+        self._accounts: dict[Path, list[Account]] = {}
         self._unreadable: list[Row] = []
         self._warnings: list[Row] = []
         for path in paths:
@@ -96,6 +98,12 @@ class Survey:
         survey = Survey(paths, skip_bad=path.is_dir())
         for orphan in sorted(set(path.rglob(f"[!.]*{SUFFIX}")).difference(map(sidecar_of, paths))):
             survey._warn(InputError(orphan, "no episode has these labels", "Rename it after its own, or delete it."))
+        for file in sorted(path.rglob(YIELD_FILE)):
+            try:
+                if KIND.recognises(file):
+                    survey._accounts[file.parent] = list(read_accounts(file.parent).values())
+            except InputError as error:
+                survey._warn(error)
         return survey
 
     @property
@@ -119,9 +127,21 @@ class Survey:
                 for kind in KINDS
             },
             "operators": {name: _pool(own) for name, own in sorted(authors.items())},
+            "worked": self._worked(),
             "unreadable": self._unreadable,
             "warnings": self._warnings,
         }
+
+    def _worked(self) -> dict[str, Any] | None:
+        """Account for the time of the recordings that the episodes were planned from, by what is kept now."""
+        losses = {Path(take.row["file"]): loss(take.row) for take in self._takes}
+        losses |= {Path(entry["file"]): "unreadable" for entry in self._unreadable}
+        judged = []
+        for folder, accounts in self._accounts.items():
+            its_losses = {path.name: why for path, why in losses.items() if path.parent == folder}
+            judged += [as_judged(account, its_losses) for account in accounts]
+        recordings = [account.model_dump(mode="json") | summarise([account]) for account in judged]
+        return summarise(judged) | {"recordings": recordings} if judged else None
 
     def _add(self, episode: Episode) -> None:
         take = Measurement(episode)

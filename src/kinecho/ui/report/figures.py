@@ -1,7 +1,7 @@
 """Figures, as the report writes them."""
 
 
-def share(count: int, whole: int) -> str:
+def share(count: float, whole: float) -> str:
     """Return a percentage, or a dash if there is no whole."""
     return f"{count / whole:.0%}" if whole else "-"
 

@@ -12,6 +12,7 @@ from kinecho.ui.report.figures import duration, millimetres, share
 from kinecho.ui.report.graphs import coverage, errors_and_ages, learning_curves
 from kinecho.ui.report.markup import Content, key, table, tag
 from kinecho.ui.report.redo import redo_section, rough_takes
+from kinecho.ui.report.shifts import time_worked
 from kinecho.ui.report.swatches import swatches
 from kinecho.ui.terminal.report import remarks, short_names
 
@@ -37,7 +38,8 @@ def render(survey: Survey, report: dict[str, Any], title: str) -> bytes:
     """Return the page for a survey and its report."""
     rows = [row | {"name": name} for row, name in zip(report["episodes"], short_names(report["episodes"]), strict=True)]
     problems = [x["error"] for x in report["unreadable"]] + [x["warning"] for x in report["warnings"]]
-    painted = swatches([*report["total"]["losses"], *(finding["cause"] for row in rows for finding in row["findings"])])
+    causes = [*report["total"]["losses"], *(finding["cause"] for row in rows for finding in row["findings"])]
+    painted = swatches([*causes, *(report["worked"]["lost_s"] if report["worked"] else ())])
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -48,6 +50,7 @@ def render(survey: Survey, report: dict[str, Any], title: str) -> bytes:
         tag("style", files(__package__).joinpath("style.css").read_text()),
     )
     sections: dict[str, Sequence[Content]] = {
+        "Time worked": time_worked(report["worked"], painted),
         "Problems with the files": [tag("ul", *(tag("li", text) for text in problems))] if problems else [],
         "Kept, but worth a look": rough_takes(rows),
         "Yield by operator and cause": _yield(report, painted),

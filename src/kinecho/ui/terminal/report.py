@@ -14,6 +14,7 @@ from rich.text import Text
 from kinecho.base.console import plain
 from kinecho.episodes.analysis.findings import Finding
 from kinecho.episodes.analysis.verdict import Verdict
+from kinecho.ui.terminal.yields import yield_lines
 
 _FIGURES = ("Duration", "Clean", "IK error")
 _MAX_NAME = 18
@@ -31,6 +32,8 @@ def print_report(report: dict[str, Any]) -> None:
         console.print(Text(plain(f"{row['name']}: {verdict_text(row)}")), soft_wrap=True)
     _print_takes(console, report)
     _print_totals(console, report)
+    for line in yield_lines(report["worked"]) if report["worked"] else ():
+        console.print(Text(plain(line)), soft_wrap=True)
     if rows:
         commands = commands_for((worst or rows)[0])
         for text in (f"To watch a take: {commands['view']}", f"To overrule its verdict: {commands['overrule']}"):

@@ -1,0 +1,107 @@
+"""Reading one recording and cutting it into cycles, which then wait on the disk, so that memory holds one at most."""
+
+import hashlib
+import math
+import pickle
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kinecho.batch.making.jobs import Job
+from kinecho.batch.recordings import read_work
+from kinecho.batch.shifts.aiming import Aiming, pair_hands
+from kinecho.batch.shifts.cycle_maker import CycleOrder, with_film
+from kinecho.batch.shifts.sources import Source
+from kinecho.batch.shifts.station import Survey
+from kinecho.batch.shifts.task_scene import TaskScene
+from kinecho.batch.shifts.tools import Tool
+from kinecho.episodes.yields import Span
+from kinecho.human.samples import Side
+from kinecho.human.work.cutting import cut
+from kinecho.human.work.cycles import Cycle
+from kinecho.human.work.recording import WorkRecording
+from kinecho.retarget.placing.stretch import Stretch
+from kinecho.rig.rig import Rig
+
+_MOST_SURVEYED = 150
+"""Of one recording's cycles, spread evenly through it."""
+_SURVEY_STEP_S = 0.02
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CutRecording:
+    """What is remembered of a recording once it has been cut."""
+
+    source: Source
+    cycles: list[Cycle]
+    left_out: list[Span]
+    why_none: str
+    notes: tuple[str, ...]
+    survey: Survey
+    orders: Path
+    """A scratch file that holds a `CycleOrder` for each cycle."""
+
+    def key(self, cycle: Cycle) -> str:
+        """Return the name of a cycle's job."""
+        return f"{self.source.id}:{cycle.start_s:.3f}:{cycle.end_s:.3f}"
+
+    def jobs(self, station_basis: str) -> Iterator[Job]:
+        """Yield a job for each cycle."""
+        with self.orders.open("rb") as file:
+            for cycle in self.cycles:
+                order: CycleOrder = pickle.load(file)  # This run wrote it, in a folder of its own.
+                basis = repr((station_basis, cycle, order.recording.operator))
+                yield Job(self.key(cycle), self.source.id, hashlib.sha256(basis.encode()).hexdigest(), with_film(order))
+
+
+def read_and_cut(
+    source: Source, rig: Rig, tools: Mapping[Side, Tool], scene: TaskScene | None, scratch: Path
+) -> CutRecording:
+    """Read a recording as the rig's `[input]` says, cut it, and write its cycles to a file in `scratch`."""
+    keys = rig.config.input
+    recording = read_work(
+        source.path, side=keys.side, up=keys.up, forward=keys.forward, fps=keys.fps, fov_deg=keys.fov_deg
+    )
+    cutting = cut(recording)
+    recording = replace(recording, hands=cutting.hands)
+    orders = scratch / source.id
+    with orders.open("wb") as file:
+        for cycle in cutting.cycles:
+            order = CycleOrder(
+                cycle=cycle,
+                recording=recording.between(cycle.start_s - 1.0, cycle.end_s + 1.0),
+                source_id=source.id,
+                source_rig=source.take.rig if source.take else "",
+                source_started=source.take.started if source.take else "",
+            )
+            pickle.dump(order, file)
+    return CutRecording(
+        source=source,
+        cycles=cutting.cycles,
+        left_out=[Span(start_s=each.start_s, end_s=each.end_s, cause=each.cause.value) for each in cutting.left_out],
+        why_none="" if cutting.cycles else cutting.why_none(),
+        notes=recording.notes,
+        survey=_survey(recording, cutting.cycles, rig, tools, scene),
+        orders=orders,
+    )
+
+
+def _survey(
+    recording: WorkRecording, cycles: list[Cycle], rig: Rig, tools: Mapping[Side, Tool], scene: TaskScene | None
+) -> Survey:
+    survey = Survey()
+    for cycle in cycles[:: max(math.ceil(len(cycles) / _MOST_SURVEYED), 1)]:
+        hands = pair_hands(rig, cycle, resting=None)
+        if hands is None:
+            continue
+        aiming = Aiming(rig, tools, recording.hands, cycle, hands)
+        survey.cycles += 1
+        survey.free_tools.update(aiming.free_tools)
+        survey.grasping.update(grasp.side for grasp in cycle.grasps)
+        if scene is not None and scene.is_named_by(cycle.task):
+            survey.picks += [pick for pick in aiming.picks[:1] if pick.is_seen_closing and pick.side in aiming.arms]
+        poses = aiming.poses({})
+        if poses:
+            rows = slice(None, None, max(round(_SURVEY_STEP_S / (aiming.t[1] - aiming.t[0])), 1))
+            survey.stretches.append(Stretch(aiming.t[rows].copy(), {side: p[rows].copy() for side, p in poses.items()}))
+    return survey
