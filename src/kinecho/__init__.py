@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from kinecho.rig.export import export
     from kinecho.rig.recorded import EpisodeData, read_episode
     from kinecho.sim.tasks.state import TaskState
-    from kinecho.sim.tasks.task import Furniture, Goal, LooseObject, Task
+    from kinecho.sim.tasks.task import Furniture, Goal, LooseObject, Region, Step, Task
     from kinecho.teleop.replay import replay
     from kinecho.teleop.session import Session
     from kinecho.teleop.tick import Tick
@@ -53,7 +53,9 @@ __all__ = [
     "LooseObject",
     "Motion",
     "Reading",
+    "Region",
     "Session",
+    "Step",
     "Task",
     "TaskState",
     "Tick",
@@ -91,6 +93,8 @@ _HOMES = {
     "Furniture": "sim.tasks.task",
     "Goal": "sim.tasks.task",
     "LooseObject": "sim.tasks.task",
+    "Region": "sim.tasks.task",
+    "Step": "sim.tasks.task",
     "Task": "sim.tasks.task",
     "TaskState": "sim.tasks.state",
     "replay": "teleop.replay",

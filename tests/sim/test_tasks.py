@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import kinecho
-from kinecho import Furniture, Goal, InputError, LooseObject, Task
+from kinecho import Furniture, Goal, InputError, LooseObject, Region, Task
 from kinecho.episodes.reader import Episode
-from kinecho.policies.grasp.solids import grasp_goal
+from kinecho.policies.grasp.pickup import find_pickup
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
 from kinecho.sim.tasks import registry
@@ -184,7 +184,11 @@ def changing(make):
         ({"objects": returning([LooseObject("shelf", (0.1, 0.1, 0.1))])}, "two things are called 'shelf'"),
         ({"objects": returning([LooseObject("ball", (0.1, 0.1, 0.2), "sphere")])}, "unequal diameters"),
         ({"goal": returning(Goal("cup", (0, 0, 0), 0.1))}, "'cup', which is not one of its objects"),
-        ({"reset": returning({})}, r"a place for each loose object, and no other key: \['ball'\]"),
+        ({"reset": returning({"ball": Region(x=(0.4, 0.5))})}, "does not say what it stands on"),
+        ({"reset": returning({"ball": Region(on="shelve")})}, "Did you mean 'shelf'"),
+        ({"reset": returning({"ball": (0.45, -0.2, 0.77), "cup": (0, 0, 1)})}, "no loose object 'cup'"),
+        ({"reset": returning({"ball": (0.45, -0.2, 0.77), "lid": 0.1})}, "no hinge or slide called 'lid'"),
+        ({"reset": returning({})}, r"a place for each loose object: \['ball'\]"),
         ({"reset": returning({"ball": (0.4, 0.0)})}, r"Give \(x, y, z\)"),
         ({"reset": returning({"ball": (0.4, 0.0, np.nan)})}, r"Give \(x, y, z\)"),
         ({"reset": returning({"ball": (0.4, 0.0, 1.0, 0, 0, 0, 0)})}, "unit quaternion"),
@@ -204,7 +208,7 @@ def test_a_mistake_in_a_task_is_named_with_its_cure(monkeypatch, methods, messag
 
 
 def test_a_task_that_fails_to_judge_a_take_loses_neither_it_nor_the_next(monkeypatch, tmp_path):
-    rig = rig_with(monkeypatch, success=changing(lambda call: None if call == 1 else False))
+    rig = rig_with(monkeypatch, success=changing(lambda call: None if call == 2 else False))
     with kinecho.Session(rig, record=tmp_path) as session:
         session.start_take()
         session.step(joints=rig.home)
@@ -245,8 +249,14 @@ def test_a_collision_rule_may_name_the_furniture_and_goes_with_it(monkeypatch):
 
 @pytest.mark.parametrize(
     ("methods", "message"),
-    [({}, r"Give the task a goal\(\)"), ({"goal": returning(Goal("ball", (0, 0, 0), 0.1))}, "objects like 'ball'")],
+    [
+        ({}, r"Give the task a goal\(\)"),
+        (
+            {"goal": returning(Goal("ball", (0, 0, 0), 0.1)), "objects": returning([LooseObject("ball", (0.1,) * 3)])},
+            "objects like 'ball'",
+        ),
+    ],
 )
 def test_the_learned_grasp_refuses_a_task_that_it_cannot_do(monkeypatch, methods, message):
     with pytest.raises(InputError, match=message):
-        grasp_goal(rig_with(monkeypatch, **methods), "grasp.npz")
+        find_pickup(rig_with(monkeypatch, **methods), "grasp.npz")

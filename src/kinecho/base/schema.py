@@ -47,7 +47,7 @@ def _keys_at(kind: type[Document], path: list[str]) -> list[str]:
     node = root
     for key in path:
         any_key: Any = node.get("additionalProperties") or next(iter(node.get("patternProperties", {}).values()), {})
-        node = resolve(node.get("properties", {}).get(key, any_key))
+        node = resolve(node.get("properties", {}).get(key, node.get("items", any_key)))
     return list(node.get("properties", {}))
 
 

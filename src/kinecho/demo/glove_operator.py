@@ -16,6 +16,7 @@ from kinecho.human.calibration.wizard import CalibrationResult, Wizard
 from kinecho.human.samples import Side
 from kinecho.rig.rig import Rig
 from kinecho.sim.tasks.cube import CUBE_M
+from kinecho.sim.tasks.moves import Drop
 from kinecho.sim.tasks.registry import NO_TASK
 from kinecho.sim.world import World
 from kinecho.spatial import rotations as rot
@@ -31,12 +32,13 @@ _PITCH_RAD = 0.6
 _INWARD_RAD = 0.95
 _MAX_YAW_RAD = 0.4
 _PALM_DOWN = rot.from_rpy((0.0, math.pi / 2, 0.0))
+_OVER_MIDDLE_M = (0.0, 0.0, 0.002)
 _HOVER_M = 0.075
 _CARRY_M = 0.105
 
 
 class GloveOperator(ScriptedOperator):
-    """Calibrates the gloves, and pinches the cube between the thumb and two fingers."""
+    """Calibrates the gloves, and pinches things between the thumb and two fingers."""
 
     INPUT_NAME = "rokoko emulator"
     DEFAULT_TASK = NO_TASK
@@ -84,34 +86,45 @@ class GloveOperator(ScriptedOperator):
         assert wrist is not None
         return self._world.pose(f"{wrist.robot}/{wrist.tip}")
 
-    def _choose_side(self) -> Side:
-        nearer: Side = "left" if self._seen.cube.xyz[1] > self._box[1] else "right"
-        return nearer if nearer in self._rest else next(iter(self._rest))
+    def _distance_m(self, side: Side, grip: Pose) -> float:
+        return _leftward(side) * (self._table[1] - grip.xyz[1])
 
     def _withdraw(self, side: Side) -> Act:
         return self._reach(side, self._rest[side], 1.0, OPEN, tolerance_m=0.02)
 
-    def _pick_and_place(self, side: Side) -> Act:
-        wearer = self._wearer
-        rng = wearer.rng
-        cube = self._seen.cube
-        yaw = self._grasp_yaw(side, cube)
-        at = rot.add(cube.xyz, (0.0, 0.0, 0.002))
-        yield from self._reach(side, self._wrist_for(side, at, _HOVER_M, yaw), 1.0, _READY, tolerance_m=0.006)
-        yield from self._reach(side, self._wrist_for(side, at, 0.0, yaw), 0.8, tolerance_m=0.003)
-        yield from wearer.move(side, 0.8, curls=_PINCH)
-        yield from wearer.wait(rng.uniform(0.1, 0.25))
+    def _drop(self, side: Side, move: Drop) -> Act:
+        yaw = self._grasp_yaw(side, move.cube)
+        at = rot.add(move.cube.xyz, _OVER_MIDDLE_M)
+        yield from self._take_hold(side, self._wrist_for(side, at, 0.0, yaw))
         yield from self._reach(side, self._wrist_for(side, at, _CARRY_M, yaw), 0.8, tolerance_m=0.02)
-        if self._seen.cube.xyz[2] > self._box[2] + 2.0 * CUBE_M:
-            x, y = rng.uniform(-0.012, 0.012, 2).tolist()
-            over_box = rot.add(self._box, (x, y + 0.01 * _leftward(side), 0.5 * CUBE_M))
+        if self._has_risen(2.0 * CUBE_M):
+            x, y = self._wearer.rng.uniform(-0.012, 0.012, 2).tolist()
+            over_box = rot.add(move.goal.xyz, (x, y + 0.01 * _leftward(side), 0.5 * CUBE_M))
             inward = -_leftward(side) * (_INWARD_RAD + 0.1)
             yield from self._reach(side, self._wrist_for(side, over_box, _CARRY_M, inward), 1.2, tolerance_m=0.01)
             yield from self._reach(side, self._wrist_for(side, over_box, _HOVER_M, inward), 0.4, tolerance_m=0.01)
+        yield from self._release(side)
+
+    def _wrist_at(self, side: Side, grip: Pose, *, is_round: bool) -> Pose:
+        yaw = -_leftward(side) * _INWARD_RAD if is_round else self._grasp_yaw(side, grip)
+        return self._wrist_for(side, rot.add(grip.xyz, _OVER_MIDDLE_M), 0.0, yaw)
+
+    def _take_hold(self, side: Side, wrist: Pose) -> Act:
+        wearer = self._wearer
+        yield from self._reach(side, Pose((0.0, 0.0, _HOVER_M)) @ wrist, 1.0, _READY, tolerance_m=0.006)
+        yield from self._reach(side, wrist, 0.8, tolerance_m=0.003)
+        yield from wearer.move(side, 0.8, curls=_PINCH)
+        yield from wearer.wait(wearer.rng.uniform(0.1, 0.25))
+
+    def _lead(self, side: Side, wrist: Pose) -> Act:
+        return self._reach(side, wrist, 1.0, tolerance_m=0.005)
+
+    def _release(self, side: Side) -> Act:
+        wearer = self._wearer
         yield from self._engage(side)
         self.let_go()
         yield from wearer.move(side, 0.6, curls=_READY)
-        yield from wearer.wait(rng.uniform(0.5, 0.7))
+        yield from wearer.wait(wearer.rng.uniform(0.5, 0.7))
 
     def _grasp_yaw(self, side: Side, cube: Pose) -> float:
         """Face the cube's nearest side, as far as the wrist turns with ease. The pinch squares up the rest."""

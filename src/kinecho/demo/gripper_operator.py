@@ -1,11 +1,11 @@
-"""The scripted operator for any rig with a gripper. It takes the cube from above, and closes the jaws with a pinch."""
+"""The scripted operator for any rig with a gripper. It takes things from above, and closes the jaws with a pinch."""
 
 import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, closing
 
 from kinecho.control.interfaces import SampleStream
-from kinecho.demo.operator import ScriptedOperator
+from kinecho.demo.operator import HOVER_PER_OBJECT, ScriptedOperator
 from kinecho.demo.tracked_hands import TrackedHands
 from kinecho.devices.inputs.rokoko.wearer import FIST, OPEN, Act, Wearer
 from kinecho.human.calibration.stored import Calibration
@@ -13,6 +13,7 @@ from kinecho.human.calibration.wizard import CalibrationResult, Wizard
 from kinecho.human.samples import Side
 from kinecho.rig.rig import Rig
 from kinecho.rig.top_grasp import TopGrasp, gripper_sides
+from kinecho.sim.tasks.moves import Drop
 from kinecho.sim.world import World
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -32,11 +33,8 @@ class GripperOperator(ScriptedOperator):
 
     def __init__(self, wearer: Wearer, rig: Rig, world: World, episodes: int) -> None:
         super().__init__(wearer, rig, world, episodes)
-        layout = rig.task_layout
-        assert layout is not None and layout.goal is not None
-        self._goal = layout.goal
-        self._cube_m = layout.objects[0].size[0]
-        self._grasps = {side: TopGrasp(rig, side, self._cube_m) for side in self._rest}
+        self._object_m = self._task.object_m
+        self._grasps = {side: TopGrasp(rig, side, self._object_m) for side in self._rest}
 
     @staticmethod
     def sides_of(rig: Rig) -> list[Side]:
@@ -53,36 +51,62 @@ class GripperOperator(ScriptedOperator):
     def _wrist_pose(self, side: Side) -> Pose:
         return self._rig.assembly.model.pose(self._world.q, self._rig.tips[side].link)
 
-    def _choose_side(self) -> Side:
-        return min(self._grasps, key=lambda side: math.dist(self._grasps[side].base, self._seen.cube.xyz))
+    def _distance_m(self, side: Side, grip: Pose) -> float:
+        return math.dist(self._grasps[side].base, grip.xyz)
 
     def _withdraw(self, side: Side) -> Act:
         return self._go(side, self._rest[side], OPEN, tolerance_m=0.01)
 
-    def _pick_and_place(self, side: Side) -> Act:
-        wearer = self._wearer
-        rng = wearer.rng
+    def _drop(self, side: Side, move: Drop) -> Act:
+        rng = self._wearer.rng
         grasp = self._grasps[side]
-        ready = (1.0 - grasp.opening,) * len(OPEN)
-        cube = self._seen.cube
-        spot = (*cube.xyz[:2], self._box[2])
-        turn = grasp.turn_to_face(cube)
-        lift_m = grasp.lift_over(self._goal.rim_m) * rng.uniform(0.95, 1.1)
+        goal = move.goal
+        spot = (*move.cube.xyz[:2], self._table[2])
+        turn = grasp.turn_to_face(move.cube)
+        lift_m = grasp.lift_over(goal.rim_m) * rng.uniform(0.95, 1.1)
         above = grasp.tip_pose(spot, lift_m, turn)
 
         if grasp.starts_level:
-            yield from self._go(side, grasp.tip_pose(self._box, lift_m), tolerance_m=0.01)
-        yield from self._go(side, above, ready, tolerance_m=0.003)
-        yield from self._go(side, grasp.tip_pose(spot, 0.0, turn), tolerance_m=0.003)
-        yield from wearer.move(side, max(_PINCH_S, grasp.stroke_s), curls=FIST)
-        yield from wearer.wait(rng.uniform(0.2, 0.4))
+            yield from self._go(side, grasp.tip_pose(self._table, lift_m), tolerance_m=0.01)
+        yield from self._close_on(side, grasp.tip_pose(spot, 0.0, turn), above)
         yield from self._go(side, above, tolerance_m=0.01)
-        if self._seen.cube.xyz[2] > self._box[2] + self._cube_m:
-            x, y = (self._goal.width_m * rng.uniform(-_SCATTER_PER_BOX, _SCATTER_PER_BOX, 2)).tolist()
-            yield from self._go(side, grasp.tip_pose(rot.add(self._box, (x, y, 0.0)), lift_m), tolerance_m=0.005)
+        if self._has_risen(self._object_m):
+            x, y = (goal.width_m * rng.uniform(-_SCATTER_PER_BOX, _SCATTER_PER_BOX, 2)).tolist()
+            yield from self._go(side, grasp.tip_pose(rot.add(goal.xyz, (x, y, 0.0)), lift_m), tolerance_m=0.005)
+        yield from self._release(side)
+
+    def _wrist_at(self, side: Side, grip: Pose, *, is_round: bool) -> Pose:
+        grasp = self._grasps[side]
+        return grasp.tip_pose(grip.xyz, -self._object_m / 2, grasp.turn_to_face(grip))
+
+    def _take_hold(self, side: Side, wrist: Pose) -> Act:
+        above = Pose((0.0, 0.0, HOVER_PER_OBJECT * self._object_m)) @ wrist
+        grasp = self._grasps[side]
+        if grasp.starts_level:
+            ahead = (*grasp.home.xyz[:2], self._table[2])
+            yield from self._go(side, grasp.tip_pose(ahead, 2.0 * HOVER_PER_OBJECT * self._object_m), tolerance_m=0.01)
+        yield from self._close_on(side, wrist, above)
+
+    def _lead(self, side: Side, wrist: Pose) -> Act:
+        return self._go(side, wrist, tolerance_m=0.004)
+
+    def _release(self, side: Side) -> Act:
+        wearer = self._wearer
         yield from self._engage(side)
-        yield from wearer.move(side, max(_RELEASE_S, grasp.stroke_s), curls=ready)
-        yield from wearer.wait(rng.uniform(0.5, 0.7))
+        yield from wearer.move(side, max(_RELEASE_S, self._grasps[side].stroke_s), curls=self._ready(side))
+        yield from wearer.wait(wearer.rng.uniform(0.5, 0.7))
+
+    def _close_on(self, side: Side, wrist: Pose, above: Pose) -> Act:
+        wearer = self._wearer
+        grasp = self._grasps[side]
+        yield from self._go(side, above, self._ready(side), tolerance_m=0.003)
+        yield from self._go(side, wrist, tolerance_m=0.003)
+        yield from wearer.move(side, max(_PINCH_S, grasp.stroke_s), curls=FIST)
+        yield from wearer.wait(wearer.rng.uniform(0.2, 0.4))
+
+    def _ready(self, side: Side) -> tuple[float, ...]:
+        """Return the curls at which the jaws are open enough."""
+        return (1.0 - self._grasps[side].opening,) * len(OPEN)
 
     def _go(self, side: Side, goal: Pose, curls: tuple[float, ...] | None = None, *, tolerance_m: float) -> Act:
         """Reach for a goal, taking longer the farther it is."""

@@ -19,7 +19,7 @@ from kinecho.policies.grasp.assist import Assist
 from kinecho.policies.grasp.policy import GraspPolicy
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
-from kinecho.sim.tasks.cube import CubeInBox
+from kinecho.sim.tasks.moves import Demonstrable
 from kinecho.teleop.clocks import real_ticks, simulated_ticks
 from kinecho.teleop.inputs import OpenedInput
 from kinecho.teleop.session import Session
@@ -117,16 +117,15 @@ def _choose_operator(rig: Rig) -> type[ScriptedOperator]:
         if operator_class.sides_of(rig):
             return operator_class
     cure = "Give a side a `wrist` table, and a `gripper` or a `fingers` table."
-    raise InputError(rig.place, "it has no arm with a gripper or a hand, to pick up the cube with", cure)
+    raise InputError(rig.place, "it has no arm with a gripper or a hand, to pick anything up with", cure)
 
 
 def _check_task(rig: Rig) -> None:
-    """Refuse a rig whose task is not the one that the scripted operators know."""
+    """Refuse a rig whose task is not one that the scripted operators know."""
     task = rig.load_task()
-    if task is None or not isinstance(task.definition, CubeInBox):
-        cause = f"the demo's operator can only {CubeInBox.description.lower()}"
-        cure = "Make it cube-in-box, or for a gripper cube-in-reach. To try another task, use `kinecho run`."
-        raise InputError(f"{rig.place}, at scene.task", cause, cure)
+    if task is None or not isinstance(task.definition, Demonstrable):
+        cure = "Choose a built-in task, such as --set scene.task=stack-blocks. To try your own, use `kinecho run`."
+        raise InputError(rig.place, "the demo's operator does not know how to do its task", cure)
 
 
 def _check_mapping(rig: Rig) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from kinecho.base.errors import InputError, suggest
 from kinecho.base.files import read_toml
@@ -17,6 +17,7 @@ from kinecho.human.samples import SIDES, Side
 from kinecho.retarget.arm.settings import DEFAULT_METHOD, Clearance, Lever, Method, Rate, Stuck
 from kinecho.robots.gripper.model import GripperKeys
 from kinecho.robots.hand.hand_map import HandKeys
+from kinecho.sim.tasks.keys import TaskKeys
 from kinecho.sim.tasks.registry import NO_TASK
 from kinecho.sim.tasks.workspace import Workspace
 from kinecho.spatial.axes import Axis
@@ -250,6 +251,15 @@ class RigConfig(Document):
     haptics: Haptics = Haptics()
     filter: Filters = Filters()
     scene: SceneConfig = SceneConfig()
+    task: TaskKeys | None = None
+
+    @field_validator("task")
+    @classmethod
+    def _has_one_task(cls, task: TaskKeys | None, info: ValidationInfo) -> TaskKeys | None:
+        named = info.data.get("scene", SceneConfig()).task
+        if task is not None and named != NO_TASK:
+            raise ValueError(f'it has both a [task] table and scene.task = "{named}", so one of them must go')
+        return task
 
     @property
     def sides(self) -> dict[Side, SideConfig]:

@@ -147,6 +147,7 @@ def _check(config: RigConfig, name: str, place: str) -> None:
         f"robots.{name}": (robot.on or any(robot.xyz + robot.rpy), "it stands at the origin, with no mount"),
         f"robots.{name}.device": (robot.device, "a whole body is followed only in simulation"),
         f"robots.{name}.sim_delay_s": (robot.sim_delay_s, "a balance controller runs on the robot, with no delay"),
+        "task": (config.task is not None, "a robot on its feet has no task"),
         "scene": (scene.task != "none" or not scene.floor, "a robot on its feet has a floor, and no task"),
         "mapping.mirror": (config.mapping.mirror, "a whole body is copied as it is"),
     }

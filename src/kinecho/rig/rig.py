@@ -34,6 +34,7 @@ from kinecho.rig.legs import FloatingBase
 from kinecho.rig.limits import fit_gripper, home_and_limits
 from kinecho.rig.parts import at_key, load_parts
 from kinecho.rig.scene_checks import check_scene_fits, check_scene_names
+from kinecho.rig.tasks import check_stated_task, stated_task
 from kinecho.rig.tips import Assignment, assign, with_tip_points
 from kinecho.robots.assembly import Assembly
 from kinecho.robots.catalog import load_robot
@@ -105,10 +106,12 @@ class Rig:
         self._assign_joints()
         self._check_sharing()
         self.task_layout = self._task_layout()
-        """The furniture and loose objects of `scene.task`, if there is one."""
+        """The furniture and loose objects of its task, if there is one."""
         self.scenery, self.furnishings = gather(self._furniture, config, self.assembly, self.task_layout)
         """What MJCF files put around the robots, and each file's part of that as an episode carries it."""
         check_scene_names(self)
+        if config.task is not None:
+            check_stated_task(config, self.scenery, place)
         check_contact_names(config, self.assembly, self.task_layout, self.scenery, place)
 
         self.joints = self._joints_by_part()
@@ -142,7 +145,7 @@ class Rig:
         """Return the rig with no task, and with none of its own collision rules that name the task's furniture."""
         scenery, _ = gather(self._furniture, self.config, self.assembly, None)
         collisions = collisions_without_task(self.config, self.assembly, scenery)
-        return self.changed(f"scene.task={NO_TASK}", collisions=collisions)
+        return self.changed(f"scene.task={NO_TASK}", collisions=collisions, task=None)
 
     def for_real(self) -> "Rig":
         """Return the rig as it stands in the room: without a task that was laid out only to suit its reach."""
@@ -151,8 +154,10 @@ class Rig:
         return self.without_task() if is_made_up else self
 
     def load_task(self) -> CheckedTask | None:
-        """Return a new instance of the task that `scene.task` names, which must be installed."""
+        """Return a new instance of the task that the rig states, or that `scene.task` names and is installed."""
         scene = self.config.scene
+        if self.config.task is not None:
+            return stated_task(self.config, self.place)
         if scene.task == NO_TASK:
             return None
         return load_task(scene.task, scene.table_xyz, list(self.config.sides), self._task_place, scene.workspace)

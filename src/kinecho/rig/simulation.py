@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import mujoco
+import numpy as np
 
 from kinecho.balance.choice import build_balance_controller
 from kinecho.base.arrays import Array
@@ -44,7 +45,22 @@ def build_world(rig: Rig, start: Array, *, seed: int = 0, real_time: bool = Fals
         else:
             fingers = [[int(model.joint(f"{robot}/{j}").bodyid[0]) for j in finger.joints] for finger in hand.fingers]
         world.feel(rig.touch_name(side), fingers)
+    for side in rig.config.sides:
+        wrist = rig.assembly.model.joints_to(rig.tips[side].link)[-1:] if side in rig.tips else []
+        world.state.name_hand(side, [*wrist, *rig.fingers.get(side, ())])
+    if task is not None:
+        task.check_goal(world.state)
+        _check_first_start(rig, world, task.start_place, is_home=np.array_equal(start, rig.home))
     return world
+
+
+def _check_first_start(rig: Rig, world: World, place: str, *, is_home: bool) -> None:
+    """Refuse a task that the robots are in the way of at home, and a stated one that needs no robot."""
+    obstruction = world.referee.obstruction
+    if obstruction is not None and is_home:
+        raise InputError(place, f"with the robots at home, {obstruction.cause}", "Move that start, or the home.")
+    if obstruction is None and rig.config.task is not None:
+        world.referee.refuse_if_done_unaided()
 
 
 def scene_model(rig: Rig, layout: TaskLayout | None) -> mujoco.MjModel:

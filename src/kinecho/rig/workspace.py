@@ -31,6 +31,7 @@ _DISTANCES = (0.5, 0.4, 0.6, 0.3, 0.7)
 """From the arm's base to the container."""
 _DROPS = (0.35, 0.2, 0.5)
 """From the gripper at home down to the table, if a table at the height of the base will not do."""
+_HAND_AREAS = {"left": Area(x=(-0.06, 0.06), y=(0.17, 0.29)), "right": Area(x=(-0.06, 0.06), y=(-0.29, -0.17))}
 _SPARE_M = 0.01
 """Left beyond the guard's clearance, over the floor and beside the container."""
 _STEP_S = 0.04
@@ -52,8 +53,7 @@ def fit_task(bare: Rig, task: str) -> SceneConfig:
     place = f"{bare.place}, at scene.task"
     sides = gripper_sides(bare)
     if not sides:
-        cause = f"{task!r} is laid out for an arm with a gripper, and the rig has none"
-        raise InputError(place, cause, "Give a side both a `wrist` and a `gripper` table, or choose another task.")
+        return bare.config.scene.model_copy(update={"task": task, "workspace": _workspace_of_hands(bare, task, place)})
     length_m = min(_arm_length_m(bare, side) for side in sides)
     width_m = min(float(bare.grippers[side].width_m(1.0)) for side in sides)
     object_m = round(min(_LARGEST_OBJECT_M, _OBJECT_PER_WIDTH * width_m, _OBJECT_PER_LENGTH * length_m), 3)
@@ -69,6 +69,16 @@ def fit_task(bare: Rig, task: str) -> SceneConfig:
     cause = "no place was found for a table at which its grippers can work from above, starting from home"
     cure = "Give each arm a `home` from which it can point down, or state `scene.table_xyz` and `scene.workspace`."
     raise InputError(place, cause, cure)
+
+
+def _workspace_of_hands(rig: Rig, task: str, place: str) -> Workspace:
+    """Hands get what suits a person's, around the rig's own `table_xyz`. That is not rehearsed."""
+    sides = [side for side in rig.hands if side in rig.tips]
+    if not sides:
+        cause = f"{task!r} is laid out for an arm with a gripper or a hand, and the rig has none"
+        cure = "Give a side a `wrist` table, and a `gripper` or a `fingers` table. Or choose another task."
+        raise InputError(place, cause, cure)
+    return Workspace(object_m=_LARGEST_OBJECT_M, areas=tuple(_HAND_AREAS[side] for side in sides))
 
 
 def _arm_length_m(rig: Rig, side: Side) -> float:

@@ -1,6 +1,6 @@
 """A rig whose humanoid stands free, and follows the commands as a reference."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import mujoco
@@ -61,8 +61,8 @@ class LeggedWorld(World):
     def read(self) -> RobotState:
         return replace(super().read(), balance=self._balance)
 
-    def restore_scenery(self) -> None:
-        super().restore_scenery()
+    def reset_task(self, start: Mapping[str, Pose | float] | None = None) -> None:
+        super().reset_task(start)
         restore(self.floor.model, self.floor.data, self._scenery.moving)
 
     def send(self, q: Array) -> None:

@@ -6,20 +6,20 @@ import mujoco
 import numpy as np
 
 from kinecho.base.arrays import Array
-from kinecho.base.errors import InputError
 from kinecho.control.interfaces import RobotState
 from kinecho.robots.assembly import Assembly
-from kinecho.sim.scenery.posing import restore
 from kinecho.sim.scenery.scenery import Scenery
 from kinecho.sim.tasks.checked import CheckedTask
+from kinecho.sim.tasks.referee import Referee
 from kinecho.sim.tasks.state import TaskState
+from kinecho.sim.tasks.task import Step
+from kinecho.sim.tasks.things import Things
+from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
 _FINGERS = 5
 _AWAY_M = 2.0
-"""How far beyond the table loose objects are put, to be out of every robot's way."""
-_MAX_OVERLAP_M = 0.003
-"""An object that starts deeper than this in another is thrown out of it by the physics."""
+"""How far beyond all else the loose objects are put, to be out of every robot's way."""
 
 
 class World:
@@ -43,22 +43,20 @@ class World:
         self.task = task
         self.objects = [*(task.layout.object_names if task else ()), *(scenery.objects if scenery else ())]
         """The names of the loose objects."""
-        self.state = TaskState(model, self.data, self.objects)
-        self._moving = scenery.moving if scenery else []
-        self._hinged = [name for name in self._moving if name not in self.objects]
+        self.state = TaskState(Things(model, self.data))
+        self._hinged = [name for name in scenery.moving if name not in self.objects] if scenery else []
+        self.referee = Referee(task, self.state, [*self.objects, *self._hinged], seed)
         self._scene_slots = {name: int(model.joint(name).qposadr[0]) for name in scenery.joints} if scenery else {}
         self._assembly = assembly
         self._slots = np.array([model.joint(name).qposadr[0] for name in assembly.joint_names], np.intp)
         steps = round(period_s / model.opt.timestep)
         self._ramp = np.arange(1, steps + 1)[:, None] / steps
-        self._rng = np.random.default_rng(seed)
         self._sent = start[None].copy()
         """The latest commands, newest first, as far back as the longest delay."""
         self._ticks_late = np.zeros(len(start), np.intp)
         self._hands: list[str] = []
         self._finger_of_geom = np.zeros(model.ngeom, np.intp)
         """For each shape, the number of the finger that it belongs to, counted from 1 over all hands, or 0."""
-        self._stages: dict[str, bool] = {}
         self.place_robots(start)
         self.reset_task()
 
@@ -101,9 +99,7 @@ class World:
         for row in ctrl + self._ramp * (q - ctrl):
             ctrl[:] = row
             mujoco.mj_step(self.model, self.data)
-        if self.task is not None:
-            for stage, holds in self.task.stages(self.state).items():
-                self._stages[stage] |= holds
+        self.referee.watch()
 
     def arm(self) -> None:
         """Do nothing: a simulated robot always takes commands."""
@@ -133,53 +129,40 @@ class World:
             joint.qpos[:] = value
             joint.qvel[:] = 0.0
 
-    def restore_scenery(self) -> None:
-        """Put all that moves in the scenery where its file has it, at rest."""
-        restore(self.model, self.data, self._moving)
-
     def clear_task(self) -> None:
         """Line the loose objects up on the floor, out of every robot's way, until `reset_task`."""
-        if self.task is None:
-            return
-        x, y, _ = self.task.layout.table_xyz
-        spacing_m = 2.0 * max((max(item.size) for item in self.task.layout.objects), default=0.0)
-        for index, item in enumerate(self.task.layout.objects):
-            self.place_objects({item.name: Pose((x + _AWAY_M + index * spacing_m, y, 0.5 * item.size[2]))})
+        self.referee.obstruction = None
+        mujoco.mj_kinematics(self.model, self.data)
+        is_fixed = ~self.state.things.is_loose
+        x = _AWAY_M + float((self.data.geom_xpos[:, 0] + self.model.geom_rbound)[is_fixed].max(initial=0.0))
+        for name in self.objects:
+            pose = self.state.pose(name)
+            low, high = self.state.things.solid(name).bounds()
+            self.place_objects({name: Pose(rot.vec3(pose.xyz - low + (x, 0.0, 0.0)), pose.wxyz)})
+            x += 2.0 * float((high - low).max())
 
     def reseed(self, *seed: int) -> None:
         """Choose the scenes that `reset_task` will lay out, whatever went before."""
-        self._rng = np.random.default_rng(seed)
+        self.referee.reseed(*seed)
 
-    def reset_task(self) -> None:
-        """Lay the task's objects out afresh, with no stage reached."""
-        self.restore_scenery()
-        if self.task is not None:
-            self.place_objects(self.task.reset(self._rng))
-        mujoco.mj_forward(self.model, self.data)
-        if self.task is not None:
-            self._check_start(self.task)
-            self._stages = self.task.stages(self.state)
+    def reset_task(self, start: Mapping[str, Pose | float] | None = None) -> None:
+        """Lay the scene out afresh, with no stage reached. `start` fixes some objects' poses and joints' values."""
+        if start:
+            self.referee.start_from(start)
+        else:
+            self.referee.reset()
 
     def task_done(self) -> bool | None:
         """Return whether the task is done at this instant, or None if there is no task."""
-        return None if self.task is None else self.task.success(self.state)
+        return self.referee.is_done()
 
     def task_stages(self) -> dict[str, bool]:
         """Return whether each stage has been reached since the last reset."""
-        return dict(self._stages)
+        return dict(self.referee.stages)
 
-    def _check_start(self, task: CheckedTask) -> None:
-        """Refuse a start at which the task's own things overlap, or at which there is nothing left to do."""
-        place = f"{task.place}, in reset()"
-        own = {*self.objects, *(box.name for box in task.layout.furniture)}
-        for contact in self.data.contact:
-            first, second = (self.model.body(body).name for body in self.model.geom_bodyid[contact.geom])
-            if contact.dist < -_MAX_OVERLAP_M and first in own and second in own:
-                cause = f"{first!r} and {second!r} start {-1000 * contact.dist:.0f} mm inside each other"
-                raise InputError(place, cause, "Keep them apart. An object's position is that of its centre.")
-        if task.success(self.state):
-            cure = "Start the objects elsewhere, or make success() stricter."
-            raise InputError(place, "the task is already done at its start", cure)
+    def task_steps(self) -> list[Step]:
+        """Return what each of the task's stages concerns, in order."""
+        return [] if self.task is None else self.task.steps(self.state)
 
     def _forces(self) -> dict[str, Array]:
         """Return the sum of the normal forces on each finger of each hand, in newtons."""

@@ -206,6 +206,18 @@ class Session:
         return self._newest_tick(messages=())
 
     @property
+    def task_done(self) -> bool | None:
+        """Whether the simulation's task is done at this instant. It is None with no task, and on a real robot."""
+        with self._stepper.lock:
+            return self._robot.task_done()
+
+    @property
+    def task_stages(self) -> dict[str, bool]:
+        """Whether each of that task's stages has been reached since the scene was laid out."""
+        with self._stepper.lock:
+            return self._robot.task_stages()
+
+    @property
     def takes(self) -> list[Saved]:
         """The takes that have been saved so far, each with its path, outcome and verdict."""
         return [] if self.loop.recorder is None else list(self.loop.recorder.saved)

@@ -55,6 +55,8 @@ class Takes:
         self._quit_asked_ns = NEVER
         self._now_ns = 0
         self._was_written = True
+        self._was_done = False
+        """Whether the task was done before the running take began."""
         self._unix_offset_ns: int | None = None
         self._scenery = ""
         if recorder is not None:
@@ -126,7 +128,7 @@ class Takes:
             return
         task_done = None
         try:
-            task_done = self._robot.task_done()
+            task_done = self._robot.task_done() and not self._was_done
         finally:  # A task's own code may fail. The file must still end, or the next take would be written into it.
             self.recorder.end(outcome, task_done, self._robot.task_stages())
 
@@ -144,6 +146,7 @@ class Takes:
         self._was_written = not trouble
 
     def _begin(self, now_ns: int, controller: Controller, scripted: bool) -> None:
+        self._was_done = bool(self._robot.task_done())
         self.running = True
         self.count += 1
         self._quit_asked_ns = NEVER
@@ -155,4 +158,6 @@ class Takes:
             info = replace(self.info, scripted=scripted or self.info.scripted)
             files = {**self.files, SCENERY_FILE: self._scenery, STATE_FILE: json.dumps(snapshot(controller))}
             self.recorder.begin(Header(info, files, self._unix_offset_ns, now_ns))
+        if self._was_done:
+            warning += " The task is done already, so this take cannot count for it. Abort it, for a fresh scene."
         self.say(f"Take {self.number} started.{warning}")

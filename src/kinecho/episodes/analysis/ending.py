@@ -40,7 +40,12 @@ class Ending:
 
 
 def is_about(text: str, task: TaskLayout) -> bool:
-    """Return whether a text is the task's own, or names one of its objects or the furniture that it describes."""
+    """Return whether a text is the task's own, or names one of its objects or the furniture that it describes.
+
+    A layout does not list the things of an MJCF scene, so no text can be shown to be about something else there.
+    """
+    if task.mjcf or not task.objects:
+        return True
     words = _words(text)
     described = _words(task.description)
     if words in (described, _words(task.name)):

@@ -13,11 +13,12 @@ from kinecho.human.calibration.stored import Calibration
 from kinecho.human.samples import Action, Event, Side
 from kinecho.policies.grasp.grip import REACH_M, STEP_S, Grip
 from kinecho.policies.grasp.palm_solver import PalmSolver
+from kinecho.policies.grasp.pickup import find_pickup
 from kinecho.policies.grasp.planner import APPROACH_S, LEAD_IN_S, Plan, Planner, carry, glide
-from kinecho.policies.grasp.solids import SimulatedSolid, Solid, grasp_goal, training_layout
+from kinecho.policies.grasp.solids import TRAINING_SOLID, SimulatedSolid, Solid, training_layout
 from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
-from kinecho.rig.simulation import scene_model
+from kinecho.rig.simulation import build_world, scene_model
 from kinecho.sim.world import World
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -31,7 +32,7 @@ ARRIVED_M = 0.03
 LOST_M = 0.06
 _GOAL_AHEAD_M = (-0.06, 0.06)
 _GOAL_ASIDE_M = (0.0, 0.29)
-"""The ranges in which a path ends, from the rig's `table_xyz`: along x, and toward the hand's own side."""
+"""The ranges in which a path ends, from the task's goal: along x, and toward the hand's own side."""
 _CLEAR_M = 0.05
 """Once its path is this high, nothing but the hand may touch the object."""
 _MISS_M = 0.004
@@ -56,20 +57,19 @@ class Arena:
 
     def __init__(self, rig: Rig, side: Side, planner: Planner) -> None:
         rig = rig.changed(f"only={side}")
-        goal, _ = grasp_goal(rig, rig.place)
-        task = rig.load_task()
-        assert task is not None
         self._rig = rig
-        self._task = task
-        self._object = goal.object
+        self._pickup = find_pickup(rig, rig.place)
+        self._task_world = build_world(rig, rig.home)
+        """It only says where the task puts its object."""
         self._planner = planner
         self._leftward = 1.0 if side == "left" else -1.0
         self._joints = rig.joints[side]
         self._setup = Setup(rig, _NO_INPUT, Calibration.for_frame(rot.NO_TURN, "arena"))
-        model = scene_model(rig, training_layout(task.layout, goal.object))
-        self.world = World(model, rig.assembly, rig.home, rig.period_s)
-        self.solid = SimulatedSolid(model, self.world.data, goal.object)
-        self.grip = Grip(rig, side, planner)
+        assert rig.task_layout is not None
+        model = scene_model(rig, training_layout(rig.task_layout))
+        self.world = World(model, rig.assembly, rig.home, rig.period_s, scenery=rig.scenery)
+        self.solid = SimulatedSolid(model, self.world.data)
+        self.grip = Grip(rig, side, planner, self._pickup.surface_m)
         self._solver = PalmSolver(rig, side, self.grip)
         self._ticks_a_step = max(round(STEP_S / rig.period_s), 1)
         self._period_ns = round(1e9 * rig.period_s)
@@ -77,10 +77,12 @@ class Arena:
     def draw(self, rng: np.random.Generator, *, steered: bool = False) -> Scene:
         """Choose an object, its pose on this hand's side of the table, and a path for it."""
         period_s = self._rig.period_s
-        table_x, table_y, table_z = self._rig.config.scene.table_xyz
         solid = Solid.draw(rng)
-        laid = self._task.reset(rng)[self._object]
-        start = Pose((*laid.xyz[:2], table_z + 0.5 * solid.height_m), laid.wxyz)
+        self._task_world.referee.reset(rng)
+        objects = self._task_world.read().objects
+        laid = self._pickup.pose(objects)
+        table_x, table_y, _ = self._pickup.destination(objects).xyz
+        start = Pose((*laid.xyz[:2], self._pickup.surface_m + 0.5 * solid.height_m), laid.wxyz)
         goal = start.xyz
         while math.dist(goal[:2], start.xyz[:2]) < LEAST_CARRY_M:
             z = start.xyz[2] + rng.uniform(*LIFTS_M)
@@ -112,7 +114,8 @@ class Arena:
         guard.place(guard.position.copy())
 
         self.solid.reshape(scene.solid)
-        self.world.place_objects({self._object: scene.plan.wanted[0]})
+        self.world.clear_task()
+        self.world.place_objects({TRAINING_SOLID: scene.plan.wanted[0]})
         self.world.place_robots(guard.position)
         mujoco.mj_forward(self.world.model, self.world.data)
 

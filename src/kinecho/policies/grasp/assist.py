@@ -76,7 +76,7 @@ class Assist:
         self._last_mode = Mode.PAUSED
         loop.policy = self
         loop.watchers.append(self._watch)
-        say(_HELP.format(self._hands[0].hand.goal.object))
+        say(_HELP.format(self._hands[0].hand.pickup.goal.object))
 
     def propose(self, now_ns: int, measured: RobotState, frames: Mapping[str, Frame]) -> Proposal | None:
         """Return targets for every assisted hand's fingers, or None if a network is late."""

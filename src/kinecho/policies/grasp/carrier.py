@@ -13,10 +13,11 @@ from kinecho.human.samples import Side
 from kinecho.policies.grasp.arena import LOST_M
 from kinecho.policies.grasp.live import LiveHand
 from kinecho.policies.grasp.palm_solver import PalmSolver
+from kinecho.policies.grasp.pickup import find_pickup
 from kinecho.policies.grasp.planner import LEAD_IN_S, carry, glide
 from kinecho.policies.grasp.policy import GraspPolicy
-from kinecho.policies.grasp.solids import grasp_goal
 from kinecho.rig.rig import Rig
+from kinecho.sim.tasks.task import Goal
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
@@ -51,7 +52,7 @@ class Carrier:
         self._rig = rig
         self._planners = policy.planners
         self._guard = guard
-        self._goal, self._solid = grasp_goal(rig, rig.place)
+        self._pickup = find_pickup(rig, rig.place)
         self._hands = {side: LiveHand(rig, side, policy, say, inline=inline) for side in sides}
         self._solvers = {side: PalmSolver(rig, side, hand.grip) for side, hand in self._hands.items()}
         self._side = sides[0]
@@ -63,7 +64,7 @@ class Carrier:
 
     def action(self, now_ns: int, measured: RobotState, frames: Mapping[str, Frame]) -> Array | None:
         """Return the joint targets for the next waypoint, or None while the network is late."""
-        T_world_object = measured.objects[self._goal.object]
+        T_world_object = self._pickup.pose(measured.objects)
         if self._needs_plan(T_world_object):
             self._plan(measured, self._guard.position)
         hand = self._hands[self._side]
@@ -88,17 +89,18 @@ class Carrier:
     def _plan(self, measured: RobotState, sent: Array) -> None:
         """Plan for the hand that holds the object, or else for the one whose takes began nearest to where it is."""
         period_s = self._rig.period_s
-        T_world_object = measured.objects[self._goal.object]
+        T_world_object = self._pickup.pose(measured.objects)
         holding = [side for side, hand in self._hands.items() if hand.holds(measured)]
         self._side = min(holding or self._hands, key=lambda side: self._planners[side].strangeness_m(T_world_object))
         hand = self._hands[self._side]
         hand.restart(sent)
         self._solvers[self._side].engage(sent)
         palm = hand.grip.palm(sent)
-        path = self._object_path(T_world_object)
+        goal = self._pickup.destination(measured.objects)
+        path = self._object_path(T_world_object, goal)
         if holding:
             steps = [_Waypoint(pose @ T_world_object.inverse() @ palm, pose) for pose in path]
-        elif self._is_out_of_play(T_world_object):
+        elif self._is_out_of_play(T_world_object, goal):
             steps = [_Waypoint(palm)]
         else:
             plan = self._planners[self._side].plan(path, period_s)
@@ -106,16 +108,16 @@ class Carrier:
             steps += map(_Waypoint, plan.palms, plan.wanted)
         self._ahead = deque(steps + [_Waypoint(steps[-1].palm)] * round(_OPENING_S / period_s))
 
-    def _object_path(self, start: Pose) -> list[Pose]:
+    def _object_path(self, start: Pose, goal: Goal) -> list[Pose]:
         """Return the object's poses, one a tick: up, across to the goal, and down to where it is let go."""
-        goal = self._goal
-        over = rot.add(goal.xyz, (0.0, 0.0, goal.rim_m + _CARRY_HEIGHTS * self._solid.height_m))
-        drop = rot.add(goal.xyz, (0.0, 0.0, goal.rim_m + _DROP_HEIGHTS * self._solid.height_m))
+        height_m = self._pickup.solid.height_m
+        over = rot.add(goal.xyz, (0.0, 0.0, goal.rim_m + _CARRY_HEIGHTS * height_m))
+        drop = rot.add(goal.xyz, (0.0, 0.0, goal.rim_m + _DROP_HEIGHTS * height_m))
         path = carry(start, over, 0.0, self._rig.period_s)
         return path + glide(path[-1], Pose(drop, path[-1].wxyz), _LOWERING_S, self._rig.period_s)
 
-    def _is_out_of_play(self, T_world_object: Pose) -> bool:
+    def _is_out_of_play(self, T_world_object: Pose, goal: Goal) -> bool:
         """Return whether the object has arrived, or has fallen off the table."""
-        x, y, _ = rot.subtract(T_world_object.xyz, self._goal.xyz)
-        has_arrived = max(abs(x), abs(y)) < self._goal.width_m / 2
-        return has_arrived or T_world_object.xyz[2] < self._rig.config.scene.table_xyz[2]
+        x, y, _ = rot.subtract(T_world_object.xyz, goal.xyz)
+        has_arrived = max(abs(x), abs(y)) < goal.width_m / 2
+        return has_arrived or T_world_object.xyz[2] < self._pickup.surface_m

@@ -37,7 +37,8 @@ def sizes(joints: int) -> tuple[int, int]:
 class Grip:
     """One hand's finger commands and wrist correction. An action, within [-1, 1], is how fast each is to change."""
 
-    def __init__(self, rig: Rig, side: Side, planner: Planner) -> None:
+    def __init__(self, rig: Rig, side: Side, planner: Planner, table_m: float) -> None:
+        """`table_m` is the height of what the object starts on."""
         T_tip_palm = robot_palm(rig, side)
         assert T_tip_palm is not None
         self.T_tip_palm = T_tip_palm
@@ -49,7 +50,7 @@ class Grip:
         self._upper = rig.limits.upper[self.joints]
         self.ready = planner.ready.clip(self._lower, self._upper)
         self._p_palm_grip = rot.vec3(planner.p_palm_grip)
-        self._table_m = rig.config.scene.table_xyz[2]
+        self._table_m = table_m
         self._mirror = 1.0 if side == "right" else -1.0
         self._axes = np.array([1.0, self._mirror, 1.0])
         self.restart(self.ready)

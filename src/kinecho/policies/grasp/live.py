@@ -11,8 +11,8 @@ from kinecho.control.interfaces import RobotState
 from kinecho.human.samples import Side
 from kinecho.inference.worker import Worker
 from kinecho.policies.grasp.grip import REACH_M, STEP_S, Grip
+from kinecho.policies.grasp.pickup import find_pickup
 from kinecho.policies.grasp.policy import GraspPolicy
-from kinecho.policies.grasp.solids import grasp_goal
 from kinecho.policies.rollout.chunks import usable_actions
 from kinecho.rig.rig import Rig
 from kinecho.spatial.poses import Pose
@@ -26,13 +26,12 @@ class LiveHand:
 
     def __init__(self, rig: Rig, side: Side, policy: GraspPolicy, say: Callable[[str], None], *, inline: bool) -> None:
         """With `inline`, time is simulated and the loop can wait for the network."""
-        self.grip = Grip(rig, side, policy.planners[side])
-        self.goal, self._solid = grasp_goal(rig, rig.place)
+        self.pickup = find_pickup(rig, rig.place)
+        self.grip = Grip(rig, side, policy.planners[side], self.pickup.surface_m)
         self._predict = policy.predict
         self._say = say
         self._wait_s = None if inline else 0.0
         self._step_ns = 1e9 * (STEP_S - 0.5 * rig.period_s)
-        self._table_m = rig.config.scene.table_xyz[2]
         self._worker = Worker[Array]("grasp")
         self.restart(rig.home)
 
@@ -45,11 +44,11 @@ class LiveHand:
 
     def height_m(self, measured: RobotState) -> float:
         """Return the height of the object's underside over the table."""
-        return measured.objects[self.goal.object].xyz[2] - 0.5 * self._solid.height_m - self._table_m
+        return self.pickup.pose(measured.objects).xyz[2] - 0.5 * self.pickup.solid.height_m - self.pickup.surface_m
 
     def distance_m(self, measured: RobotState) -> float:
         """Return how far the object is from where the hand would hold it."""
-        return self.grip.distance_m(measured.q, measured.objects[self.goal.object])
+        return self.grip.distance_m(measured.q, self.pickup.pose(measured.objects))
 
     def holds(self, measured: RobotState) -> bool:
         """Return whether the object is off the table, and in this hand."""
@@ -63,7 +62,7 @@ class LiveHand:
         grip = self.grip
         if not self._worker.pending and now_ns - self._asked_ns >= self._step_ns:
             self._asked_ns = now_ns
-            observation = grip.observe(measured.q, measured.objects[self.goal.object], self._solid, wanted)
+            observation = grip.observe(measured.q, self.pickup.pose(measured.objects), self.pickup.solid, wanted)
             if grasp and self.distance_m(measured) < REACH_M:
                 self._worker.submit(partial(self._predict, observation))
             else:

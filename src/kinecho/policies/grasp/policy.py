@@ -14,8 +14,8 @@ from kinecho.base.files import read_arrays, write_bytes
 from kinecho.base.schema import check_version
 from kinecho.human.samples import SIDES, Side
 from kinecho.policies.grasp.grip import sizes
+from kinecho.policies.grasp.pickup import find_pickup
 from kinecho.policies.grasp.planner import FEATURES, KNOTS, Planner
-from kinecho.policies.grasp.solids import grasp_goal
 from kinecho.rig.rig import Rig
 
 VERSION = 1
@@ -60,7 +60,7 @@ class GraspPolicy:
             cause = _difference(self.joints[side], rig, side)
             if cause:
                 raise InputError(place, cause, cure)
-        goal, _ = grasp_goal(rig, place)
+        goal = find_pickup(rig, place).goal
         if goal.object not in objects:
             cause = f"it needs the pose of {goal.object}, which nothing here reports"
             raise InputError(place, cause, "Run it in simulation.")

@@ -1,23 +1,22 @@
 """The objects that the learned grasp knows: cubes and upright cylinders, in a range of sizes."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import mujoco
 import numpy as np
 
-from kinecho.base.errors import InputError
-from kinecho.rig.rig import Rig
 from kinecho.sim.names import ROBOT, SCENE
 from kinecho.sim.tasks.layout import TaskLayout
-from kinecho.sim.tasks.task import Goal
+from kinecho.sim.tasks.task import LooseObject
 from kinecho.spatial.poses import Pose
 
 WIDTHS_M = (0.025, 0.055)
 CYLINDER_HEIGHTS_M = (0.03, 0.07)
 MASSES_KG = (0.02, 0.15)
 FRICTIONS = (0.5, 1.0)
+TRAINING_SOLID = "training_solid"
 _GEOM_TYPES = {"cube": mujoco.mjtGeom.mjGEOM_BOX, "cylinder": mujoco.mjtGeom.mjGEOM_CYLINDER}
 
 
@@ -42,44 +41,21 @@ class Solid:
         return Solid("cylinder", width_m, rng.uniform(*CYLINDER_HEIGHTS_M), mass_kg, friction)
 
 
-def grasp_goal(rig: Rig, place: object) -> tuple[Goal, Solid]:
-    """Return the goal of the rig's task, and the object that it names. Refuse a task that the grasp cannot do."""
-    layout = rig.task_layout
-    if layout is None:
-        cure = "Run it in a simulation whose scene.task has an object to carry."
-        raise InputError(place, "it needs the pose of an object, which nothing here reports", cure)
-    if layout.goal is None:
-        cause = f"the task {layout.name!r} does not say which object to carry, or where"
-        raise InputError(place, cause, "Give the task a goal() method, or use another.")
-    item = layout.objects[layout.object_names.index(layout.goal.object)]
-    width_m, depth_m, height_m = item.size
-    if WIDTHS_M[0] <= width_m <= WIDTHS_M[1]:
-        if item.shape == "box" and width_m == depth_m == height_m:
-            return layout.goal, Solid("cube", width_m, height_m, item.mass_kg, item.friction)
-        if item.shape == "cylinder" and CYLINDER_HEIGHTS_M[0] <= height_m <= CYLINDER_HEIGHTS_M[1]:
-            return layout.goal, Solid("cylinder", width_m, height_m, item.mass_kg, item.friction)
-    cause = f"the learned grasp does not know objects like {item.name!r}, a {item.shape} of size {item.size}"
-    widths = f"{WIDTHS_M[0]} to {WIDTHS_M[1]} m wide"
-    heights = f"{CYLINDER_HEIGHTS_M[0]} to {CYLINDER_HEIGHTS_M[1]} m high"
-    raise InputError(place, cause, f"Use a cube {widths}, or a cylinder as wide and {heights}.")
-
-
-def training_layout(layout: TaskLayout, name: str) -> TaskLayout:
-    """Return a task's furniture with only this object, as large as any solid, since its bounding boxes never grow."""
+def training_layout(layout: TaskLayout) -> TaskLayout:
+    """Return a task's scene with one object of its own, as large as any solid, since its bounding boxes never grow."""
     side_m = max(*WIDTHS_M, *CYLINDER_HEIGHTS_M)
-    item = replace(layout.objects[layout.object_names.index(name)], shape="box", size=(side_m, side_m, side_m))
-    return layout.model_copy(update={"objects": (item,)})
+    return layout.model_copy(update={"objects": (LooseObject(TRAINING_SOLID, (side_m, side_m, side_m)),)})
 
 
 class SimulatedSolid:
     """The object of a `training_layout`. It is reshaped in the compiled model, which is far quicker than compiling."""
 
-    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, name: str) -> None:
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         self._model = model
         self._data = data
-        self._geom = model.geom(name)
-        self._body = model.body(name)
-        self._joint = data.joint(name)
+        self._geom = model.geom(TRAINING_SOLID)
+        self._body = model.body(TRAINING_SOLID)
+        self._joint = data.joint(TRAINING_SOLID)
 
     @property
     def pose(self) -> Pose:

@@ -3,17 +3,18 @@
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from kinecho.base.errors import InputError
-from kinecho.base.schema import validate
+from kinecho.base.errors import InputError, suggest
+from kinecho.base.schema import Document, validate
 from kinecho.human.samples import Side
 from kinecho.sim.tasks.layout import TaskLayout
 from kinecho.sim.tasks.state import TaskState
-from kinecho.sim.tasks.task import Furniture, Goal, LooseObject, Task
+from kinecho.sim.tasks.task import Furniture, Goal, LooseObject, Region, Step, Task
 from kinecho.sim.tasks.workspace import Workspace
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Vec3
@@ -23,17 +24,30 @@ _FARTHEST_M = 30.0
 _POSE_CURE = "Give (x, y, z) in metres, or (x, y, z, qw, qx, qy, qz) with a unit quaternion."
 
 
+class _CheckedRegion(Document):
+    region: Region
+
+
 class CheckedTask:
     """An instance of a task, with its layout."""
 
     def __init__(
-        self, name: str, task_class: type[Task], table_xyz: Vec3, sides: Sequence[Side], workspace: Workspace | None
+        self,
+        name: str,
+        task_class: type[Task],
+        table_xyz: Vec3,
+        sides: Sequence[Side],
+        workspace: Workspace | None,
+        *arguments: object,
     ) -> None:
+        """`arguments` go to the class, after those that every task takes."""
         self.place = f"the task {name!r}"
+        self.start_place = f"{self.place}, in reset()"
+        """Where a start that will not do is to be corrected."""
         if task_class.__abstractmethods__:
             missing = " or ".join(f"{method}()" for method in sorted(task_class.__abstractmethods__))
             raise InputError(self.place, f"it has no {missing}", f"Define that in {task_class.__name__}.")
-        self.definition = self._call("__init__", task_class, table_xyz, sides)
+        self.definition = self._call("__init__", task_class, table_xyz, sides, *arguments)
         if workspace is not None:
             self.definition.workspace = workspace
         if not hasattr(self.definition, "description"):
@@ -50,14 +64,34 @@ class CheckedTask:
         self.layout = validate(TaskLayout, keys, self.place, f"Correct it in {task_class.__name__}.")
         self._stage_names: list[str] | None = None
 
-    def reset(self, rng: np.random.Generator) -> dict[str, Pose]:
-        """Return a starting pose for each loose object."""
+    def reset(self, rng: np.random.Generator, state: TaskState) -> dict[str, Pose | Region | float]:
+        """Return a starting pose or region for loose objects, and a value for hinges and slides."""
         given = self._call("reset", self.definition.reset, rng)
         names = self.layout.object_names
-        if not isinstance(given, Mapping) or set(given) != set(names):
-            cure = f"Return a dictionary with a place for each loose object, and no other key: {names}."
+        if not isinstance(given, Mapping) or not set(names) <= set(given):
+            cure = f"Return a dictionary with a place for each loose object: {names}."
             raise self._wrong_answer("reset", given, cure)
-        return {name: self._pose(name, given[name]) for name in names}
+        return {name: self._start(name, start, state) for name, start in given.items()}
+
+    def check_goal(self, state: TaskState) -> None:
+        """Refuse a goal that names what the scene does not move."""
+        goal = self.layout.goal
+        loose = state.things.loose
+        if goal is not None and goal.object not in loose:
+            cause = f"its goal names {goal.object!r}, which is not one of its objects"
+            raise InputError(self.place, cause, suggest(goal.object, loose))
+        if goal is not None and goal.frame is not None and goal.frame not in (moving := loose + state.things.jointed):
+            raise InputError(self.place, f"its goal's frame {goal.frame!r} does not move", suggest(goal.frame, moving))
+
+    def steps(self, state: TaskState) -> list[Step]:
+        """Return what each stage concerns, in order."""
+        given = self._call("steps", self.definition.steps, state)
+        known = [None, *state.things.loose, *state.things.jointed]
+        if not isinstance(given, Sequence) or not all(
+            isinstance(step, Step) and step.object in known and step.reference in known for step in given
+        ):
+            raise self._wrong_answer("steps", given, f"Return a list of kinecho.Step, whose bodies are among {known}.")
+        return list(given)
 
     def stages(self, state: TaskState) -> dict[str, bool]:
         """Return whether the end of each stage holds at this instant."""
@@ -98,8 +132,32 @@ class CheckedTask:
         text = str(given).strip()
         return text if not text or text.startswith("<") else str(Path(text).absolute())
 
+    def _start(self, name: str, given: Any, state: TaskState) -> Pose | Region | float:
+        loose = state.things.loose
+        if name in loose:
+            return self._region(name, given, state) if isinstance(given, Region) else self._pose(name, given)
+        if not isinstance(given, Real):
+            cure = suggest(str(name), loose) if loose else "Give a hinge or a slide a number."
+            raise InputError(self.start_place, f"there is no loose object {name!r}", cure)
+        self._call("reset", state.joint, name)
+        joint = state.model.joint(name)
+        lower, upper = joint.range if joint.limited[0] else (-_FARTHEST_M, _FARTHEST_M)
+        if not lower <= float(given) <= upper:
+            cure = f"Keep within {lower:g} to {upper:g}, in radians or metres."
+            raise InputError(self.start_place, f"it puts the joint {name!r} at {given}", cure)
+        return float(given)
+
+    def _region(self, name: str, given: Region, state: TaskState) -> Region:
+        place = f"{self.start_place}, for {name!r}"
+        region = validate(_CheckedRegion, {"region": asdict(given)}, place, "Correct its Region.").region
+        if region.on is not None:
+            self._call("reset", state.things.find, region.on)
+        elif name in self.layout.object_names:
+            raise InputError(place, "its Region does not say what it stands on", 'Add, for example, on="table".')
+        return region
+
     def _pose(self, name: str, given: Sequence[float]) -> Pose:
-        mistake = InputError(f"{self.place}, in reset()", f"it puts {name!r} at {given!r:.100}", _POSE_CURE)
+        mistake = InputError(self.start_place, f"it puts {name!r} at {given!r:.100}", _POSE_CURE)
         try:
             values = np.array(given.flat() if isinstance(given, Pose) else given, float)
         except (TypeError, ValueError):

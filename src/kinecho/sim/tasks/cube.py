@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinecho.sim.tasks.moves import Drop, Move
 from kinecho.sim.tasks.state import TaskState
 from kinecho.sim.tasks.task import Furniture, Goal, LooseObject, Task
 from kinecho.spatial import rotations as rot
@@ -95,6 +96,16 @@ class CubeInBox(Task):
 
     def goal(self) -> Goal:
         return Goal(CUBE, self.table_xyz, width_m=self.sizes.box_inside_m, rim_m=self.sizes.box_height_m)
+
+    @property
+    def object_m(self) -> float:
+        """The cube's width."""
+        return self.sizes.cube_m
+
+    def next_move(self, state: TaskState) -> Move | None:
+        """Return what the demo's operator is to do, unless the cube has fallen off the table."""
+        cube = state.pose(CUBE)
+        return None if cube.xyz[2] < self.table_xyz[2] else Drop("Putting the cube in the box", cube, self.goal())
 
     def _start(self, rng: np.random.Generator) -> tuple[float, float]:
         """Return the cube's x and y, from the box."""

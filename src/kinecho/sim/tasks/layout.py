@@ -41,8 +41,6 @@ class TaskLayout(Document):
                 raise ValueError(f"the name {name!r} is taken by kinecho itself")
             if count > 1:
                 raise ValueError(f"two things are called {name!r}")
-        if self.goal is not None and self.goal.object not in self.object_names:
-            raise ValueError(f"its goal names {self.goal.object!r}, which is not one of its objects")
         return self
 
     @model_validator(mode="after")

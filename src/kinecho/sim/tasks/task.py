@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
@@ -12,9 +12,12 @@ from pydantic import AfterValidator, Field
 from kinecho.human.samples import Side
 from kinecho.sim.tasks.state import TaskState
 from kinecho.sim.tasks.workspace import Workspace
-from kinecho.spatial.rotations import ZERO, Vec3
+from kinecho.spatial.poses import Pose
+from kinecho.spatial.rotations import ZERO, Vec3, add
 
 SYMMETRY_PATTERN = r"^([TOI]|[CD][1-9]\d?)$"
+DONE = "done"
+"""What a `Step` calls the stage that ends in success, where the task has no name for it."""
 
 
 def _within(bound: float, unit: str) -> AfterValidator:
@@ -69,15 +72,47 @@ class LooseObject:
 
 @dataclass(frozen=True, slots=True)
 class Goal:
-    """Which object the learned grasp is to pick off the table, and where it is to put it."""
+    """Which object the learned grasp is to pick up, and where it is to put it."""
 
-    object: _Name
+    object: str
     xyz: tuple[_Metres, _Metres, _Metres]
     """The middle of the surface on which the object is to be put."""
     width_m: _Length
     """The side of the square around `xyz` in which the object has arrived."""
     rim_m: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The height of any rim around that square, over which the object must be lifted."""
+    frame: str | None = None
+    """A body that moves, such as a plate or a drawer. `xyz` is then counted from its position, in the world's axes."""
+
+    def in_world(self, T_world_frame: Pose) -> "Goal":
+        """Return the goal as it stands while its frame is at this pose."""
+        return replace(self, xyz=add(T_world_frame.xyz, self.xyz), frame=None)
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """Where an object may start. It is put at a random place there, clear of the robots and of all else."""
+
+    x: tuple[_Metres, _Metres] | None = None
+    y: tuple[_Metres, _Metres] | None = None
+    """From the least to the greatest. Without one, it is anywhere on `on`, or else as its file has it."""
+    yaw: tuple[_Radians, _Radians] = (0.0, 0.0)
+    """Its turn about the vertical, from how its file has it."""
+    on: str | None = None
+    """What it stands on: a body, a shape or a site. Without this, it keeps the height that its file gives it."""
+    gap_m: Annotated[float, Field(ge=0, le=1)] = 0.02
+    """The room that is left for fingers, between it and each other loose object."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What a stage concerns. `kinecho multiply` moves each part of a take along with its step's `reference`."""
+
+    stage: str
+    object: str | None
+    """The body that is handled."""
+    reference: str | None
+    """The body that the hand's motion is relative to: the object to fetch, or the plate to put it on. None is fixed."""
 
 
 class Task(ABC):
@@ -113,9 +148,10 @@ class Task(ABC):
         return ""
 
     @abstractmethod
-    def reset(self, rng: np.random.Generator) -> Mapping[str, Sequence[float]]:
-        """Return where each object starts a take: its centre (x, y, z), or its pose (x, y, z, qw, qx, qy, qz).
+    def reset(self, rng: np.random.Generator) -> Mapping[str, Sequence[float] | Region | float]:
+        """Return where each object starts a take: (x, y, z), a pose (x, y, z, qw, qx, qy, qz), or a `Region`.
 
+        A hinge or a slide gets a number. Whatever comes from MJCF may be left out, and starts as its file has it.
         Draw random numbers from `rng` alone, so that a seed repeats its scenes.
         """
 
@@ -130,3 +166,11 @@ class Task(ABC):
     def goal(self) -> Goal | None:
         """Return what the learned grasp is to carry, and where. Without a goal, the learned grasp refuses the task."""
         return None
+
+    def steps(self, state: TaskState) -> Sequence[Step]:
+        """Return what each stage concerns. By default, the first fetches the goal's object and the rest carry it."""
+        goal = self.goal()
+        carried = goal.object if goal else next(iter([*state.things.loose, *state.things.jointed]), None)
+        first, *later = list(self.stages(state)) or [DONE]
+        reference = goal.frame if goal else carried
+        return [Step(first, carried, carried), *(Step(stage, carried, reference) for stage in later)]

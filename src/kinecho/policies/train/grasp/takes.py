@@ -14,8 +14,8 @@ from kinecho.episodes.copies import OriginIndex, Recording, distinct_takes, read
 from kinecho.episodes.labels import is_rejected, rejection_command
 from kinecho.episodes.reader import Episode, find_episodes
 from kinecho.human.samples import Side
+from kinecho.policies.grasp.pickup import Pickup, find_pickup
 from kinecho.policies.grasp.planner import APPROACH_S, KNOTS_S
-from kinecho.policies.grasp.solids import grasp_goal
 from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
 from kinecho.rig.solvers import robot_palm
@@ -76,8 +76,8 @@ def read_takes(folder: Path) -> Takes:
         if _layout(rig) != _layout(first[1]):
             cause = f"its robots or its table are not those of {first[0].path.name}"
             raise InputError(path, cause, "Train on the takes of one rig. `kinecho retarget --rig` converts others.")
-        carried = grasp_goal(rig, path)[0].object if rig.task_layout else ""
-        ticks = [(tick.sent, tick.measured.objects.get(carried)) for tick in episode.ticks()]
+        pickup = find_pickup(rig, path) if rig.task_layout else None
+        ticks = [(tick.sent, _carried(pickup, tick.measured.objects)) for tick in episode.ticks()]
         result = _approach(ticks, rig)
         if isinstance(result, str):
             left_out[result] += 1
@@ -147,6 +147,10 @@ def describe(left_out: Counter[str]) -> str:
 def _layout(rig: Rig) -> object:
     mounts = [(part.on, part.T_mount_base) for part in rig.assembly.parts.values()]
     return rig.assembly.joint_names, mounts, rig.config.scene.table_xyz
+
+
+def _carried(pickup: Pickup | None, objects: dict[str, Pose]) -> Pose | None:
+    return pickup.pose(objects) if pickup and pickup.goal.object in objects else None
 
 
 def _approach(ticks: list[tuple[Array, Pose | None]], rig: Rig) -> tuple[Side, Approach] | str:
