@@ -15,6 +15,7 @@ from kinecho.human.hand.geometry import palm_rotation
 from support.cameras import pixels, save_greys
 from support.recordings import save_clip, save_track, track_rows
 from support.shifts import scripted
+from support.skeletons import walker
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
@@ -48,9 +49,9 @@ def test_a_wrist_track_is_kept_as_it_is_on_the_side_that_is_named(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "has_fingers"), [("cmu_12_01_walk", False), ("fair_wave_hello", True)])
-def test_motion_capture_gives_both_wrists_in_the_room_pointing_to_the_knuckles(data, name, has_fingers):
-    path = data / f"mocap/{name}.bvh"
+@pytest.mark.parametrize("has_fingers", [False, True])
+def test_motion_capture_gives_both_wrists_in_the_room_pointing_to_the_knuckles(tmp_path, has_fingers):
+    path = walker(fingers=has_fingers).save(tmp_path / "walk.bvh")
     body = read_body_clip(path)
     for side, hand in read_work(path).hands.items():
         np.testing.assert_allclose(hand.wrist[:, :2], body.points[f"{side}_wrist"][:, :2], atol=1e-9)

@@ -202,15 +202,16 @@ def test_emulators_drive_a_rig_from_the_command_line_and_the_take_replays(rig, e
         press, device = stack.enter_context(terminal())
         options = "--record", tmp_path, "--port", 0, "--set", f"input.source={inputs}", *PATIENT
         run = stack.enter_context(kinecho("run", rig, *options, stdin=device))
-        read_until(run, "right: Engage to make")
-        press(" \n")
+        is_shift = rig == "no-robot"
+        read_until(run, "Keys: " if is_shift else "right: Engage to make")
+        press("" if is_shift else " \n")
         time.sleep(3.0)
         press("s")
         read_until(run, "Saved")
     ticks = list(Episode(take := tmp_path / "episode_00001.mcap").ticks())
-    assert follows(ticks[-1].limbs) and api.replay(take).identical
+    assert (is_shift or follows(ticks[-1].limbs)) and api.replay(take).identical
     used = np.ptp([tick.sent for tick in ticks[len(ticks) // 2 :]], axis=0)
-    assert rig == "no-robot" or (used > 0.01).sum() > 6
+    assert any(tick.samples for tick in ticks) if is_shift else (used > 0.01).sum() > 6
 
 
 @pytest.mark.parametrize(

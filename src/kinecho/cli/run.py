@@ -46,6 +46,7 @@ def run(
 ) -> int:
     """Teleoperate a rig, in simulation unless --real is given, from devices or from a recorded file.
 
+    With the rig no-robot, record a shift of ordinary work: it starts by itself, and ends with Ctrl-C.
     Exits with 1 if the calibration failed, a take could not be recorded whole, or a fault ended a file's motion early.
 
     Parameters

@@ -9,7 +9,7 @@ export function showButtons(status) {
     button.hidden = !useful.includes(button.id) || !status.actions.includes(button.dataset.action);
     button.classList.toggle("next", button.id === next);
   }
-  $("#speed").hidden = status.phase !== "running" || !status.actions.includes("faster");
+  $("#speed").hidden = status.phase !== "running" || status.shift || !status.actions.includes("faster");
   write($("#quit b"), status.steps && !status.story ? "Cancel" : "Quit");
   showKeys(status);
 }

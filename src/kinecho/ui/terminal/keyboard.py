@@ -19,6 +19,7 @@ KEY_HELP = (
     "Keys: Space engage or pause, Enter start a take, s success, f failure, a discard, c change a stuck arm's posture, "
     "+ and - speed, Esc stop, r reset, q quit."
 )
+SHIFT_KEY_HELP = "Keys: q ends the shift. Enter begins a new file, and so do s and f, which label this one."
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """Teleoperating a rig as `kinecho run` does: with a page, keys, a calibration first if asked, and a report after."""
 
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kinecho.base.console import messages
+from kinecho.base.console import messages, plain
 from kinecho.base.errors import InputError
 from kinecho.base.outputs import check_writable
 from kinecho.devices.inputs.combined import devices_of
@@ -26,7 +27,7 @@ from kinecho.teleop.inputs import OpenedInput, await_pairing, calibration_for, k
 from kinecho.teleop.real import check_can_be_real
 from kinecho.teleop.session import Session
 from kinecho.ui.terminal.attending import Controls, attend, await_operator, open_page
-from kinecho.ui.terminal.keyboard import KEY_HELP
+from kinecho.ui.terminal.keyboard import KEY_HELP, SHIFT_KEY_HELP
 from kinecho.ui.terminal.offering import PAGE, Offer, open_or_page
 from kinecho.ui.terminal.report import print_report
 
@@ -63,7 +64,7 @@ def teleoperate(rig: Rig, run: Run, controls: Controls) -> bool:
         rig = rig.for_real()
         check_can_be_real(rig)
 
-    has_hands = bool(rig.config.sides) and not rig.follows_body
+    has_hands = bool(rig.config.robots and rig.config.sides) and not rig.follows_body
     is_plain = not (run.inputs or run.real or run.calibrate or run.calibration)
     may_offer = is_plain and has_hands and are_devices(names)
 
@@ -106,7 +107,10 @@ def teleoperate(rig: Rig, run: Run, controls: Controls) -> bool:
                 session.run()
 
     recorder = session.loop.recorder
-    if recorder and recorder.paths:
+    if recorder and recorder.paths and session.loop.takes.is_shift:
+        command = shlex.join(["kinecho", "retarget", str(run.record), "--rig", "RIG", "-o", "episodes"])
+        print(plain(f"The shift is in {run.record}. To cut it into a robot's episodes, run: {command}"))
+    elif recorder and recorder.paths:
         print_report(report_files(recorder.paths, skip_bad=True))
     if recorder and recorder.failures:
         return False
@@ -128,12 +132,14 @@ class _Sitting:
     def session(self, opened: OpenedInput, calibration: Path | Calibration | None) -> Iterator[Session]:
         """Yield a session that is joined to the page and the keys, and is ready to run."""
         run = self.run
+        is_shift = not opened.rig.config.robots
         session = Session(
             opened.rig,
             input=opened,
             record=run.record,
             task=run.task,
             operator=run.operator,
+            shift=is_shift,
             policy_name=run.grasp.name if run.grasp else "",
             calibration=calibration,
             real=run.real,
@@ -145,9 +151,9 @@ class _Sitting:
         with session:
             if self.grasp:
                 Assist(session.loop, opened.rig, self.grasp, self.assisted, self.say, inline=run.fast)
-            with attend(session, self.page, KEY_HELP, self.say):
+            with attend(session, self.page, SHIFT_KEY_HELP if is_shift else KEY_HELP, self.say):
                 for device in devices_of(opened.source):
-                    if device.HELP:
+                    if device.HELP and not is_shift:
                         self.say(device.HELP)
                 yield session
 
