@@ -76,11 +76,11 @@ def retime(
             break
         rates = np.where(_near(grid, source_t[hasty]), np.maximum(_EASED * np.sqrt(squares), _LEAST_RATE), rates)
     if collisions is None or not held.any():
-        return Timed(period_s * np.arange(len(rows)), rows, source_t, inside)
+        return Timed(period_s * np.arange(len(rows), dtype=np.float64), rows, source_t, inside)
     rows, blocked = _enforce(rows, limits, period_s, collisions)
     blocked[: len(inside)] |= inside
     source_t = np.pad(source_t, (0, len(rows) - len(source_t)), "edge")
-    return Timed(period_s * np.arange(len(rows)), rows, source_t, blocked)
+    return Timed(period_s * np.arange(len(rows), dtype=np.float64), rows, source_t, blocked)
 
 
 def _near(times: Array, marks: Array) -> Flags:

@@ -193,8 +193,8 @@ class Path:
             shift_m = np.abs(change[:HEADING]).max()
             change /= max(shift_m / _LONGEST_SHIFT_M, np.abs(change).max() / _LONGEST_STEP_RAD, 1.0)
             self.aims.place[:] += change[:TOOLS]
-            for tool, turn in zip(self.aims.tools, change[TOOLS:].reshape(-1, 3).tolist(), strict=True):
-                tool[:] = rot.multiply(tuple(tool), rot.from_rotvec(turn))
+            for tool, turn in zip(self.aims.tools, change[TOOLS:].reshape(-1, 3), strict=True):
+                tool[:] = rot.multiply(tuple(tool), rot.from_rotvec(rot.vec3(turn)))
             step -= solved[:, 1:] @ change
         return step.reshape(knots, n)
 

@@ -174,12 +174,6 @@ def _refine(path: Path) -> None:
         path.improve(EXACT, 3, settled_rad=0.01)
 
 
-def _at_limit(arms: Arms, q: Array) -> Flags:
-    """Return which of the joints that move a tip are at an end of their travel, in each row."""
-    at_limit = np.minimum(q - arms.limits.lower, arms.limits.upper - q) < 1.5 * END_OF_TRAVEL
-    return np.asarray(at_limit & np.isin(np.arange(q.shape[1]), arms.slots))
-
-
 def _placed(poses: Array, placement: Placement, name: str) -> Array:
     """Return rows of `T_room_hand` as `T_base_tip`."""
     xyz, wxyz = placement.T_base_room
@@ -209,7 +203,8 @@ def _misses(arms: Arms, result: Plan, name: str, blocked: Flags, pressed: Flags)
     if not len(off):
         return []
     t = result.source_t
-    at_limit = _at_limit(arms, result.q)[:, arms.slots_of(name)].any(axis=1)
+    room = np.minimum(result.q - arms.limits.lower, arms.limits.upper - result.q)
+    at_limit = room[:, arms.slots_of(name)].min(axis=1) < 1.5 * END_OF_TRAVEL
     misses = []
     for rows in np.split(off, np.flatnonzero((np.diff(t[off]) > _JOINED_S) & (np.diff(off) > 1)) + 1):
         cause: Cause = "reach"
