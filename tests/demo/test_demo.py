@@ -41,7 +41,7 @@ def test_a_take_from_mid_session_replays_alone_and_a_changed_setting_does_not(de
 
 def test_the_demo_refuses_a_task_that_its_operator_does_not_know(cli, tmp_path):
     code, text = cli("demo", "--fast", "--set", "scene.task=none", "--out", tmp_path)
-    assert code == 2 and "can only put the cube in the box" in text
+    assert code == 2 and "Choose a built-in task" in text
 
 
 @pytest.mark.parametrize("fault_tick", [130, 260])

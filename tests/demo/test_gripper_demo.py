@@ -90,7 +90,7 @@ def test_a_stated_table_is_kept_or_refused(rig_file):
 
 
 def test_a_rig_that_cannot_do_the_task_is_told_why(cli, tmp_path):
-    with pytest.raises(InputError, match="an arm with a gripper, and the rig has none"):
+    with pytest.raises(InputError, match="an arm with a gripper or a hand, and the rig has none"):
         Rig.load("no-robot", ["scene.task=cube-in-reach"])
     code, text = cli("demo", "--fast", "--rig", "no-robot", "--out", tmp_path)
     assert code == 2 and "no arm with a gripper or a hand" in text

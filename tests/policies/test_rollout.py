@@ -62,7 +62,7 @@ class Run:
     def __init__(self, take, person=None, *, spoil=None, gloves=False, real=False, record=None, **plan):
         self.rig = rig = load_rig("safety.real_speed=1")
         self.world, self.said, self.records, self.row = build_world(rig, rig.home), [], [], 0
-        self.world.task.reset = lambda rng: take[0].measured.objects
+        self.world.task.definition.reset = lambda rng: take[0].measured.objects
         self.world.reset_task()
         sent, source = np.array([tick.sent[::-1] for tick in take]), Gloves() if gloves else NoInput()
 
