@@ -10,7 +10,7 @@ from kinecho.base.arrays import Array
 from kinecho.kinematics.collisions import Capsule, Collisions, Pair
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
-from kinecho.sim.names import STAND
+from kinecho.sim.names import ROBOT, STAND
 from kinecho.sim.world import World
 
 _FAR_M = 0.2
@@ -31,6 +31,10 @@ class Gap:
         """The two bodies that came that near."""
         model = world.model
         names = [model.body(body).name if body else model.geom(i).name for i, body in enumerate(model.geom_bodyid)]
+        for name in {name for pair in between for name in pair} - set(names):  # A scene's obstacle is one shape.
+            shape = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, name)
+            if shape >= 0:
+                names[shape] = name
         collides = model.geom_contype | model.geom_conaffinity
         solid = [geom for geom, name in enumerate(names) if collides[geom] or name == STAND]
         pairs = [(a, b) for a in solid for b in solid if (names[a], names[b]) in between]
@@ -67,12 +71,15 @@ class ClearanceGauge:
         self.world = build_world(rig, rig.home)
         self.world.clear_task()  # Loose objects are no obstacles.
         model = self.world.model
+        moving = [model.body(name).id for name in rig.scenery.moving]
+        model.geom_conaffinity[np.isin(model.body_weldid[model.geom_bodyid], moving)] &= ~ROBOT  # Nor are drawers.
         self._at_home = mujoco.MjData(model)
         mujoco.mj_copyData(self._at_home, model, self.world.data)
 
         collisions = with_collisions(rig).collisions
         clearance_m = rig.config.collisions.clearance_m
         apart = {collisions.names(pair) for pair in collisions.pairs if pair.margin >= clearance_m}
+        apart = {(link, rig.scenery.owners.get(other, (other,))[0]) for link, other in apart}
         neighbours = _neighbours(collisions, apart, rig.home, clearance_m)
         neighbours |= {(a, b) for a, b, _ in rig.config.collisions.overlap}
         self.apart = Gap(self.world, apart - neighbours)

@@ -23,6 +23,8 @@ from kinecho.spatial.poses import Pose
 
 _POSES = 1000
 _RUSH_M_S = 3.0
+_SCENE_AIMS = 8
+"""Of an MJCF scene's obstacles, so many of the nearest are rushed at."""
 _SWEEP_S = 20.0
 """The longest that one joint is given to reach one end of its range."""
 
@@ -190,6 +192,9 @@ def _aims(subject: Subject) -> list[Array]:
     others = [model.pose(rig.home, rig.tips[part].link).xyz for part in rig.tips if part != subject.side]
     shapes = with_collisions(rig).collisions.shapes
     things = {shape.name: shape.T_base_shape.xyz for shape in shapes[::-1] if isinstance(shape, Obstacle)}
+    scenery = sorted(things.keys() & rig.scenery.owners.keys(), key=lambda name: (math.dist(things[name], tip), name))
+    for name in scenery[_SCENE_AIMS:]:
+        del things[name]
     points = [tip - (0.0, 0.0, 0.8), shoulder, *map(np.array, (*others, *things.values()))]
     return [point for point in points if 0.01 < math.dist(point, tip) < 2.0]
 

@@ -22,6 +22,8 @@ from kinecho.spatial.poses import Pose
 FOV_RAD = 0.8
 _TOWARD_CAMERA = np.array([0.6, 0.0, 0.8])
 """By default, it faces the robots from the front and above."""
+_AT_HAND_M = 0.8
+"""The things of a scene that move are kept in view if they start this near a tip."""
 _REACH_M = 0.2
 _ROOM_PER_OBJECT = 2.0
 """How far a picture reaches beyond a workspace."""
@@ -90,17 +92,19 @@ def _pose(rig: Rig, settings: CameraSettings, place: str) -> Pose:
 
 
 def _workspace(rig: Rig) -> Array:
-    """Return points around each tip at home, on the hands, and on the part of the table where a task happens."""
+    """Return points around each tip at home, on the hands, on a scene's things, and where a task happens."""
     model = rig.assembly.model
     scene = rig.config.scene
     hands = tuple(f"{drives.fingers.robot}/" for drives in rig.config.sides.values() if drives.fingers)
     star = np.r_[np.eye(3), -np.eye(3)]
+    tips = [model.pose(rig.home, tip.link).xyz for tip in rig.tips.values()]
     if scene.workspace is not None:
-        tips = [model.pose(rig.home, tip.link).xyz for tip in rig.tips.values()]
         work = np.vstack([*tips, scene.workspace.corners + scene.table_xyz])
         return np.concatenate([point + _ROOM_PER_OBJECT * scene.workspace.object_m * star for point in work])
-    points = [np.add(model.pose(rig.home, tip.link).xyz, _REACH_M * star) for tip in rig.tips.values()]
+    points = [np.add(tip, _REACH_M * star) for tip in tips]
     points += [np.add(p.xyz, 0.04 * star) for link, p in rig.assembly.link_poses(rig.home) if link.startswith(hands)]
+    things = [pose.xyz for pose in rig.scenery.start_poses.values()]
+    points += [np.add(xyz, 0.1 * star) for xyz in things if any(math.dist(xyz, tip) < _AT_HAND_M for tip in tips)]
     if rig.task_layout is not None:
         points.append(scene.table_xyz + star * _TABLE_HALF_M)
     return np.concatenate(points)

@@ -44,8 +44,8 @@ _PLACEHOLDER_SPEED = 50.0
 
 def check_rig(rig: Rig) -> dict[str, Any]:
     """Return what `kinecho rig check --json` prints. The rig passes if `problems` is empty."""
-    if rig.base.floating:
-        build_world(rig, rig.home)  # It refuses a balance controller that does not fit.
+    if rig.base.floating or rig.scenery:
+        build_world(rig, rig.home)  # It refuses a balance controller or a scene that does not fit.
     clearance = _clearance(rig)
     tick = _tick_times(rig)
     problems = [
@@ -65,7 +65,7 @@ def check_rig(rig: Rig) -> dict[str, Any]:
         "clearance_at_home": [{"between": list(names), "distance_m": gap} for names, (gap, _) in nearest],
         "grippers": grippers,
         "tick": tick,
-        "warnings": [*_suspect_limits(rig), *_loose_checks(rig, clearance)],
+        "warnings": [*_suspect_limits(rig), *_loose_checks(rig, clearance), *rig.scenery.notes],
         "problems": problems,
     }
 

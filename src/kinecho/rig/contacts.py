@@ -42,8 +42,8 @@ def fixtures(config: RigConfig, assembly: Assembly) -> list[Obstacle]:
 
 
 def has_floor(config: RigConfig, scenery: Scenery) -> bool:
-    """Return whether the rig's own floor is there. A scene's level plane takes its place."""
-    return config.scene.floor and not scenery.has_ground
+    """Return whether the rig's own floor is there. A scene's plane at the same height takes its place."""
+    return config.scene.floor and not scenery.has_floor
 
 
 def supports(assembly: Assembly, scenery: Scenery) -> set[str]:

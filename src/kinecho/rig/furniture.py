@@ -95,7 +95,7 @@ class FurnitureFiles(Furniture):
             xml, left_out = leave_out(open_scene(description), config.scene.leave_out)
             joints = {joint.partition("/")[2] for joint in assembly.joint_names}
             xml = without_robots(xml, description, _scene_pose(config), _fixed_links(assembly), joints)
-            self._scenes[key] = replace(read_furnishing(xml, description), left_out=tuple(left_out))
+            self._scenes[key] = read_furnishing(xml, description, config.scene.leave_out, left_out)
         return self._scenes[key]
 
     def of_task(self, layout: TaskLayout) -> Furnishing:
@@ -172,11 +172,11 @@ def _split(whole: Model, named: set[str], patterns: tuple[str, ...]) -> tuple[Mo
         return robot, None
     open_scene(whole.description)
     rest, left_out = leave_out(rest, patterns)
-    furnishing = read_furnishing(rest, whole.description)
+    furnishing = read_furnishing(rest, whole.description, patterns, left_out)
     bolted = robot.fixed()  # That moves a robot with a free root to the origin, and its furniture must go with it.
     link = next(link for link in reversed(bolted.links) if link in named and link in robot.links)
     T_base_file = Pose() if bolted is robot else bolted.pose(bolted.q0, link) @ robot.pose(robot.q0, link).inverse()
-    return robot, replace(furnishing, left_out=tuple(left_out), T_base_file=T_base_file)
+    return robot, replace(furnishing, T_base_file=T_base_file)
 
 
 def _named(config: RigConfig, model: str) -> set[str]:
@@ -189,8 +189,10 @@ def _named(config: RigConfig, model: str) -> set[str]:
     for robot in users.values():
         named.update(robot.ranges, robot.home if isinstance(robot.home, dict) else ())
     rules = config.collisions
-    links = [link for pair in (*rules.touch, *rules.ignore, *rules.overlap) for link in pair[:2]]
-    links += [item.on for item in (*config.robots.values(), *config.cameras.values()) if item.on]
+    links = [link for pair in (*rules.touch, *rules.ignore) for link in pair]
+    links += [link for a, b, _ in rules.overlap for link in (a, b)]
+    links += [robot.on for robot in config.robots.values() if robot.on]
+    links += [camera.on for camera in config.cameras.values() if camera.on]
     return named | {link.partition("/")[2] for link in links if link.partition("/")[0] in users} - {""}
 
 

@@ -123,11 +123,17 @@ class Rig:
 
     @staticmethod
     def load(name_or_file: str | Path, overrides: Sequence[str] = ()) -> "Rig":
-        """Load a built-in rig or a rig file. Each override is `KEY=VALUE`, as `--set` takes it."""
+        """Load a built-in rig or a rig file. Each override is `KEY=VALUE`, as `--set` takes it.
+
+        A scene's file that is given to a built-in rig starts at the working directory, and replaces that rig's task.
+        """
         path = find_rig(name_or_file)
+        is_builtin = name_or_file in builtin_rigs()
+        if is_builtin and read_config(path, str(name_or_file), overrides).scene.file:
+            overrides = [f"scene.task={NO_TASK}", *overrides]
         place = str(name_or_file)
         load = cache(lambda model: load_robot(model, path.parent))
-        furniture = FurnitureFiles(Path.cwd() if name_or_file in builtin_rigs() else path.parent.absolute())
+        furniture = FurnitureFiles(Path.cwd() if is_builtin else path.parent.absolute())
         rig = Rig(read_config(path, place, overrides), place, load, furniture=furniture)
         check_scene_fits(rig)
         for side, drives in rig.config.sides.items():

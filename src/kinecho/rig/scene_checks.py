@@ -18,6 +18,7 @@ _OVERLAP_M = 0.005
 """Things that only touch may overlap by this much."""
 _POINTS_ALONG = 9
 _MOVE_IT = "Move it, the robot's xyz or its home, or list it in scene.leave_out."
+_WITHOUT_TASK = 'Rename it, list it in scene.leave_out, or set scene.task = "none".'
 
 
 def check_scene_names(rig: "Rig") -> None:
@@ -33,7 +34,7 @@ def check_scene_names(rig: "Rig") -> None:
     if layout is not None:
         things = [*layout.object_names, *(box.name for box in layout.furniture)]
         things += [f"{box.name}.{box.part}" for box in layout.furniture]
-        taken |= dict.fromkeys(things, (f"the task {layout.name!r}", 'Rename it, or set scene.task = "none".'))
+        taken |= dict.fromkeys(things, (f"the task {layout.name!r}", _WITHOUT_TASK))
     for name, place in rig.scenery.places.items():
         if name in taken:
             user, cure = taken[name]
@@ -84,7 +85,7 @@ def _overlaps(rig: "Rig") -> list[tuple[float, str, str]]:
     found = [overlap for overlap in found if overlap[2] in rig.scenery.owners]
     table = collisions.scene.shapes
     fixed = [index for index in collisions.scene.carried.tolist() if table["node"][index] == 0]
-    axes = np.linspace(*table["ends"][fixed].transpose(1, 0, 2), _POINTS_ALONG, axis=1).reshape(-1, 3)
+    axes = np.linspace(table["ends"][fixed, 0], table["ends"][fixed, 1], _POINTS_ALONG, axis=1).reshape(-1, 3)
     standing_on = supports(rig.assembly, rig.scenery)
     for obstacle in rig.scenery.obstacles:
         if fixed and obstacle.name not in standing_on:

@@ -47,6 +47,9 @@ def real_devices(
         for name, driver in hardware.drivers.items():
             if driver.caution:
                 print(plain(f"{name}: {driver.caution}"))
+        if rig.scenery.moving:
+            names = ", ".join(rig.scenery.moving)
+            print(plain(f"Nothing measures these things of the scene, so the guard does not keep off them: {names}."))
         _confirm(min(speed, rig.config.safety.real_speed), yes=yes)
         preflight.arm(hardware, rig)
         for camera in cameras:

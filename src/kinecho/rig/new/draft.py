@@ -16,6 +16,7 @@ from kinecho.base.toml_writer import TomlWriter
 from kinecho.human.samples import Side
 from kinecho.retarget.arm.position_first import FULL_POSE_JOINTS
 from kinecho.rig.config import CollisionsConfig, parse_config
+from kinecho.rig.contacts import supports
 from kinecho.rig.motors import undriven_motors
 from kinecho.rig.new.findings import Choices, Findings, Limb, examine
 from kinecho.rig.new.home import HomeSearch
@@ -26,6 +27,7 @@ from kinecho.robots.arm.recognise import keyframes
 from kinecho.robots.catalog import builtin_robots
 from kinecho.robots.files import missing_meshes
 from kinecho.robots.shapes.capsules import guessed_links
+from kinecho.sim.scenery.assets import MissingFilesError
 
 _ARM = "arm"
 """The name in the rig of the first file's robot."""
@@ -62,13 +64,18 @@ def draft_rig(arm_file: str, tool_file: str | None, choices: Choices, path: Path
     _add_mapping(toml.table("mapping"))
     collisions = toml.table("collisions")
     _add_contacts(collisions, found)
-    if layout.scenery:
-        ignore = [[f"{_ARM}/{link}", "*"] for link in layout.scenery]
-        collisions.add_list("ignore", ignore, "The file's own scenery, which the floor and the boxes stand in for.")
-    _add_scene(toml.table("scene"), layout)
+    scene = toml.table("scene")
+    scene.add("stand", False, "With true, a robot that is off the floor hangs from a post.")
 
     # The rest is worked out on the rig as it stands so far.
-    rig = _build(toml, found, arm_file)
+    scene_notes = []
+    try:
+        rig = _build(toml, found, arm_file)
+    except MissingFilesError as error:
+        scene.add_list("leave_out", list(error.shapes), "Their meshes are missing, so they are neither drawn nor felt.")
+        scene_notes.append(f"In its file, {error.cause}. So the guard does not know of {', '.join(error.shapes)}.")
+        rig = _build(toml, found, arm_file)
+    scene_notes += _finish_scene(scene, rig)
     overlaps = [[*links, overlap_m] for links, overlap_m in harmless_overlaps(rig).items()]
     if overlaps:
         collisions.add_list(
@@ -86,7 +93,7 @@ def draft_rig(arm_file: str, tool_file: str | None, choices: Choices, path: Path
             home_table.add(joint, _rounded(home[rig.indices([f"{_ARM}/{joint}"])])[0])
 
     lines = [line for side in found.limbs for line in _limb_lines(found, side, sources[side])]
-    lines += [*found.notes, *layout.notes, *_robot_notes(found, undriven)]
+    lines += [*found.notes, *layout.notes, *scene_notes, *_robot_notes(found, undriven)]
     return Draft(toml.text(), list(dict.fromkeys(lines)))
 
 
@@ -164,17 +171,20 @@ def _add_contacts(collisions: TomlWriter, found: Findings) -> None:
         collisions.comment('touch = [["fingers", "floor"], ["fingers", "shelf"]]  # These may come into contact.')
 
 
-def _add_scene(scene: TomlWriter, layout: Layout) -> None:
-    scene.add("stand", False, "With true, a robot that is off the floor hangs from a post.")
+def _finish_scene(scene: TomlWriter, rig: Rig) -> list[str]:
+    """Add the rest of the `[scene]` table, and return sentences on the furniture in the robot's file."""
+    scenery = rig.scenery
+    if supports(rig.assembly, scenery):
+        scene.add("floor", False, "The robot's file has what it stands on.")
+    scene.comment('file = "kitchen.xml"  # An MJCF file of what stands around the robot.')
     scene.blank_line()
-    scene.comment("[scene.boxes.shelf]  # Anything that the robot must keep off.")
+    scene.comment("[scene.boxes.shelf]  # Or a box that the robot must keep off.")
     scene.comment("xyz = [0.8, 0.0, 0.1]")
     scene.comment("size = [0.3, 0.8, 0.2]")
-    boxes = scene.table("boxes", heading=False) if layout.boxes else scene
-    for name, box in layout.boxes.items():
-        table = boxes.table(name)
-        _add_pose(table, box.T_base_shape.matrix())
-        table.add("size", _rounded(np.maximum(np.multiply(box.half_sizes, 2.0), 1e-3)))
+    if not scenery.obstacles and not scenery.moving:
+        return []
+    counts = f"fixed shapes: {len(scenery.obstacles)}, things that move: {len(scenery.moving)}"
+    return [f"The rest of its file is the scene ({counts}).", *scenery.notes]
 
 
 def _rounded(values: ArrayLike) -> list[float]:
@@ -238,8 +248,8 @@ def _limb_lines(found: Findings, side: Side, home: str) -> list[str]:
 
 def _robot_notes(found: Findings, undriven: list[str]) -> list[str]:
     notes = []
-    if any(joint.kind == "free" for joint in found.as_loaded.joints.values()):
-        notes.append("Nothing in a rig floats: a free base is bolted down, and loose objects are left out.")
+    if found.as_loaded.fixed() is not found.as_loaded:
+        notes.append("Its free base is bolted down.")
     if undriven:
         more = f" and {len(undriven) - _LISTED} more" if len(undriven) > _LISTED else ""
         notes.append(f"Nothing drives {', '.join(undriven[:_LISTED])}{more}. They are listed as `undriven`.")

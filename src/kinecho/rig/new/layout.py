@@ -1,14 +1,11 @@
-"""Where a file's robot stands in the rig's world, what is around it, and where each of its arms works."""
+"""Where a file's robot stands in the rig's world, and where each of its arms works."""
 
 import math
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinecho.base.errors import InputError
 from kinecho.human.samples import Side
-from kinecho.kinematics.collisions import Obstacle
 from kinecho.kinematics.model import Model
 from kinecho.rig.new.findings import Findings, Limb
 from kinecho.rig.new.home import Workplace
@@ -17,7 +14,6 @@ from kinecho.robots.arm.surroundings import find_surroundings
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
-MAX_BOXES = 64
 _SHOULDER_HEIGHT = 0.7
 """An arm that is mounted on its side is raised until its shoulder is this share of its reach above the floor."""
 _SPREAD_RAD = 0.35
@@ -31,9 +27,6 @@ class Layout:
     """Places are in the rig's world, where the operator faces +x and the floor is at z = 0."""
 
     T_world_file: Pose
-    boxes: dict[str, Obstacle]
-    scenery: list[str]
-    """The file's links that are no part of the robot."""
     workplaces: dict[Side, Workplace]
     notes: list[str]
 
@@ -49,7 +42,7 @@ def lay_out(found: Findings) -> Layout:
     if heading:
         notes.append(f"You face {_axis_name(heading)} in its file, so it is turned to make that forward.")
     if around.ground:
-        notes.append(f"It stands on the file's {around.ground!r}, which the rig's floor takes the place of.")
+        notes.append(f"It stands on the file's {around.ground!r}, whose top is put at z = 0.")
     else:
         on_side = [limb for limb in found.limbs.values() if not swivels(model, limb.arm)]
         shoulders_m = [_SHOULDER_HEIGHT * _reach_m(model, limb) - base(model, limb.arm)[2] for limb in on_side]
@@ -58,18 +51,8 @@ def lay_out(found: Findings) -> Layout:
             notes.append(f"It is raised by {height_m:.2f} m, to be above the floor. Put in the real height.")
     T_world_file = Pose((0.0, 0.0, height_m), rot.from_rpy((0.0, 0.0, -heading)))
 
-    near = [box for box in around.furniture if any(_is_in_reach(box, model, limb) for limb in found.limbs.values())]
-    if len(near) > MAX_BOXES:
-        cause = f"it is a scene, with {len(near)} solid shapes in the robot's reach, where a rig has up to {MAX_BOXES}"
-        raise InputError(model.description.place, cause, "Give the robot's own file, and add [scene.boxes] to the rig.")
-    boxes = {}
-    for number, box in enumerate(near, start=1):
-        name = re.sub(r"[^\w-]", "_", f"{box.name}_{number}")
-        boxes[name] = Obstacle(name, T_world_file @ box.T_base_shape, box.half_sizes)
-    if boxes:
-        notes.append(f"Its furniture is kept clear of, as {len(boxes)} of the rig's [scene.boxes].")
     workplaces = {side: _workplace(found, side, T_world_file) for side in found.limbs}
-    return Layout(T_world_file=T_world_file, boxes=boxes, scenery=around.scenery, workplaces=workplaces, notes=notes)
+    return Layout(T_world_file=T_world_file, workplaces=workplaces, notes=notes)
 
 
 def _workplace(found: Findings, side: Side, T_world_file: Pose) -> Workplace:
@@ -100,12 +83,6 @@ def _reach_m(model: Model, limb: Limb) -> float:
     tip = model.link_poses(model.q0, [limb.tool.link])[0] @ limb.tool.T_link_tool[:, 3]
     origins = np.vstack([model.node_poses(model.q0)[nodes, :, 3], tip])
     return float(np.linalg.norm(np.diff(origins, axis=0), axis=1).sum())
-
-
-def _is_in_reach(box: Obstacle, model: Model, limb: Limb) -> bool:
-    p_box_base = (box.T_base_shape.inverse() @ Pose(rot.vec3(base(model, limb.arm)))).xyz
-    outside = np.maximum(np.abs(p_box_base) - box.half_sizes, 0.0)
-    return bool(np.linalg.norm(outside) < 1.2 * _reach_m(model, limb))
 
 
 def _axis_name(heading: float) -> str:

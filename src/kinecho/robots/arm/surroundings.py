@@ -1,4 +1,4 @@
-"""What an arm's file holds besides the robot: a floor, a table that it stands on, and other furniture."""
+"""What the robot in an arm's file stands on: a floor or a table."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,13 +7,10 @@ import mujoco
 import numpy as np
 
 from kinecho.base.arrays import Array
-from kinecho.kinematics.collisions import Obstacle
 from kinecho.kinematics.model import Model
 from kinecho.robots.shapes.bones import own_shapes
 from kinecho.robots.shapes.capsules import shape_corners
 from kinecho.robots.shapes.enclose import box_corners
-from kinecho.spatial import rotations as rot
-from kinecho.spatial.poses import Pose
 
 _STANDING_M = 0.03
 """A robot stands on a surface that is this near its origin."""
@@ -31,14 +28,10 @@ class Surroundings:
     """The height of what the robot stands on."""
     ground: str
     """The name of that, or nothing if the file has no such shape."""
-    furniture: list[Obstacle]
-    """A box around each solid shape that rises above the ground and is no part of the robot."""
-    scenery: list[str]
-    """The links that are no part of the robot."""
 
 
 def find_surroundings(model: Model, arm_joints: Collection[str]) -> Surroundings:
-    """Tell the robot from the scene in its file. The robot is each tree of links that holds one of these joints."""
+    """Find what the robot stands on. The robot is each tree of links that holds one of these joints."""
     compiled = model.description.compiled()[1]
     data = mujoco.MjData(compiled)
     mujoco.mj_kinematics(compiled, data)
@@ -61,13 +54,7 @@ def find_surroundings(model: Model, arm_joints: Collection[str]) -> Surroundings
     else:
         ground_m = bottom_m if bottom_m < -_SUNK_M else 0.0
         ground = ""
-    furniture = [
-        _box(compiled, data, geom)
-        for geom in solids
-        if not _is_plane(compiled, geom) and _corners(compiled, data, geom)[:, 2].max() > ground_m + _STANDING_M
-    ]
-    scenery = [links[body] for body in np.flatnonzero(~in_robot)[1:] if compiled.body_geomnum[body]]
-    return Surroundings(float(ground_m), ground, furniture, scenery)
+    return Surroundings(float(ground_m), ground)
 
 
 def _is_plane(compiled: mujoco.MjModel, geom: int) -> bool:
@@ -88,13 +75,6 @@ def _top_under(compiled: mujoco.MjModel, data: mujoco.MjData, geom: int, origins
 def _name(compiled: mujoco.MjModel, geom: int) -> str:
     body = compiled.geom_bodyid[geom]
     return str(compiled.geom(geom).name or (compiled.body(body).name if body else "shape"))
-
-
-def _box(compiled: mujoco.MjModel, data: mujoco.MjData, geom: int) -> Obstacle:
-    R_file_shape = data.geom_xmat[geom].reshape(3, 3)
-    centre = data.geom_xpos[geom] + R_file_shape @ compiled.geom_aabb[geom, :3]
-    pose = Pose(rot.vec3(centre), rot.from_matrix(R_file_shape))
-    return Obstacle(_name(compiled, geom), pose, rot.vec3(compiled.geom_aabb[geom, 3:]))
 
 
 def _corners(compiled: mujoco.MjModel, data: mujoco.MjData, geom: int) -> Array:

@@ -2,7 +2,7 @@
 
 import io
 import xml.etree.ElementTree as ET
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path, PurePath
 
 import mujoco
@@ -22,6 +22,14 @@ MAX_ASSET_BYTES = 64 * MIB
 MAX_PIXELS = 2**27
 """Of all its textures and height fields."""
 _CUBE_KEYS = ("fileright", "fileleft", "fileup", "filedown", "filefront", "fileback")
+_PLAIN = {"builtin": "flat", "rgb1": "1 1 1", "rgb2": "1 1 1", "width": "1", "height": "1"}
+
+
+class MissingFilesError(InputError):
+    """A scene lacks meshes or height fields."""
+
+    shapes: Sequence[str] = ()
+    """The names of the shapes that need them."""
 
 
 class AssetFiles:
@@ -34,6 +42,7 @@ class AssetFiles:
         self._found: dict[str, Path] = {}
         self._missing: dict[str, str] = {}
         """What the scene called each file that is not there."""
+        self.lost_textures: list[str] = []
 
     def locate(self, root: ET.Element) -> None:
         """Put the short names into one model's XML."""
@@ -43,8 +52,13 @@ class AssetFiles:
         for tag, folder_key in (("texture", "texturedir"), ("hfield", "meshdir")):
             folder = settings.get(folder_key, settings.get("assetdir", ""))
             for element in root.findall(f"asset/{tag}"):
-                for key in filter(element.get, ("file", *_CUBE_KEYS)):
-                    self._rename(element, key, self._find(folder, element.attrib[key]))
+                given = {key: element.attrib[key] for key in filter(element.get, ("file", *_CUBE_KEYS))}
+                paths = {key: self._find(folder, name) for key, name in given.items()}
+                for key, path in paths.items():
+                    self._rename(element, key, path)
+                if tag == "texture" and None in paths.values():
+                    self.lost_textures += [given[key] for key, path in paths.items() if path is None]
+                    element.attrib = {"name": element.get("name", ""), "type": element.get("type", "cube"), **_PLAIN}
 
     def read(self, spec: mujoco.MjSpec) -> tuple[dict[str, Asset], list[str]]:
         """Return the files that a spec uses by their short names, and the meshes that enclose no volume.
@@ -54,7 +68,7 @@ class AssetFiles:
         keys = {item: PurePath(item.file).name for item in asset_users(spec) if item.file}
         faces = {texture: [PurePath(file).name for file in texture.cubefiles] for texture in spec.textures}
         used = {*keys.values(), *(key for six in faces.values() for key in six)} - {""}
-        self._check_present(used)
+        self._check_present(spec, used)
         self._check_size(used)
         assets = {key: Asset(PurePath(key).suffix, self._content(key)) for key in sorted(used)}
         self._check_pixels(spec, assets)
@@ -87,18 +101,22 @@ class AssetFiles:
         else:
             self._found[short] = path
 
-    def _check_present(self, used: Collection[str]) -> None:
+    def _check_present(self, spec: mujoco.MjSpec, used: Collection[str]) -> None:
         lost = [key for key in self._missing if key in used]
         if not lost:
             return
         first = self._missing[lost[0]]
         more = f", and {len(lost) - 1} more" if len(lost) > 1 else ""
         cause = f"its {first} is missing{more}"
-        cure = "Copy the scene's whole folder, or list the body or geom that uses it in scene.leave_out."
+        assets = {item.name for item in (*spec.meshes, *spec.hfields) if PurePath(item.file).name in lost}
+        shapes = [geom.name for geom in spec.geoms if geom.meshname in assets or geom.hfieldname in assets]
+        cure = f"Copy the scene's whole folder, or list {shapes[0]!r} in scene.leave_out."
         if first.startswith("mesh") and PurePath(lost[0]).suffix not in READERS:
             cause = f"its {first} is in a format that is not read"
             cure = f"Convert it to one of {', '.join(READERS)}."
-        raise InputError(self._place, cause, cure)
+        error = MissingFilesError(self._place, cause, cure)
+        error.shapes = shapes
+        raise error
 
     def _check_size(self, used: Collection[str]) -> None:
         sizes = {self._found[key]: self._found[key].stat().st_size for key in used}

@@ -25,6 +25,7 @@ _FILE_BITS = 2**29 - 1
 _DEFAULT_CONTACT = ((0.02, 1.0), (0.9, 0.95, 0.001, 0.5, 2.0), 0)
 
 warnings.filterwarnings("ignore", "Attaching a spec with an empty prefix")  # It concerns saving, which is never done.
+warnings.filterwarnings("ignore", "Attaching a child without asset dict")  # The parent is given the child's assets.
 
 
 class Asset(NamedTuple):
@@ -67,7 +68,7 @@ class Furnishing:
     """Shapes on moving bodies that the file only draws, and that robots touch all the same."""
     stand_ins: tuple[StandIn, ...] = ()
     left_out: tuple[str, ...] = ()
-    """The names of what the rig had taken out of it."""
+    """The names of what the rig has taken out of it."""
     notes: tuple[str, ...] = ()
     """Sentences on where it differs from its file."""
     T_base_file: Pose = Pose()  # noqa: RUF009
@@ -85,6 +86,9 @@ class Furnishing:
         for item in [*spec.keys, *spec.actuators]:
             spec.delete(item)
         _name_everything(spec)
+        for name in self.left_out:
+            for item in filter(None, [spec.body(name) or spec.geom(name)]):
+                spec.delete(item)
         _drop_unused_assets(spec)
         return spec
 
@@ -140,8 +144,8 @@ def _name_everything(spec: mujoco.MjSpec) -> None:
     for body in spec.bodies:
         prefix = "" if body.name == "world" else f"{body.name}."
         for word, items in (("body", body.bodies), ("shape", body.geoms), ("joint", body.joints)):
-            for number, item in enumerate(items, start=1):
-                item.name = item.name or f"{prefix}{word}{number}"
+            for number, item in enumerate((item for item in items if not item.name), start=1):
+                item.name = f"{prefix}{word}{number}"
         for joint in body.joints:
             if joint.type == mujoco.mjtJoint.mjJNT_FREE and joint.name != body.name:
                 joint.name = body.name

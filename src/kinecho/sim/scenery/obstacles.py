@@ -11,7 +11,7 @@ from kinecho.kinematics.collisions import FLOOR, Obstacle
 from kinecho.robots.shapes.capsules import shape_corners
 from kinecho.robots.shapes.enclose import box_corners
 from kinecho.sim.scenery.furnishing import DRAWN_GROUPS, StandIn
-from kinecho.sim.scenery.pieces import field_pieces, hull_obstacle, surface_pieces
+from kinecho.sim.scenery.pieces import convex_hull, field_pieces, hull_obstacle, surface_pieces
 from kinecho.sim.scenery.surfaces import field_grid, geom_surface
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -20,6 +20,7 @@ _FIXED_COVER_M = 0.002
 _MOVING_COVER_M = 0.01
 """A drawn shape needs no solid of its own if it stands no farther than this off one of its body's."""
 _THICKNESS_M = 0.0005
+_HOLLOW_SHARE = 0.6
 _Kind = mujoco.mjtGeom
 
 
@@ -38,6 +39,10 @@ class Survey:
         self.felt: list[str] = []
         self.stand_ins: list[StandIn] = []
         """These four are as `Furnishing` describes them."""
+        self.unfelt: list[str] = []
+        """The fixed shapes that are obstacles only because they are drawn."""
+        self.hollow: list[str] = []
+        """The fixed meshes that collide, and are drawn as far less than their hull."""
         self._model = model
         self._data = mujoco.MjData(model)
         self._hulls: dict[int, Obstacle] = {}
@@ -49,6 +54,7 @@ class Survey:
             solids = np.flatnonzero(is_solid & (rigid_bodies == rigid)).tolist()
             looks = np.flatnonzero(is_drawn & ~is_solid & (rigid_bodies == rigid)).tolist()
             if rigid == 0:
+                self.hollow = [model.geom(geom).name for geom in solids if is_drawn[geom] and self._is_hollow(geom)]
                 self._survey_fixed(solids, looks)
             elif looks:
                 self._survey_moving(solids, looks)
@@ -57,12 +63,21 @@ class Survey:
         for geom in solids:
             self._add(geom, self._as_obstacles(geom))
         cover = _Cover(self.obstacles, _FIXED_COVER_M)
+        solid_count = len(self.obstacles)
         for geom in looks:
             if self._kind(geom) == _Kind.mjGEOM_MESH:
                 pieces = self._bare_pieces(geom, cover)
                 self._add(geom, [hull_obstacle("", piece) for piece in pieces])
             elif self._is_bare(geom, cover):
                 self._add(geom, self._as_obstacles(geom))
+        self.unfelt = list(dict.fromkeys(self.owners[shape.name][0] for shape in self.obstacles[solid_count:]))
+
+    def _is_hollow(self, geom: int) -> bool:
+        if self._kind(geom) != _Kind.mjGEOM_MESH:
+            return False
+        vertices, faces, _ = geom_surface(self._model, geom)
+        volume = abs(np.linalg.det(vertices[faces]).sum()) / 6.0
+        return bool(volume < _HOLLOW_SHARE * convex_hull(shape_corners(self._model, geom)[0]).volume)
 
     def _survey_moving(self, solids: list[int], looks: list[int]) -> None:
         model = self._model

@@ -28,7 +28,7 @@ _Part = TypeVar("_Part")
 
 def hull_obstacle(name: str, points: Array) -> Obstacle:
     """Return an obstacle that holds the hull of these points, and has at most `MAX_VERTICES` of them."""
-    corners = points[_hull(points).vertices] if len(points) > 8 else points
+    corners = points[convex_hull(points).vertices] if len(points) > 8 else points
     if len(corners) <= MAX_VERTICES // 3:
         return _obstacle(name, corners, 0.0)
     kept = list({*corners.argmin(axis=0).tolist(), *corners.argmax(axis=0).tolist()})
@@ -56,7 +56,7 @@ def surface_pieces(triangles: Array, whole: Array) -> list[Array]:
         if len(part) == 1:
             return 0.0
         points = triangles[part].reshape(-1, 3)
-        on_hull = sample_triangles(points[_hull(points).simplices], _HULL_SAMPLES, rng)
+        on_hull = sample_triangles(points[convex_hull(points).simplices], _HULL_SAMPLES, rng)
         return float(surface.query(on_hull)[0].max() - gap_m)
 
     def halve(part: Indices) -> tuple[Indices, Indices]:
@@ -126,6 +126,6 @@ def _farthest_apart(corners: Array, outside_m: Array, most: int) -> list[int]:
     return chosen
 
 
-def _hull(points: Array) -> ConvexHull:
-    """Points that lie in one plane are joggled, by far less than a micrometre."""
+def convex_hull(points: Array) -> ConvexHull:
+    """Return the hull of some points. They may lie in one plane, and so are joggled by a hair."""
     return ConvexHull(points, qhull_options="QJ")

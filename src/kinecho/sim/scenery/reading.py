@@ -25,6 +25,7 @@ MAX_MOVING = 200
 """Bodies that have a joint."""
 MAX_NAME = 100
 _FARTHEST_M = 1000.0
+_LISTED = 4
 _LEAVE_OUT = "Delete it, or list it in scene.leave_out."
 _SOFT = ("flexcomp", "flex", "composite")
 _SECTIONS_LEFT_OUT = ("option", "size", "visual", "statistic", "custom", "sensor", "keyframe", "actuator", "extension")
@@ -58,17 +59,26 @@ def leave_out(xml: SceneXml, patterns: Sequence[str]) -> tuple[SceneXml, list[st
     return xml.without(things), list(things.values())
 
 
-def read_furnishing(xml: SceneXml, description: Description) -> Furnishing:
-    """Read the files that a scene uses, and find its obstacles. `xml` is what is left of `description`."""
+def read_furnishing(
+    xml: SceneXml, description: Description, patterns: Sequence[str] = (), left_out: Sequence[str] = ()
+) -> Furnishing:
+    """Read the files that a scene uses, and find its obstacles. `xml` is what is left of `description`.
+
+    `leave_out` has been given the `patterns`, and found `left_out`. Here they also meet the names that kinecho gives.
+    """
     _check_elements(xml)
-    notes = _motor_notes(xml)
+    motors = [motor for root in xml.roots for motor in root.findall("actuator/*")]
     files = AssetFiles(description)
     for root in xml.roots:
         files.locate(root)
         _strip(root)
     attached = {name: to_text(root) for name, root in xml.attached.items()}
-    furnishing = Furnishing(place=xml.place, xml=to_text(xml.root), attached=attached, notes=notes)
+    furnishing = Furnishing(place=xml.place, xml=to_text(xml.root), attached=attached)
     with _blaming(furnishing):
+        spec = furnishing.as_written()
+        names = (item.name for item in (*spec.bodies[1:], *spec.geoms))
+        more = [name for name in names if any(is_called(name, pattern) for pattern in patterns)]
+        furnishing = replace(furnishing, left_out=(*left_out, *more))
         spec = furnishing.as_written()
         assets, shells = files.read(spec)
         model = spec.compile()
@@ -77,6 +87,14 @@ def read_furnishing(xml: SceneXml, description: Description) -> Furnishing:
     if len(survey.obstacles) + len(survey.stand_ins) > MAX_OBSTACLES:
         cause = f"its shapes take over {MAX_OBSTACLES:,} convex pieces to cover"
         raise InputError(xml.place, cause, "Give its visual meshes collision geoms, or use scene.leave_out.")
+    noted = {
+        "The scene's motors are switched off, so that their joints move freely: {}.": [
+            motor.get("name") or motor.get("joint") or motor.tag for motor in motors
+        ],
+        "Textures are missing, and plain colours stand in: {}.": files.lost_textures,
+        "These meshes are hollow, but MuJoCo and the guard take each as its convex hull: {}.": survey.hollow,
+        "The file only draws these, and kinecho keeps the robots off them all the same: {}.": survey.unfelt,
+    }
     return replace(
         furnishing,
         assets=assets,
@@ -85,6 +103,7 @@ def read_furnishing(xml: SceneXml, description: Description) -> Furnishing:
         owners=survey.owners,
         felt=tuple(survey.felt),
         stand_ins=tuple(survey.stand_ins),
+        notes=tuple(note.format(_listed(names)) for note, names in noted.items() if names),
     )
 
 
@@ -102,10 +121,9 @@ def _check_elements(xml: SceneXml) -> None:
                     raise InputError(xml.place, f"{name!r} needs a MuJoCo plugin, and none is run", _LEAVE_OUT)
 
 
-def _motor_notes(xml: SceneXml) -> tuple[str, ...]:
-    motors = [motor for root in xml.roots for motor in root.findall("actuator/*")]
-    names = ", ".join(repr(motor.get("name") or motor.get("joint") or motor.tag) for motor in motors[:6])
-    return (f"The scene's motors are switched off, so that their joints move freely: {names}.",) if motors else ()
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    return ", ".join(map(repr, names[:_LISTED])) + more
 
 
 def _strip(root: ET.Element) -> None:

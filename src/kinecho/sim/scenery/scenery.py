@@ -18,6 +18,7 @@ _JOINT_KINDS: dict[int, Literal["hinge", "slide"]] = {
     int(mujoco.mjtJoint.mjJNT_SLIDE): "slide",
 }
 _LEVEL = 0.9999
+_SAME_HEIGHT_M = 0.001
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +76,14 @@ class Scenery:
         """The names by which a collision rule knows each obstacle: its shape's, and those of the bodies around it."""
         grounds = [shape.name for shape in self.obstacles if _is_ground(shape)]
         self.owners |= {name: (*self.owners[name], FLOOR.name) for name in grounds}
-        self.has_ground = bool(grounds)
-        """Whether it has a level plane, which then takes the place of the rig's floor."""
+        heights_m = [shape.bounds()[1, 2] for shape in self.obstacles if _is_ground(shape)]
+        self.has_floor = any(abs(height_m) < _SAME_HEIGHT_M for height_m in heights_m)
+        """Whether it has a level plane at z = 0, which then takes the place of the rig's floor."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on where it differs from its files."""
+        return [note for part in self.parts for note in part.furnishing.notes]
 
     def __bool__(self) -> bool:
         return bool(self.parts)

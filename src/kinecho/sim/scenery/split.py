@@ -16,7 +16,7 @@ from kinecho.spatial.poses import Pose
 
 _ROBOT_MOTORS = 3
 _ROBOT_LINKS = 5
-"""A robot has so many motors on as many links. In a file with no motors, it has a chain of this many moving links."""
+"""A robot has so many motors on as many links. Or it has a chain of this many moving links, and any of the motors."""
 _SAME_PLACE_M = 0.002
 _SAME_TURN_RAD = 0.005
 
@@ -94,10 +94,11 @@ class _Robots:
     def __contains__(self, thing: ET.Element) -> bool:
         driven = self._motors.union(self._known_joints)
         walked = self._xml.walk(thing)
-        links = [body for body, prefix in walked if driven & _joints_of(body, prefix) and body.tag == "body"]
+        links = [body for body, prefix in walked if body.tag == "body" and driven & _joints_of(body, prefix)]
         if len(links) >= _ROBOT_MOTORS:
             return True
-        return not self._motors and _chain_length(thing) >= _ROBOT_LINKS and not _is_passive(thing)
+        has_motor = bool(links) or not self._motors  # An arm that follows a mocap body has one only in its gripper.
+        return has_motor and _chain_length(thing) >= _ROBOT_LINKS and not _is_passive(thing)
 
     @cached_property
     def _motors(self) -> set[str]:
@@ -112,7 +113,7 @@ def _joints_of(body: ET.Element, prefix: str) -> set[str]:
 
 
 def _chain_length(thing: ET.Element) -> int:
-    return (thing.find("joint") is not None) + max(map(_chain_length, thing), default=0)
+    return (thing.find("joint[@name]") is not None) + max(map(_chain_length, thing), default=0)
 
 
 def _is_passive(thing: ET.Element) -> bool:
