@@ -21,9 +21,9 @@ def demo(
     overrides: Overrides = (),
     _overwrite: OnlyAdds = False,
 ) -> int:
-    """Watch a scripted operator put a cube in a box, in simulation.
+    """Watch a scripted operator put a cube in a box, in simulation, and then take over.
 
-    Exits with 1 if more than one take in ten fails.
+    In a terminal, it waits for a browser to open its page. Exits with 1 if more than one take in ten fails.
 
     Parameters
     ----------
@@ -50,5 +50,5 @@ def demo(
 
     check_folder(out)
     scripted = Demo(episodes, seed, fast=fast, rig=rig, overrides=overrides, grasp=grasp)
-    successes = show_demo(scripted, episodes, out, None if fast else Controls(host, port, KEYS))
-    return 0 if successes >= 0.9 * episodes else 1
+    went_well = show_demo(scripted, out, None if fast else Controls(host, port, KEYS))
+    return 0 if went_well else 1

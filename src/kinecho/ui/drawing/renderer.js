@@ -7,7 +7,7 @@ const ROW = [3, 4, 3, 3]; // xyz, wxyz, scale and colour.
 const ROW_BYTES = 52, FAINT = 0.4, SHADOW_PX = 1024;
 const SUN = { toward: [-0.168, 0.224, 0.96], right: [0.8, 0.6, 0], up: [-0.576, 0.768, -0.28] };
 // With no GPU, drawing takes cores from the robot's control loop. So after a slow frame, it rests for longer still.
-const QUICK_MS = 25, REST_PER_WORK = 2, MAX_REST_MS = 2000, POLL_MS = 4;
+const QUICK_MS = 25, REST_PER_WORK = 2, MAX_REST_MS = 1000, POLL_MS = 4;
 // Smooth edges cost such a browser half its speed. While its frames keep coming, it draws drafts without them.
 const SLOW_MS = 80, FAST_MS = 30, SETTLED_MS = 700, SAMPLES = 4;
 let drawsDrafts = false, isFinishing = false, finishing, smoothBuffer;

@@ -23,7 +23,7 @@ export class View {
   constructor(element, { rests = true } = {}) {
     this.#worker.postMessage({ rests });
     this.#element = element;
-    this.#canvas.style.cssText = "position: absolute; width: 100%; height: 100%; touch-action: none; cursor: grab";
+    this.#canvas.style.cssText = "position: absolute; width: 100%; height: 100%; object-fit: cover; touch-action: none; cursor: grab";
     this.#labels.style.cssText = "position: absolute; inset: 0; overflow: hidden; pointer-events: none";
     element.prepend(this.#canvas, this.#labels);
     this.#worker.onmessage = ({ data: frames }) => this.#undrawn.splice(0, frames).forEach((resolve) => resolve());

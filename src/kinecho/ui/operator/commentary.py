@@ -28,7 +28,7 @@ _STOPPED = Story(
 )
 _FOLLOWING = "The robot follows the operator's hands. Every command is checked against its limits, and for collisions."
 _RECORDING = "Each tick is being recorded, as a demonstration for a robot to learn from."
-YOUR_TURN = "Now it is your turn: press Take over, and drive the robot with your mouse and keys."
+YOUR_TURN = "Your turn: press Take over, and drive it with your mouse and keys."
 
 
 def introduction(task: str) -> Story:
