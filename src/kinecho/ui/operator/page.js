@@ -101,7 +101,7 @@ function focusByClick(event) {
 function switchView(isOn) {
   streaming.abort();
   streaming = new AbortController();
-  if (isOn) view.stream(socketAt("scene"), streaming.signal);
+  if (isOn) view.stream(socketAt($("#shapes").ariaPressed === "true" ? "scene/collision" : "scene"), streaming.signal);
   view.visible = isOn;
   $("#switch").ariaChecked = isOn;
   $("#off").hidden = isOn;
@@ -137,6 +137,10 @@ for (const button of document.querySelectorAll("button[data-action]")) {
 // STOP does not wait for the finger to lift, nor mind if it slides off.
 $("#stop").onpointerdown = (event) => press("stop", event);
 $("#switch").onclick = toggleView;
+$("#shapes").onclick = ({ target }) => {
+  target.ariaPressed = target.ariaPressed !== "true";
+  switchView(true);
+};
 addEventListener("pointerup", unmute, true);
 addEventListener("keyup", claim, true);
 addEventListener("keydown", pressKey, true);

@@ -68,7 +68,7 @@ class Page:
         self._rig = rig
         self._scene = Scene(rig, world.model)
         self._socket = ControlSocket(keys)
-        self._fixed = {"operator": operator, "repeated": REPEATED, "repeat_s": REPEAT_S}
+        self._fixed = {"operator": operator, "repeated": REPEATED, "repeat_s": REPEAT_S, "looks": self._scene.notes}
         self._start = world.read()
         self._showing: str | Wizard | _Run = "Starting."
         self._offered: Collection[Action] = ()
@@ -81,10 +81,15 @@ class Page:
         self._added_sockets: list[str] = []
 
         self._server = Server(port, host)
-        self._pictures = PictureSocket(self._server, self._scene.meshes)
+        self._pictures = {collision: PictureSocket(self._server, self._scene.meshes) for collision in (False, True)}
+        """By whether they show the shapes that collide."""
         self._server.files = static_files("kinecho.ui.operator") | static_files("kinecho.ui.drawing", "drawing/")
         self._server.file = self._camera_picture
-        self._server.sockets = {"control": self._socket.serve, "scene": self._pictures.serve}
+        self._server.sockets = {
+            "control": self._socket.serve,
+            "scene": self._pictures[False].serve,
+            "scene/collision": self._pictures[True].serve,
+        }
         self.address = self._server.address
         self._closing = threading.Event()
         self._ticked = threading.Event()
@@ -194,10 +199,12 @@ class Page:
             if now_s - told_s > STATUS_S and self.watched:
                 told_s = now_s
                 self._tell(now_s, showing)
-            if self._pictures.wanted:
-                self._pictures.publish(self._picture(showing))
+            for collision, pictures in self._pictures.items():
+                if pictures.wanted:
+                    pictures.publish(self._picture(showing, collision=collision))
         showing = self._caught_up()
-        self._pictures.publish(self._picture(showing), last=True)
+        for collision, pictures in self._pictures.items():
+            pictures.publish(self._picture(showing, collision=collision), last=True)
         self._tell(time.monotonic(), showing, last=True)
 
     def _caught_up(self) -> str | Wizard | _Run:
@@ -238,9 +245,9 @@ class Page:
             return status | {"stalled": stamp_s - self._ticked_s > _STALE_S}
         return {"phase": "waiting", "prompt": showing if isinstance(showing, str) else ""}
 
-    def _picture(self, showing: str | Wizard | _Run) -> Picture:
+    def _picture(self, showing: str | Wizard | _Run, *, collision: bool) -> Picture:
         if isinstance(showing, Wizard):
             return guide_picture(showing)
         if isinstance(showing, _Run) and showing.log.newest:
-            return self._scene.running(showing.log, showing.log.newest)
-        return self._scene.still(self._start)
+            return self._scene.running(showing.log, showing.log.newest, collision=collision)
+        return self._scene.still(self._start, collision=collision)

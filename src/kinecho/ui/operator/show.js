@@ -74,6 +74,7 @@ function showRun(status) {
   });
   list($("#cameras"), "#camera", status.cameras, (figure, name) => write($("figcaption", figure), name));
   $("#help").hidden = !status.gloves || status.shift || Boolean(status.takes.started || status.story);
+  Object.assign($("#stand-ins"), { hidden: !status.looks.length, title: status.looks.join("\n") });
   $("#legend span").hidden = status.steered; // Whoever steers has no hand to draw.
 }
 

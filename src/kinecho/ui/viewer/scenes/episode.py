@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-import mujoco
 import numpy as np
 
 from kinecho.base.arrays import Array
@@ -14,9 +13,8 @@ from kinecho.kinematics.description import Description
 from kinecho.retarget.review import Trouble
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import scene_model
-from kinecho.sim.scenery.posing import pose_scene
 from kinecho.spatial import rotations as rot
-from kinecho.ui.drawing.looks import Looks
+from kinecho.ui.drawing.drawn_rig import DrawnRig
 from kinecho.ui.drawing.picture import Picture, View
 from kinecho.ui.viewer.scenes.operator import bones_of
 from kinecho.ui.viewer.scenes.robot import TINTS, Style, bounds, draw_axes
@@ -36,33 +34,15 @@ class EpisodeScene:
     ) -> None:
         """`robots` know where their meshes are. The first view takes in `some_ticks` and the points `some_hands`."""
         self._rig = rig
-        self._model = model = scene_model(rig, rig.task_layout)
-        self._data = mujoco.MjData(model)
-        self.looks = Looks(model, {f"{name}/": description for name, description in robots.items()})
-        self._slots = np.array([model.joint(name).qposadr[0] for name in rig.assembly.every_joint(rig.home)], np.intp)
-        loose = {int(body): model.body(body).name for body in model.jnt_bodyid[model.jnt_type == 0]}  # Free joints.
-        groups = defaultdict[str | None, list[int]](list)
-        for body in range(model.nbody):
-            groups[loose.get(model.body_rootid[body])].append(body)
-        self._solids = {
-            collision: {name: self.looks.solids(bodies, collision=collision) for name, bodies in groups.items()}
-            for collision in (False, True)
-        }
-        """By loose object, which is not drawn where its place is unknown, as with a real robot. None has the rest."""
+        self._drawn = DrawnRig(scene_model(rig, rig.task_layout), rig.assembly, robots)
+        self.looks = self._drawn.looks
         self._view = self._first_view(some_ticks, some_hands)
 
     def picture(self, record: TickRecord, hands: Iterable[Array], style: Style) -> Picture:
         """Draw a tick, and the points of the operator's hands."""
         picture = Picture(self._view, origin=self._origin(record))
-        self._pose(record)
-        tints = {
-            mujoco.mj_name2id(self._model, mujoco.mjtObj.mjOBJ_BODY, link): colour
-            for trouble, colour in TINTS.items()
-            for link in style.troubles.get(trouble, ())
-        }
-        for name, solids in self._solids[style.collision].items():
-            if name is None or name in record.measured.objects:
-                solids.draw(picture, self._data, tints=tints)
+        tints = {link: colour for trouble, colour in TINTS.items() for link in style.troubles.get(trouble, ())}
+        self._drawn.draw(picture, record.measured, collision=style.collision, tints=tints)
         for limb in record.limbs:
             if limb.target is not None:
                 draw_axes(picture, limb.target, 0.1, 0.003)
@@ -89,12 +69,6 @@ class EpisodeScene:
             trouble: Trouble = "sinking" if FLOOR.name in collisions.names(pair) else "colliding"
             found[trouble].update(shape.link for shape in shapes if isinstance(shape, Capsule))
         return {trouble: sorted(links) for trouble, links in found.items()}
-
-    def _pose(self, record: TickRecord) -> None:
-        joints = self._rig.assembly.every_joint(np.nan_to_num(record.measured.q))
-        self._data.qpos[self._slots] = list(joints.values())
-        pose_scene(self._model, self._data, record.measured)
-        mujoco.mj_kinematics(self._model, self._data)
 
     def _origin(self, record: TickRecord) -> rot.Vec3:
         """The view follows a robot that walks."""
