@@ -10,7 +10,7 @@ PYTHON ?= $(shell for p in python3 python3.11 python3.12 python3.13 python3.14; 
 	$$p -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$p && break; done)
 INSTALL = $(if $(UV),$(UV) pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 
-.PHONY: demo test lint coverage bench act grasp constraints lerobot rerun mediapipe iwer
+.PHONY: demo test lint coverage bench act shift-policy grasp constraints lerobot rerun mediapipe iwer
 
 demo: $(VENV)/.base
 	$(BIN)/kinecho demo $(ARGS)
@@ -34,6 +34,9 @@ bench: $(VENV)/.dev $(PLACO)/.done $(LEROBOT)/.done
 
 act: $(VENV)/.dev $(LEROBOT)/.done
 	$(BIN)/python benchmarks/_act.py $(ARGS)
+
+shift-policy: $(VENV)/.dev $(LEROBOT)/.done
+	$(BIN)/python benchmarks/_shift_policy.py $(ARGS)
 
 grasp: $(VENV)/.dev $(LEROBOT)/.done
 	$(BIN)/python benchmarks/_grasp.py $(ARGS)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kinecho.base.errors import InputError
     from kinecho.batch.body_clips import read_body_clip
+    from kinecho.batch.multiply.run import multiply
     from kinecho.batch.shifts.api import retarget_recordings
     from kinecho.control.input_spec import InputSpec, Timing
     from kinecho.datasets.result import ExportResult
@@ -63,6 +64,7 @@ __all__ = [
     "export",
     "grasp_env",
     "label",
+    "multiply",
     "read_body_clip",
     "read_episode",
     "replay",
@@ -100,6 +102,7 @@ _HOMES = {
     "replay": "teleop.replay",
     "Session": "teleop.session",
     "Tick": "teleop.tick",
+    "multiply": "batch.multiply.run",
     "retarget_recordings": "batch.shifts.api",
     "report": "episodes.analysis.report",
     "read_episode": "rig.recorded",

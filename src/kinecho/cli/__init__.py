@@ -21,6 +21,7 @@ from kinecho.cli import (
     export,
     label,
     latency,
+    multiply,
     release,
     replay,
     report,
@@ -51,6 +52,7 @@ app.command(report.report)
 app.command(label.label)
 app.command(replay.replay)
 app.command(latency.latency)
+app.command(multiply.multiply)
 app.command(export.export)
 app.command(rollout.rollout)
 app.command(drill.drill)

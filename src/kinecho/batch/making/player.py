@@ -63,8 +63,8 @@ class PlannedTake:
     q: Array
     """(T, joints) in the order of the rig's `assembly.joint_names`."""
     provenance: Provenance
-    objects: Mapping[str, Pose] | None = None
-    """Where the task's loose objects start. With None, the task is left out of the physics, and nothing is judged."""
+    objects: Mapping[str, Pose | float] | None = None
+    """Where the loose objects and the scene's joints start. With None, the task is left out, and nothing is judged."""
     targets: Mapping[Side, Array] = field(default_factory=dict)
     """(T, 7) `T_world_tip`, against which each arm's error is recorded."""
     person: Mapping[Side, PersonRows] = field(default_factory=dict)
@@ -161,9 +161,7 @@ class Player:
         mujoco.mj_resetData(world.model, world.data)
         world.place_robots(start)
         world.reseed(0)
-        world.reset_task()
-        world.place_objects(take.objects or {})
-        mujoco.mj_forward(world.model, world.data)
+        world.reset_task(take.objects)
         controller = self._setup.controller(start)
         hold = Proposal(self._joints, start[self._joints], Authority.REPLAY)
         measured = world.read()

@@ -1,0 +1,1 @@
+"""`kinecho multiply`: a few takes become many, for new placements of the objects."""
