@@ -10,39 +10,18 @@ from scipy.spatial.transform import Rotation
 import kinecho
 from kinecho.base.errors import InputError
 from kinecho.batch.making.player import PersonRows, PlannedTake, Player
-from kinecho.control.input_spec import InputSpec
 from kinecho.episodes.provenance import Provenance
-from kinecho.human.calibration.stored import Calibration
-from kinecho.human.samples import HandSample, StampedSample
 from kinecho.rig.rig import Rig
-from kinecho.spatial.poses import Pose
-from kinecho.spatial.rotations import NO_TURN
 from support.exports import load_with_lerobot, read_columns, read_meta, time_shown
-from support.shifts import TICK_NS, carry, shift_loop, still, strokes, ticks
+from support.shifts import carry, record_shift, still, strokes
 
 HAND = strokes(still(0), *carry(0.5), *carry(6), still(10.6), rate_hz=50)
-POINTS = HAND.room_keypoints()
 pytestmark = pytest.mark.slow
-
-
-class Tracker:
-    spec = InputSpec({"right": HandSample}, palm_wxyz=NO_TURN)
-    status = ""
-    emulated = False
-
-    def poll(self, now_ns):
-        row = now_ns // TICK_NS
-        x, *rest = HAND.wrist[row]
-        sample = HandSample(Pose.from_flat([x + 1e-9 * row, *rest]), POINTS[row])  # A repeat would pass for frozen.
-        return [StampedSample("right", sample, now_ns, now_ns)], []
 
 
 @pytest.fixture(scope="module")
 def shift(tmp_path_factory):
-    calibration = Calibration.for_frame(NO_TURN, "ada", Tracker.spec.name)
-    loop = shift_loop(tmp_path_factory.mktemp("shift"), Tracker(), calibration, filmed=True)
-    loop.run(ticks(0, 10.5))
-    return loop.recorder.paths[0]
+    return record_shift(tmp_path_factory.mktemp("shift"), HAND, filmed=True)
 
 
 @pytest.fixture(scope="module")

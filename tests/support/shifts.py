@@ -7,13 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from kinecho.control.cameras import Frame
+from kinecho.control.input_spec import InputSpec
 from kinecho.demo.shift.script import script_shift
+from kinecho.human.calibration.stored import Calibration
 from kinecho.human.hand.grip import grip_keypoints
+from kinecho.human.samples import HandSample, StampedSample
 from kinecho.human.work.motion import HandMotion
 from kinecho.human.work.recording import WorkRecording
 from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
 from kinecho.rig.simulation import build_world
+from kinecho.spatial.poses import Pose
+from kinecho.spatial.rotations import NO_TURN
 from kinecho.teleop.wiring import RunOptions, build_loop
 from support.exports import TOP, picture
 
@@ -69,6 +74,30 @@ def shift_loop(folder, source, calibration, *, filmed=False, say=lambda _: None)
     options = RunOptions(source_name="test", record=folder, task="Pack", shift=True, fast=True, say=say)
     cameras = [ClockCamera()] if filmed else None
     return build_loop(Setup(rig, source.spec, calibration), source, build_world(rig, rig.home), options, cameras)
+
+
+class Tracker:
+    """Gives one of a right hand's rows at each tick."""
+
+    spec = InputSpec({"right": HandSample}, palm_wxyz=NO_TURN)
+    status = ""
+    emulated = False
+
+    def __init__(self, hand):
+        self.wrists = hand.wrist + np.outer(hand.t, (1e-8, 0, 0, 0, 0, 0, 0))  # A repeat would pass for frozen.
+        self.points = hand.room_keypoints()
+
+    def poll(self, now_ns):
+        row = now_ns // TICK_NS
+        sample = HandSample(Pose.from_flat(self.wrists[row].tolist()), self.points[row])
+        return [StampedSample("right", sample, now_ns, now_ns)], []
+
+
+def record_shift(folder, hand, **options):
+    """Record a hand that has 50 rows a second, and return the episode's path."""
+    loop = shift_loop(folder, Tracker(hand), Calibration.for_frame(NO_TURN, "ada", Tracker.spec.name), **options)
+    loop.run(ticks(0, hand.t[-1]))
+    return loop.recorder.paths[0]
 
 
 def ticks(start_s, end_s):

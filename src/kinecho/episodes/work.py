@@ -26,7 +26,7 @@ from kinecho.episodes.reader import Entry, Episode
 from kinecho.human.calibration import gravity
 from kinecho.human.calibration.stored import Calibration
 from kinecho.human.hand.glove import T_HUB_PALM, glove_keypoints
-from kinecho.human.samples import SIDES, Action, HandSample, Side
+from kinecho.human.samples import SIDES, Action, FingerFormat, HandSample, Side
 from kinecho.human.work.motion import BRIEF_GAP_S, HandMotion, Keypoints, in_palm, palm_rotations, poses_of
 from kinecho.human.work.ranges import Range
 from kinecho.human.work.recording import Picture, WorkRecording
@@ -164,11 +164,9 @@ class _Feed:
         if not self._block:
             return
         points = self._column("keypoints", 63).reshape(-1, 21, 3)
-        sensors = self._column("finger_sensors", 35).reshape(-1, 5, 7)
         wrist = self._column("wrist_xyz_wxyz", 7)
         R_frame_palm = palm_rotations(points, self._side)
-        is_glove = bool(np.isfinite(sensors).any())
-        has_points = bool(np.isfinite(points).any())
+        is_glove = self.spec.needs_calibration
         if self.spec.palm_wxyz is not None:
             wrist = _composed(wrist, T_HUB_PALM if is_glove else Pose(wxyz=self.spec.palm_wxyz))
             if _share_a_frame(points, wrist):  # Then the wrist's own axes give them back exactly.
@@ -177,8 +175,11 @@ class _Feed:
         elif self._is_palm or (not self._wrists and _share_a_frame(points, wrist)):
             wrist = poses_of(points[:, 0], R_frame_palm)
             self._is_palm = True
-        shapes = in_palm(points, R_frame_palm) if has_points else glove_keypoints(self._side, sensors)
-        self._has_keypoints |= self.spec.fingers and (has_points or is_glove)
+        if self.spec.finger_format is FingerFormat.SENSORS:
+            shapes = glove_keypoints(self._side, self._column("finger_sensors", 35).reshape(-1, 5, 7))
+        else:
+            shapes = in_palm(points, R_frame_palm).astype(float)
+        self._has_keypoints |= self.spec.fingers and bool(np.isfinite(shapes[:, -1]).any())
         self._keypoints.frombytes(shapes.astype(np.float32).tobytes())
         self._wrists.frombytes(self._in_room(wrist).tobytes())
         self._block = []

@@ -161,7 +161,15 @@ class _LabelPanel:
         relabel(self._take.path, act)
 
 
-PANELS: dict[str, Callable[[TakeClip], Panel | None]] = {"labels": _LabelPanel}
+def _cuts_panel(take: TakeClip) -> Panel | None:
+    if take.episode.joint_names:
+        return None
+    from kinecho.ui.viewer.cuts import CutsPanel  # Other takes need not wait for its imports.
+
+    return CutsPanel(take.episode)
+
+
+PANELS: dict[str, Callable[[TakeClip], Panel | None]] = {"cuts": _cuts_panel, "labels": _LabelPanel}
 """What makes each panel of a take, in the page's order. It gives None for a take that the panel is not for."""
 
 

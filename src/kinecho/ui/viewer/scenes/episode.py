@@ -90,6 +90,8 @@ class EpisodeScene:
 
 def mode_lines(record: TickRecord) -> list[str]:
     """Say who chose the action, and what each limb and any policy was doing."""
+    if not len(record.sent):  # With no robot, nothing is controlled, and only the tracking matters.
+        return [f"{x.side}: {x.explain(x.cause)}" for x in record.limbs if x.cause not in (Reason.NONE, Reason.PAUSED)]
     lines = [f"Control: {record.authority}"]
     for limb in record.limbs:
         reasons = [limb.explain(reason) for reason in (limb.cause, *limb.notes) if reason]
