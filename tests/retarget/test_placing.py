@@ -253,6 +253,7 @@ def test_a_rigs_box_and_speed_limit_hold_for_the_tip():
     assert 0.15 < np.linalg.norm(np.diff(xyz, axis=0), axis=1).max() / loaded.period_s <= 0.2
 
 
+@pytest.mark.slow
 def test_a_plan_may_start_at_given_joints_and_waits_for_its_gripper():
     loaded, arms = rig("panda")
     work = from_home("panda", {"right": (0.1, 0.1, 0.0)}, seconds=1.0)
