@@ -32,7 +32,7 @@ class PhoneInput(HeadsetInput):
 
     def read(self) -> Reading:
         events = super().read().events
-        if any(event.action in (Action.LINK_LOST, Action.RELEASE) for event in events):
+        if Event(Action.LINK_LOST) in events or Event(Action.RELEASE) in events:
             self._link.restart()
         self._observe()
         return Reading(stamped=self._link.steering.take(time.monotonic_ns()), events=events)
