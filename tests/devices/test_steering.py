@@ -78,6 +78,7 @@ def test_a_target_never_winds_up(rig, direction):
     assert np.subtract(before.xyz, trial.tip().xyz) @ np.sign(direction) > 0.008  # It comes back at once.
 
 
+@pytest.mark.slow
 def test_a_turn_that_an_arm_cannot_make_neither_winds_up_nor_moves_it():
     trial = engaged("so101")
     start = grasp_point(trial)
@@ -99,6 +100,7 @@ def test_a_target_never_winds_up_beyond_the_workspace():
     assert trial.tip().xyz[2] < top_m - 0.02
 
 
+@pytest.mark.slow
 def test_the_hand_turns_about_where_its_fingers_close():
     trial = engaged("nero-revo2")
     before, start = grasp_point(trial), trial.tip()
@@ -228,6 +230,11 @@ def test_a_wrong_address_is_named(address, said):
         kinecho.Session(subject("panda").rig, input=address)
 
 
+def test_a_rig_with_no_robot_has_nothing_to_steer():
+    with pytest.raises(InputError, match="no arm or hand to steer"):
+        kinecho.Session("no-robot", input="page://")
+
+
 def idlings(trial, records, *, tremor=False):
     setup = Setup(trial.rig, replace(trial.sender.spec, tremor=tremor), subject("panda").setup.calibration)
     judge = Judge(trial.rig.assembly.joint_names, trial.rig.period_s, setup.files)
@@ -236,6 +243,7 @@ def idlings(trial, records, *, tremor=False):
     return [finding.cause for finding in judge.verdict(Ending(cut=False, outcome="failure")).findings]
 
 
+@pytest.mark.slow
 def test_lining_up_by_taps_is_no_idling_but_a_long_wait_still_is():
     trial = engaged()
     records = push(trial, UP, 0.5)

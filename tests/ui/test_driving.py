@@ -131,6 +131,11 @@ def test_with_no_tracker_mouse_and_keys_alone_put_the_cube_in_the_box(tmp_path):
     assert take.verdict.keep and take.task_done and api.replay(take.path).identical
 
 
+HIDE_AND_SHOW = """() => {
+    Object.defineProperty(document, "hidden", { value: true, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+    delete document.hidden;
+}"""
 GAMEPAD = """
     window.gamepad = null;
     navigator.getGamepads = () => [gamepad];
@@ -184,6 +189,9 @@ def test_a_rig_that_waits_for_a_headset_offers_the_page_whose_controls_stop_as_t
         person.until("#cards", "FOLLOWING", key="Space")
         assert rise_cm(lambda: page.keyboard.down("k")) == 0.0  # It only repeats.
         page.keyboard.up("k")
+        page.evaluate(HIDE_AND_SHOW)
+        person.until("#cards", "PAUSED")
+        person.until("#cards", "FOLLOWING", key="Space")
 
         assert rise_cm(lambda: page.evaluate("plugIn([0, 0, 0, -0.8])")) == 0.0
         assert "off centre" in page.inner_text("#drive") and "FOLLOWING" in page.inner_text("#cards")

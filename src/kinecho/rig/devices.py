@@ -12,7 +12,7 @@ from kinecho.devices.inputs.address import scheme_of
 from kinecho.devices.inputs.combined import parts_named
 from kinecho.devices.inputs.input import Input, InputContext, LedArm
 from kinecho.devices.inputs.input_thread import InputThread
-from kinecho.human.samples import Side
+from kinecho.human.samples import SIDES, Side
 from kinecho.rig.rig import Rig
 from kinecho.rig.tools import build_tool
 
@@ -67,7 +67,9 @@ def build_input(address: str, rig: Rig, *, real: bool = False, calibrating: bool
         raise InputError(address, f"{rig.place} follows a whole body, which this input does not give", cure)
     context = _context(address, rig, real=real, calibrating=calibrating)
     if input_class.STEERS:
-        context = replace(context, tools={side: build_tool(rig, side) for side in rig.config.sides})
+        context = replace(
+            context, tools={side: build_tool(rig, side) for side in SIDES if len(rig.joints.get(side, ()))}
+        )
     return input_class(address, context)
 
 

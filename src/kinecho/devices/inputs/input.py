@@ -155,7 +155,7 @@ class Input(ABC):
     def tools(self) -> Mapping[Side, Tool]:
         """Return the rig's hands and grippers, for an input that `STEERS`."""
         if not self.context.tools:
-            cure = "Give its address as the input of a rig that has a [left] or a [right] table."
+            cure = "Give its address as the input of a rig that has a wrist, fingers or a gripper."
             raise InputError(self.address, "it has no arm or hand to steer", cure)
         return self.context.tools
 

@@ -36,7 +36,7 @@ export class Aim {
       ring: `M${x - 9} ${y}a9 9 0 1 0 18 0a9 9 0 1 0 -18 0`,
       plumb: this.#line([point, onTable(point)]),
       foot: this.#cross(onTable(point)),
-      goal: goal ? this.#circle(onTable(goal)) : "",
+      goal: goal ? this.#circle(goal) : "",
       spot: object ? this.#circle(onTable(object.at)) : "",
       pull: this.#line([point, point.map((value, axis) => value + pending[axis])]),
     };
@@ -81,7 +81,7 @@ const isOver = (aim) => Boolean(aim.object) && beside_m(aim) < OVER_M;
 // The same in words, since the 3D view may be off.
 export function describeAim(aim) {
   const cm = (metres) => `${Math.abs(100 * metres).toFixed(1)} cm`;
-  if (!aim.object) return `${cm(aim.point[2] - aim.table_m)} over the table.`;
+  if (!aim.object) return `The ring is ${cm(aim.point[2] - aim.table_m)} up.`;
   const above_m = aim.point[2] - aim.object.at[2];
   return `${aim.object.name}: ${cm(beside_m(aim))} aside, ${cm(above_m)} ${above_m < 0 ? "above" : "below"} the ring.`;
 }

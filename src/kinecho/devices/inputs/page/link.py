@@ -15,6 +15,8 @@ from kinecho.human.samples import Action, Event, Flag, Side
 
 REST_S = 0.5
 """A browser may stall for this long while nothing is pressed, as when its window is resized."""
+_ELSEWHERE_M = 0.1
+"""An object that has never been nearer to the table than this stands on something else, such as a counter."""
 
 
 @dataclass(eq=False)
@@ -35,6 +37,8 @@ class PageLink:
         self.driver: Tab | None = None
         """The tab that has the controls."""
         self._drops = drops
+        self._lowest_m: dict[str, float] = {}
+        """The least height at which each object has been seen."""
         self._events: list[Event] = []
 
     def receive(self, tab: Tab, text: str | bytes, now_ns: int) -> None:
@@ -102,7 +106,7 @@ class PageLink:
         steering.command(Command() if must_pause else message.command, captured_ns, now_ns)
 
     def _aim(self, tool: Tool) -> dict[str, Any] | None:
-        """Return where the fingers would close, the height of the table, the goal, and the nearest known object."""
+        """Return where the fingers would close, the height to draw marks at, the goal, and the nearest known object."""
         record = self.steering.record
         if record is None or tool.tip is None:
             return None
@@ -111,5 +115,10 @@ class PageLink:
             return None
         places = {name: pose.xyz for name, pose in record.measured.objects.items() if math.isfinite(sum(pose.xyz))}
         nearest = min(places, key=lambda name: math.dist(places[name], point), default=None)
-        found = None if nearest is None else {"name": nearest, "at": places[nearest]}
-        return {"point": point, "table_m": tool.table_m, "goal": tool.goal, "object": found}
+        aim: dict[str, Any] = {"point": point, "table_m": tool.table_m, "goal": tool.goal, "object": None}
+        if nearest is not None:
+            aim["object"] = {"name": nearest, "at": places[nearest]}
+            lowest_m = self._lowest_m[nearest] = min(places[nearest][2], self._lowest_m.get(nearest, math.inf))
+            if lowest_m > tool.table_m + _ELSEWHERE_M:
+                aim["table_m"] = lowest_m
+        return aim
