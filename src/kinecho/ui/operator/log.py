@@ -26,6 +26,7 @@ class Log:
         self.loop = loop
         self.is_steered = any(device.STEERS for device in devices_of(loop.source))
         """Whether keys or the like drive it, so that there is no hand of the operator's to draw."""
+        self.is_driven_here = any(device.page_sockets for device in devices_of(loop.source))
         self._mirror = mirror
         self.waiting: deque[TickRecord] = deque(maxlen=256)
         self.newest: TickRecord | None = None

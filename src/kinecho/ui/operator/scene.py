@@ -72,8 +72,9 @@ class Scene:
         picture = self.still(record.measured, collision=collision)
         if self._reference is not None:
             return self._on_its_feet(picture, self._reference, log, record)
-        palms = self._data.xipos[self._plumbed]
-        picture.rods(palms, palms * (1.0, 1.0, 0.0), 0.0015, _PLUMB)  # What a shadow would say about depth.
+        if not log.is_driven_here:  # The page's controls draw a line of their own.
+            palms = self._data.xipos[self._plumbed]
+            picture.rods(palms, palms * (1.0, 1.0, 0.0), 0.0015, _PLUMB)  # What a shadow would say about depth.
         self._drawn.place(record.requested)
         policy_drives = record.policy is not None and record.policy.mode is Mode.FOLLOWING
         targets = {log.driven(limb.side): limb.target for limb in record.limbs}
