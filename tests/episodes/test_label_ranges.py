@@ -1,6 +1,7 @@
 """`kinecho label --from --to`."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -70,10 +71,11 @@ def test_a_range_that_makes_no_sense_is_refused(cli, tmp_path, arguments, words)
 @pytest.mark.slow
 def test_an_export_leaves_out_a_range_of_a_robots_take_and_other_labels_stay(tmp_path):
     take = save_take(tmp_path / "takes")
-    kinecho.label(take, task="Stir")
+    kinecho.label(take, operator="Bo")
     assert json.loads(sidecar_of(take).read_text())["version"] == 1
     kinecho.label(take, from_s=1.0, to_s=2.0, keep=False)
-    assert kinecho.label(take, operator="Ada")[0].labels.task == "Stir" and len(ranges_of(take)) == 1
-    assert len(kinecho.export(take, tmp_path / "set", compensate=False).episodes) == 2
+    assert kinecho.label(take, keep=True)[0].labels.operator == "Bo" and len(ranges_of(take)) == 1
+    shutil.copy(take, take.with_name("a copy.mcap"))  # It has no labels, and must not bring the range back.
+    assert len(kinecho.export(take.parent, tmp_path / "set", compensate=False).episodes) == 2
     t = read_columns(tmp_path / "set")["take_time_s"]
     assert not ((t >= 1.0) & (t <= 2.0)).any() and len(t) > 95

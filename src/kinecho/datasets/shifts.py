@@ -23,7 +23,7 @@ from kinecho.episodes.analysis.verdict import Verdict
 from kinecho.episodes.copies import read_recording
 from kinecho.episodes.reader import Episode
 from kinecho.episodes.selection import Candidate, LeftOut
-from kinecho.episodes.work import read_episode_work
+from kinecho.episodes.work import labelled, read_episode_work
 from kinecho.human.samples import FINGERS, SIDES
 from kinecho.human.work import cutting
 from kinecho.human.work.cycles import Cycle
@@ -95,7 +95,7 @@ class ShiftClips:
         self._shape = columns.shape
         self._timing = timing
         self._options = options.model_copy(update={"trim_idle": False})  # The cutting has left the idling out.
-        self._recording = read_episode_work(take.path)
+        self._recording = labelled(read_episode_work(take.path), take.recording.labels)  # With its copies' labels.
         self._cutting = cutting.cut(self._recording)
         outcomes = options.outcomes or _WANTED
         self._cycles = [cycle for cycle in self._cutting.cycles if cycle.outcome in outcomes or "any" in outcomes]

@@ -178,8 +178,12 @@ def _merged(group: list[Recording]) -> Distinct:
             correctors.setdefault(key, recording.path)
     # A verdict depends on the file's own outcome, so the copy whose outcome was corrected stands for the take.
     first = max(group, key=lambda copy: ("outcome" in copy.labels.corrected, "task" in copy.labels.corrected))
+    ranged = [copy for copy in group if copy.labels.ranges]
+    if any(copy.labels.ranges != ranged[0].labels.ranges for copy in ranged):
+        dispute = f"its copies {' and '.join(str(copy.path) for copy in ranged)} have different labelled ranges"
+    ranges = ranged[0].labels.ranges if ranged else ()
     copies = [copy for copy in group if copy is not first]
-    labels = replace(first.labels, **corrections, corrected=tuple(corrections))  # type: ignore[arg-type]
+    labels = replace(first.labels, **corrections, corrected=tuple(corrections), ranges=ranges)  # type: ignore[arg-type]
     return Distinct(replace(first, labels=labels), [copy.path for copy in copies], dispute)
 
 

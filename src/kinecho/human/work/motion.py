@@ -149,7 +149,8 @@ def _positions(t: Array, xyz: Array, at: Array, period_s: float) -> Array:
     for row in np.flatnonzero(np.diff(t) > 2.5 * period_s).tolist():
         inside = slice(np.searchsorted(at, t[row], "right"), np.searchsorted(at, t[row + 1]))
         first, last = np.searchsorted(t, [t[row] - _FIT_S, t[row + 1] + _FIT_S])
-        if inside.start < inside.stop and min(row + 1 - first, last - row - 1) >= 3:
+        is_determined = len(set(t[first : row + 1])) >= 3 and len(set(t[row + 1 : last])) >= 3
+        if inside.start < inside.stop and is_determined:
             fit = polynomial.polyfit(t[first:last] - t[row], xyz[first:last], _FIT_DEGREE)
             positions[inside] = polynomial.polyval(at[inside] - t[row], fit).T
     return positions
