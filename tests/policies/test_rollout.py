@@ -16,6 +16,7 @@ from kinecho.policies.rollout.chunks import Chunks
 from kinecho.policies.rollout.manifest import PolicyManifest
 from kinecho.policies.rollout.rollout import roll_out
 from kinecho.policies.rollout.score import Trial, summarise
+from kinecho.policies.rollout.trial_policy import TrialPolicy
 from kinecho.policies.rollout.trials import Plan
 from kinecho.rig.simulation import build_world
 from kinecho.teleop.clocks import simulated_ticks
@@ -121,6 +122,21 @@ def test_trials_succeed_by_the_physics_start_alike_and_replay_bit_for_bit(take, 
         assert {tick.authority for tick in ticks} == {Authority.AUTONOMOUS}
         np.testing.assert_allclose(ticks[0].measured.q, run.rig.home, atol=1e-3)
         assert replay(path).identical
+
+
+@pytest.mark.slow
+def test_a_way_back_that_is_blocked_does_not_end_the_trials(take, monkeypatch):
+    def into_the_table(self, q):
+        return rig.home if self.at_start else lowest + 2.0 * (lowest - rig.home)
+
+    rig = load_rig()
+    model = rig.assembly.model
+    link = rig.tips["left" if take[0].measured.objects["cube"].xyz[1] > 0.0 else "right"].link
+    lowest = min(take, key=lambda tick: model.pose(tick.sent, link).xyz[2]).sent
+    monkeypatch.setattr(TrialPolicy, "_way_back", into_the_table)
+    monkeypatch.setitem(globals(), "assert_within_limits", lambda *_: None)  # Between takes, the robot jumps.
+    run = Run(take, trials=2, limit_s=1.0)
+    assert run.finished and Reason.COLLISION in {reason for tick in run.records for reason in tick.clamps.values()}
 
 
 @pytest.mark.slow

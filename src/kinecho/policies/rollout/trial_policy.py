@@ -56,6 +56,12 @@ class TrialPolicy:
         """Whether the robot is where its path began."""
         return len(self._trail) == 1 and np.allclose(self._guard.position, self._trail[0], rtol=0.0, atol=1e-9)
 
+    def skip_to_start(self) -> Array:
+        """Put the command where its path began, at once, and return it. Only a simulated robot can follow that."""
+        del self._trail[1:]
+        self._guard.place(self._trail[0])
+        return self._trail[0]
+
     def propose(self, now_ns: int, measured: RobotState, frames: Mapping[str, Frame]) -> Proposal | None:
         """Return this tick's joint targets, or None if the policy is late."""
         q = self._guard.position.copy()

@@ -20,6 +20,8 @@ from kinecho.teleop.loop import Loop
 _SETTLE_S = 0.2
 _CAMERA_WAIT_S = 5.0
 _RETURN_SLACK_S = 10.0
+_BLOCKED_S = 1.0
+"""The way back cuts corners. A simulated robot that the guard has held on it for this long is put at its start."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,6 +82,7 @@ class Trials:
         self._ready_s = 0.0
         """How long the next trial's scene has been laid out."""
         self._returning_s = 0.0
+        self._blocked_s = 0.0
         self._last_cause = Reason.PAUSED  # On a real robot, the go that begins a trial comes a tick before its take.
 
     def _narrate(self, record: TickRecord) -> None:
@@ -101,19 +104,23 @@ class Trials:
         """Take a simulated robot back to its start, lay out the next scene, and set off."""
         self._policy.returning = True
         if not self._policy.at_start:
-            self._go_back()
+            self._go_back(world)
         elif self._follower.driving:
             self._post(Action.CHECKPOINT)
         else:
             self._lay_out(world, now_ns)
 
-    def _go_back(self) -> None:
+    def _go_back(self, world: World) -> None:
         driving = self._follower.driving
         waits_for_person = not driving and self._plan.attended()
         self._ready_s = 0.0
         if not waits_for_person:
             self._returning_s += self._rig.period_s
-        if self._returning_s > self._plan.limit_s + _RETURN_SLACK_S:
+        is_blocked = driving and Reason.COLLISION in self._loop.controller.guard.clamp_reasons().values()
+        self._blocked_s += self._rig.period_s * is_blocked
+        if is_blocked and self._blocked_s > _BLOCKED_S:
+            world.place_robots(self._policy.skip_to_start())
+        elif self._returning_s > self._plan.limit_s + _RETURN_SLACK_S:
             self._say("The robot cannot get back to its start, so no more trials are run.")
             self._post(Action.QUIT)
         elif waits_for_person:
