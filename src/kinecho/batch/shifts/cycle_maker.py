@@ -1,7 +1,7 @@
 """One cycle of a recording, planned for a rig and played into episodes. This is what each process runs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -44,6 +44,8 @@ class CycleOrder:
     """A cycle, with the part of its recording that holds it."""
 
     cycle: Cycle
+    breaks: tuple[float, ...]
+    """If it joins several that grasp nothing, the times at which one ends and the next begins."""
     recording: WorkRecording
     source_id: str
     source_rig: str
@@ -78,7 +80,7 @@ class CycleMaker:
             objects = scene.objects(aiming.picks, self._placement.T_base_room)
         attempts = []
         for styles in self._styles(aiming.picks, scene) if scene and objects else [{}]:
-            plans, lost = self._plan(aiming, styles, keep_whole=bool(objects))
+            plans, lost = self._plan(aiming, styles, order.breaks, keep_whole=bool(objects))
             played = [(each, self._player.record(self._take(order, each, objects), folder)) for each in plans]
             attempts.append((lost, played))
             if played and all(episode.task_done is not False and episode.verdict.keep for _, episode in played):
@@ -95,7 +97,9 @@ class CycleMaker:
         for styles in islice(zip(*map(stylist.ranked, picks), strict=True), _STYLES_TRIED):
             yield dict(zip(picks, styles, strict=True))
 
-    def _plan(self, aiming: Aiming, styles: Mapping[Pick, Style], *, keep_whole: bool) -> Pieces:
+    def _plan(
+        self, aiming: Aiming, styles: Mapping[Pick, Style], breaks: Sequence[float], *, keep_whole: bool
+    ) -> Pieces:
         """Plan a cycle, cutting out what the arms miss. With `keep_whole`, only its two ends may be cut."""
         poses = aiming.poses(styles)
         q = aiming.joints(styles)
@@ -105,9 +109,9 @@ class CycleMaker:
         wholes = [(pick.close_s - _AROUND_PICK_S, pick.open_s + _AROUND_PICK_S) for pick in aiming.picks]
         stretch = Stretch(aiming.t, poses, q)
         if not keep_whole:
-            return plan_pieces(self._reach, stretch, self._placement, wholes)
+            return plan_pieces(self._reach, stretch, self._placement, wholes=wholes, breaks=breaks)
         whole = wholes[0][0], max(end_s for _, end_s in wholes)
-        return only_around(plan_pieces(self._reach, stretch, self._placement, [whole]), aiming.picks[0].close_s)
+        return only_around(plan_pieces(self._reach, stretch, self._placement, wholes=[whole]), aiming.picks[0].close_s)
 
     def _take(self, order: CycleOrder, planned: Plan, objects: Mapping[str, Pose] | None) -> PlannedTake:
         recording = order.recording

@@ -26,6 +26,7 @@ from kinecho.rig.rig import Rig
 _MOST_SURVEYED = 150
 """Of one recording's cycles, spread evenly through it."""
 _SURVEY_STEP_S = 0.02
+_LONGEST_CHAIN_S = 30.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,7 +34,10 @@ class CutRecording:
     """What is remembered of a recording once it has been cut."""
 
     source: Source
+    count: int
+    """Of the cycles that were found."""
     cycles: list[Cycle]
+    """One for each job, which may join several."""
     left_out: list[Span]
     why_none: str
     notes: tuple[str, ...]
@@ -50,7 +54,7 @@ class CutRecording:
         with self.orders.open("rb") as file:
             for cycle in self.cycles:
                 order: CycleOrder = pickle.load(file)  # This run wrote it, in a folder of its own.
-                basis = repr((station_basis, cycle, order.recording.operator))
+                basis = repr((station_basis, cycle, order.breaks, order.recording.operator))
                 yield Job(self.key(cycle), self.source.id, hashlib.sha256(basis.encode()).hexdigest(), with_film(order))
 
 
@@ -64,11 +68,14 @@ def read_and_cut(
     )
     cutting = cut(recording)
     recording = replace(recording, hands=cutting.hands)
+    chains = _chained(cutting.cycles)
+    cycles = [cycle for cycle, _ in chains]
     orders = scratch / source.id
     with orders.open("wb") as file:
-        for cycle in cutting.cycles:
+        for cycle, breaks in chains:
             order = CycleOrder(
                 cycle=cycle,
+                breaks=breaks,
                 recording=recording.between(cycle.start_s - 1.0, cycle.end_s + 1.0),
                 source_id=source.id,
                 source_rig=source.take.rig if source.take else "",
@@ -77,13 +84,31 @@ def read_and_cut(
             pickle.dump(order, file)
     return CutRecording(
         source=source,
-        cycles=cutting.cycles,
+        count=len(cutting.cycles),
+        cycles=cycles,
         left_out=[Span(start_s=each.start_s, end_s=each.end_s, cause=each.cause.value) for each in cutting.left_out],
         why_none="" if cutting.cycles else cutting.why_none(),
         notes=recording.notes,
-        survey=_survey(recording, cutting.cycles, rig, tools, scene),
+        survey=_survey(recording, cycles, rig, tools, scene),
         orders=orders,
     )
+
+
+def _chained(cycles: list[Cycle]) -> list[tuple[Cycle, tuple[float, ...]]]:
+    """Join the cycles that grasp nothing and follow on with no rest, and return each with the times of its joins.
+
+    Those times are only where the hands were slowest. If the arms' reach cuts the work too, they may have to give way.
+    """
+    chains: list[tuple[Cycle, tuple[float, ...]]] = []
+    for cycle in cycles:
+        last, breaks = chains[-1] if chains else (cycle, ())
+        is_alike = replace(last, start_s=cycle.start_s, end_s=cycle.end_s) == cycle
+        follows = last.end_s == cycle.start_s and cycle.end_s - last.start_s <= _LONGEST_CHAIN_S
+        if follows and is_alike and not (cycle.grasps or cycle.is_labelled or cycle.bridged_s):
+            chains[-1] = replace(last, end_s=cycle.end_s), (*breaks, cycle.start_s)
+        else:
+            chains.append((cycle, ()))
+    return chains
 
 
 def _survey(

@@ -270,7 +270,7 @@ class _Run:
         row = {
             "source": str(source.path),
             "id": source.id,
-            "cycles": len(recording.cycles),
+            "cycles": recording.count,
             **figures,
             "sizes": sizes or None,
             "episodes": episodes,
