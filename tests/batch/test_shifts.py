@@ -165,13 +165,13 @@ def test_work_that_is_too_wide_is_cut_and_never_scaled(tmp_path):
     track = save_track(tmp_path / "wide.csv", t, 0.3 * t)
     result = api.retarget_recordings(track, "panda", tmp_path / "out", table=0.7)
     (recording,) = result["recordings"]
-    assert 2.0 < recording["usable_s"] < 7.0 and "2.98 m across" in recording["sizes"]
+    assert 2.0 < recording["usable_s"] < 7.0 and "m across, and an arm reaches" in recording["sizes"]
     assert recording["worked_s"] == pytest.approx(t[-1]) and not result["station"]["does_task"]
     for row in recording["episodes"]:
         episode = api.read_episode(row["file"])
         tip = episode.tips["right"].sent[:, :3]
         assert math.dist(tip[0], tip[-1]) == pytest.approx(0.3 * np.ptp(episode.source_t), abs=0.03)
-        assert row["outcome"] == "unlabelled" and np.median(tip[:, 2]) == pytest.approx(0.32, abs=0.005)
+        assert row["outcome"] == "unlabelled" and np.median(tip[:, 2]) == pytest.approx(0.3, abs=0.005)
 
 
 @pytest.mark.slow

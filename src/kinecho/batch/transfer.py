@@ -97,12 +97,13 @@ class Transfer:
         assert first is not None
         objects = first.measured.objects
         start = first.sent if self._episode.joint_names == rig.assembly.joint_names else rig.home
-        needed = rig.task_layout.object_names if rig.task_layout else []
+        needed = rig.loose_objects
         knows_objects = bool(needed) and all(name in objects for name in needed)
         scene = rig if knows_objects else rig.without_task()  # The guard still keeps off its furniture.
         world = build_world(scene, start.clip(rig.limits.lower, rig.limits.upper))
         if knows_objects:
-            world.place_objects({name: objects[name] for name in needed})
+            joints = {name: at for name, at in first.measured.scene_joints.items() if name in rig.scenery.joints}
+            world.reset_task({name: objects[name] for name in needed} | joints)
         return world
 
     def _ending(self) -> Action:

@@ -112,6 +112,7 @@ class World:
     def place_robots(self, q: Array) -> None:
         """Put the joints and their servos' targets at `q`, with each linkage closed."""
         self.data.ctrl[:] = q
+        self._sent[:] = q
         for name, value in self._assembly.every_joint(q).items():
             self.data.joint(name).qpos[:] = value
 

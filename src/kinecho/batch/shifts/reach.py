@@ -1,6 +1,9 @@
 """Whether an arm reaches single poses. That is quicker than a plan, and no pose can spoil it for the next."""
 
+from functools import cached_property
+
 import numpy as np
+from scipy.spatial import KDTree
 
 from kinecho.base.arrays import Array, Flags
 from kinecho.batch.shifts.aiming import composed
@@ -17,6 +20,9 @@ _NEAR_M = 0.01
 _SUNK_M = 0.02
 """A pose that puts the arm this deep in something is out of reach. From less, a plan may find its way clear."""
 _STEP_S = 0.04
+_SAMPLES = 4000
+_SPACING_PER_REACH = 0.25
+"""No place that an arm reaches is farther than this from all of its samples."""
 
 
 class Reach:
@@ -40,17 +46,57 @@ class Reach:
         t = stretch.t
         tried = np.arange(0, len(t), max(round(_STEP_S / (t[1] - t[0])), 1))
         targets = {name: _placed(poses[tried], placement, name) for name, poses in stretch.poses.items()}
-        start = arms.rest.copy()
-        for name in targets if placement.posture is not None else ():
-            start[arms.slots_of(name)] = placement.posture[arms.slots_of(name)]  # type: ignore[index]
-        is_reached = np.zeros(len(tried), np.bool_)
-        q = start.copy()
-        for row in range(len(tried)):
-            is_near = all(self.miss_m(name, poses[row], q) < _NEAR_M for name, poses in targets.items())
-            is_reached[row] = is_near and arms.collisions.distances(q).min(initial=0.0) > -_SUNK_M
-            if not is_reached[row]:
-                q[:] = start
-        return np.asarray(np.interp(t, t[tried], is_reached) >= 0.5)
+        is_near = np.all([self._samples[name].is_near(poses) for name, poses in targets.items()], axis=0)
+        rows = np.flatnonzero(is_near).tolist()
+        seeds = np.tile(arms.rest, (len(tried), 1))
+        for name, poses in targets.items():
+            seeds[np.ix_(rows, arms.slots_of(name))] = self._samples[name].nearest(poses[rows])
+        solved: dict[int, Array] = {}
+
+        def attempt(row: int, seed: Array | None) -> None:
+            if seed is not None and row not in solved:
+                q = seed.copy()
+                is_on_target = all(self.miss_m(name, poses[row], q) < _NEAR_M for name, poses in targets.items())
+                if is_on_target and arms.collisions.distances(q).min(initial=0.0) > -_SUNK_M:
+                    solved[row] = q
+
+        for row in rows:
+            attempt(row, solved.get(row - 1, arms.rest))
+            attempt(row, seeds[row])
+        for row in reversed(rows):
+            attempt(row, solved.get(row + 1))
+        return np.asarray(np.interp(t, t[tried], np.isin(np.arange(len(tried)), list(solved))) >= 0.5)
+
+    @cached_property
+    def _samples(self) -> "dict[str, _Samples]":
+        return {name: _Samples(self.arms, name) for name in self.arms.tips}
+
+
+class _Samples:
+    """Random postures of one arm, looked up by their tip's pose."""
+
+    def __init__(self, arms: Arms, name: str) -> None:
+        postures = arms.random_postures(_SAMPLES, 0.9)
+        poses = arms.tip_poses(postures)[name]
+        self._joints = postures[:, arms.slots_of(name)]
+        self._by_pose = KDTree(_features(poses))
+        self._near_m = _SPACING_PER_REACH * arms.reach_m
+        self._by_place = KDTree(poses[:, :3])
+
+    def is_near(self, poses: Array) -> Flags:
+        """Return False for the poses that are plainly too far."""
+        return np.asarray(self._by_place.query(poses[:, :3])[0] < self._near_m)
+
+    def nearest(self, poses: Array) -> Array:
+        """Return the arm's joints in the posture that is most like each pose."""
+        return np.asarray(self._joints[self._by_pose.query(_features(poses))[1]])
+
+
+def _features(poses: Array) -> Array:
+    """Return each pose's position, and two of its axes at a hand's length."""
+    w, x, y, z = poses[:, 3:].T
+    axes = [w * w + x * x, x * y + w * z, x * z - w * y, x * z + w * y, y * z - w * x, w * w + z * z]
+    return np.column_stack([poses[:, :3], 2.0 * _LEVER_M * np.transpose(axes)])
 
 
 def _placed(poses: Array, placement: Placement, name: str) -> Array:

@@ -26,7 +26,7 @@ from kinecho.batch.shifts.cycle_maker import CycleMaker
 from kinecho.batch.shifts.pieces import CAUSES
 from kinecho.batch.shifts.reading import CutRecording, read_and_cut
 from kinecho.batch.shifts.sources import Source, sort_sources
-from kinecho.batch.shifts.station import Station, Survey
+from kinecho.batch.shifts.station import Pinning, Station, Survey
 from kinecho.batch.shifts.task_scene import TaskScene
 from kinecho.batch.shifts.tools import rig_tools
 from kinecho.batch.twins import Twin, TwinFolder, carry_rejection, drop_carried_labels
@@ -35,7 +35,6 @@ from kinecho.episodes.labels import is_rejected
 from kinecho.episodes.recorder import check_folder
 from kinecho.episodes.yields import Account, Span, summarise
 from kinecho.retarget.placing.arms import width_m
-from kinecho.retarget.placing.placement import Pin, pin_of
 from kinecho.retarget.wrists import METHOD as WRIST_METHOD
 from kinecho.rig.planning import rig_arms
 from kinecho.rig.rig import Rig
@@ -53,6 +52,10 @@ class RigOptions:
     workers: int | None = None
     scheduler: str | None = None
     overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and (not isinstance(self.workers, int) or self.workers < 1):
+            raise InputError("workers", f"it is {self.workers!r}", "Give a whole number, from 1 on.")
 
 
 class RigObserver:
@@ -149,7 +152,8 @@ class _Run:
         self._options = options
         self._observer = observer
         self._result = RigResult()
-        self._pin: Pin = pin_of(options.table, options.touch, rig.config.scene.table_xyz[2] if rig.task_layout else 0.0)
+        self._pinning = Pinning(options.table, tuple(options.touch))
+        self._pinning.pin(rig)  # To refuse a bad one before any work.
         self._accounts: dict[str, Account] = {}
 
     def run(self, inputs: Sequence[Path]) -> RigResult:
@@ -190,7 +194,7 @@ class _Run:
         basis = station.model_dump_json(exclude={"recordings"})
         results = folder.run(
             (job for recording in recordings for job in recording.jobs(basis)),
-            Workshop(self._rig, partial(CycleMaker, station, scene)),
+            Workshop(self._rig if station.does_task else self._rig.for_real(), partial(CycleMaker, station, scene)),
             workers=self._options.workers,
             scheduler=self._options.scheduler,
             say=self._observer.say,
@@ -250,12 +254,12 @@ class _Run:
         for recording in recordings:
             survey.add(recording.survey)
         ids = [recording.source.id for recording in recordings]
-        basis = hashlib.sha256(repr((PackedRig.of(self._rig).digest, self._pin)).encode()).hexdigest()
+        basis = hashlib.sha256(repr((PackedRig.of(self._rig).digest, self._pinning)).encode()).hexdigest()
         known = stations.read_stations(self._out) if is_own(self._out / stations.STATION_FILE, stations.KIND) else []
         station = None if self._options.overwrite else stations.known_station(known, basis, ids, survey)
         if station is None:
             with self._observer.progress("Placing", 1):
-                station = stations.place_station(self._rig, scene, survey, self._pin, basis)
+                station = stations.place_station(self._rig, scene, survey, self._pinning, basis)
         station = station.model_copy(update={"recordings": tuple(dict.fromkeys([*station.recordings, *ids]))})
         stations.keep_station(self._out, known, station)
         return station

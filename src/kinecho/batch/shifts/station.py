@@ -9,13 +9,14 @@ from typing import Literal
 import numpy as np
 
 from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
 from kinecho.base.files import MIB, read_json, write_text
 from kinecho.base.outputs import Kind, starts_with
 from kinecho.base.schema import Document, check_version, validate
 from kinecho.batch.shifts.aiming import Pick
 from kinecho.batch.shifts.task_scene import TaskScene
 from kinecho.batch.shifts.wide_work import place_most
-from kinecho.retarget.placing.placement import Pin, Placement, Route
+from kinecho.retarget.placing.placement import Pin, Placement, Route, pin_of
 from kinecho.retarget.placing.stretch import Stretch
 from kinecho.rig.planning import rig_arms
 from kinecho.rig.rig import Rig
@@ -114,17 +115,36 @@ def known_station(known: Sequence[Station], basis: str, ids: Collection[str], su
     return next(iter(shared + near), None)
 
 
-def place_station(rig: Rig, scene: TaskScene | None, survey: Survey, pin: Pin, basis: str) -> Station:
+@dataclass(frozen=True, slots=True)
+class Pinning:
+    """What `--table` and `--touch` say."""
+
+    table: float | None = None
+    touch: tuple[str, ...] = ()
+
+    def pin(self, rig: Rig) -> Pin:
+        """Return what they fix for a rig. Its table is its task's, or else the floor that it stands on."""
+        if rig.task_layout is not None and rig.task_layout.furniture:
+            return pin_of(self.table, self.touch, rig.config.scene.table_xyz[2])
+        if self.table is not None and rig.scenery:
+            raise InputError("--table", "nothing says which of the scene's surfaces is the table", "Use --touch.")
+        return pin_of(self.table, self.touch)
+
+
+def place_station(rig: Rig, scene: TaskScene | None, survey: Survey, pinning: Pinning, basis: str) -> Station:
     """Lay the work over the rig's task if it is that task, and otherwise find where the arms do it best."""
     placement = None
     resting = None
     note = ""
     if scene is not None:
-        T_world_room, note = _over_task(scene, survey, pin)
+        T_world_room, note = _over_task(scene, survey, pinning.pin(rig))
         placement = None if note else Placement(T_world_room, posture=rig.home)
     does_task = placement is not None
     if placement is None and survey.stretches:
-        _, placement, resting = place_most(rig_arms(rig), survey.stretches, pin, survey.free_tools, survey.grasping)
+        real = rig.for_real()
+        fit = place_most(rig_arms(real), survey.stretches, pinning.pin(real), survey.free_tools, survey.grasping)
+        placement = fit.placement
+        resting = fit.resting
     placement = placement or Placement()
     return Station(
         T_room_world=placement.T_room_base,

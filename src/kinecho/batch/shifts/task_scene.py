@@ -13,7 +13,7 @@ from kinecho.episodes.analysis.ending import is_about
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
 from kinecho.sim.tasks.layout import TaskLayout
-from kinecho.sim.tasks.task import LooseObject
+from kinecho.sim.tasks.task import Goal, LooseObject
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
@@ -26,6 +26,7 @@ _NEAR_M = 0.04
 _LEVEL_M = 0.02
 _WIDTH_M = 0.025
 """They must also be at one height, and be as wide as the object, to within these."""
+_CARRIED_M = 0.04
 _FACING_M = 0.01
 """Of two headings that fit alike, the robot gets that in which it faces as the person did."""
 
@@ -39,6 +40,8 @@ class TaskScene:
     """The object that is picked up first."""
     onto: str | None
     """The loose object that it is carried to, if there is one."""
+    goal: Goal | None
+    """Where it is to go, if that is a fixed place."""
     starts: dict[str, Array]
     """(n, 7): some of the poses in which the task starts each of those."""
     p_world_robot: Array
@@ -50,10 +53,17 @@ class TaskScene:
         if layout is None or not rig.hands.keys() & rig.tips.keys():
             return None
         world = build_world(rig, rig.home)
-        if layout.goal is None:
+        loose = rig.loose_objects
+        steps = [step for step in world.task_steps() if step.object in loose]
+        carried = layout.goal.object if layout.goal else next((step.object for step in steps), None)
+        if carried is None:
             return None
-        carried = layout.goal.object
-        onto = None
+        references = [step.reference for step in steps if step.object == carried]
+        references.append(layout.goal.frame if layout.goal else None)
+        onto = next((name for name in references if name in loose and name != carried), None)
+        goal = layout.goal
+        if goal is not None and goal.frame is not None:
+            goal = None if goal.frame in loose else goal.in_world(world.pose(goal.frame))
         starts: dict[str, list[tuple[float, ...]]] = {name: [] for name in (carried, onto) if name}
         for _ in range(_STARTS):
             world.reset_task()
@@ -64,6 +74,7 @@ class TaskScene:
             layout=layout,
             carried=carried,
             onto=onto,
+            goal=goal,
             starts={name: np.array(poses) for name, poses in starts.items()},
             p_world_robot=np.mean(mounts, axis=0),
         )
@@ -82,9 +93,9 @@ class TaskScene:
         picks = picks[:: math.ceil(len(picks) / _MOST_PICKS)]
         grasps = np.array([pick.T_room_closing.xyz for pick in picks])
         starts = self.starts[self.carried][:, :3]
-        if self.layout.goal is not None and self.onto is None:
+        if self.goal is not None:
             p_room_pivot = complex(*np.median([pick.T_room_opening.xyz[:2] for pick in picks], axis=0))
-            anchors = _plane([self.layout.goal.xyz])
+            anchors = _plane([self.goal.xyz])
         else:
             p_room_pivot = _plane(grasps).mean()
             anchors = np.r_[_plane(starts).mean(), _plane(starts[:_ANCHORS])]
@@ -110,11 +121,13 @@ class TaskScene:
         off_level_m = np.median(np.abs(grasps[:, 2] - starts[nearest, 2]))
         if off_level_m > _LEVEL_M:
             return f"its grasps are {off_level_m:.2f} m above or below the {self.carried}"
-        goal = self.layout.goal
-        if goal is not None and self.onto is None:
+        goal = self.goal
+        if goal is not None:
             astray_m = np.median(np.abs(_plane(releases) - _plane([goal.xyz])))
             if astray_m > goal.width_m / 2:
                 return f"it lets go {astray_m:.2f} m from where the {self.carried} belongs"
+        if np.median(np.linalg.norm(releases - grasps, axis=1)) < _CARRIED_M and (self.goal or self.onto):
+            return "it lets go where it took hold"
         width_m = float(np.median([pick.width_m for pick in picks]))
         if self.solid is not None and abs(self.width_m(width_m) - width_m) > _WIDTH_M:
             return f"it holds something {width_m:.3f} m wide, and the {self.carried} is {self.width_m(width_m):.3f} m"

@@ -41,7 +41,8 @@ class RigPrinter(RigObserver):
         self.say(f"{source} -> {twin.path} ({twin.outcome}{earlier}). {twin.verdict}")
 
     def placed(self, station: Station, task: str) -> None:
-        self.say(station.placement.describe())
+        if station.posture is not None:  # Fingers alone are not placed.
+            self.say(station.placement.describe())
         if station.resting:
             self.say(f"Both hands do not fit, and the {station.resting} one only trails the other, so that arm rests.")
         if station.does_task:
