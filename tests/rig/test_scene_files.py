@@ -6,10 +6,13 @@ import mujoco
 import numpy as np
 import pytest
 
-from kinecho import InputError
+from kinecho import HandSample, InputError, InputSpec
+from kinecho.human.calibration.stored import Calibration
 from kinecho.rig.rig import Rig
+from kinecho.rig.setup import Setup
 from kinecho.rig.simulation import build_world, scene_model
 from kinecho.sim.scenery.posing import pose_scene
+from kinecho.spatial.rotations import NO_TURN
 from support.scenes import COUNTER, CUBE, KITCHEN, PANDA, rig_in, write_rig, write_scene
 
 UNFELT = 'contype="0" conaffinity="0"'
@@ -45,6 +48,20 @@ def test_a_robots_furniture_goes_where_the_robot_is_mounted_and_another_robot_is
         Rig.load(write_rig(tmp_path))
     assert Rig.load(write_rig(tmp_path), ["robots.arm.xyz=[-1, 0, 0]"]).scenery.moving == ["cube", "drawer"]
     assert Rig.load(write_rig(tmp_path), ['scene.leave_out=["panda_link0"]']).scenery.moving == ["cube", "drawer"]
+
+
+@pytest.mark.slow
+def test_a_rig_that_is_rebuilt_from_an_episodes_files_has_the_same_robot_and_pairs(tmp_path):
+    kitchen_with_robot(tmp_path)
+    pedestal = '<geom name="pedestal" type="sphere" size="0.01" pos="0.03 0 0.333"/>'
+    path = tmp_path / "scene.xml"
+    path.write_text(path.read_text().replace("<worldbody>", "<worldbody>" + pedestal))
+    rig = Rig.load(write_rig(tmp_path, "", "scene.xml"))
+    texts = Setup(rig, InputSpec({"right": HandSample}), Calibration.for_frame(NO_TURN, "")).files
+    assert str(tmp_path) not in "".join(texts.values())
+    again = Setup.from_files({name: text.encode() for name, text in texts.items()}, "an episode").rig
+    assert again.assembly.joint_names == rig.assembly.joint_names
+    assert (again.collisions.shapes, again.collisions.pairs) == (rig.collisions.shapes, rig.collisions.pairs)
 
 
 @pytest.mark.slow

@@ -33,9 +33,11 @@ def take(tmp_path_factory):
             hand.go(xyz, opening)
         for xyz, opening in [((0.52, -0.2, 0.27), 1), ((0.52, -0.2, 0.27), 0), ((0.42, -0.2, 0.27), 0)]:
             hand.go(xyz, opening)
+        assert hand.ticks[-1].scene_joints["slide"] > 0.09
         path = session.end_take("success").path
         after = session.step(dt=0.1).record.measured
     shutil.rmtree(folder)
+    assert after.scene_joints == {"slide": pytest.approx(0.0, abs=1e-3)}
     assert after.objects["cube"].xyz == pytest.approx((0.42, 0.15, 0.22), abs=0.002)
     return path
 

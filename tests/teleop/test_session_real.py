@@ -20,6 +20,7 @@ from kinecho.teleop.inputs import opened_as
 from support.bench import assert_within_limits
 from support.emulated import emulating
 from support.processes import wait_for
+from support.scenes import CUBE, least_distance, write_scene
 
 ONE_ARM = Path(__file__).parents[2] / "examples/one-arm.toml"
 PATIENT = [f"safety.{key}=1" for key in ("max_stall_s", "max_age_s", "max_feedback_age_s", "max_lag_s")]
@@ -173,3 +174,22 @@ def test_an_error_on_the_loops_thread_reaches_the_caller():
             for _ in range(3):
                 session.step()
         assert session.finished
+
+
+@pytest.mark.slow
+def test_a_real_arm_is_kept_off_a_scene_and_is_told_what_is_not_known(arm, tmp_path, capsys):
+    with Session(ONE_ARM, overrides=arm.overrides, real=True, yes=True) as session:
+        collisions = session.rig.collisions
+        start = session.step().sent
+        collisions.distances(start)
+        top_m = collisions.scene.shapes["bounds"][collisions.scene.carried, 1, 2].max()
+    ceiling = f'<geom name="ceiling" type="box" size="2 2 0.1" pos="0 0 {top_m + 0.15}"/>'
+    scene = write_scene(tmp_path, ceiling + CUBE.replace("0.42", "2"))
+    overrides = [*arm.overrides, f"scene.file={scene}", f"robots.arm.home={start.tolist()}"]
+    with Session(ONE_ARM, overrides=overrides, real=True, yes=True) as session:
+        session.engage()
+        for step in range(100):
+            tick = session.step(right=HandSample(((0.3, 0.0, 0.004 * step), (1.0, 0.0, 0.0, 0.0))))
+    assert tick.following and not tick.objects
+    assert 0.01 < least_distance(session.rig, [tick.sent], ["ceiling"]) < 0.06
+    assert "does not keep off them: cube." in capsys.readouterr().out

@@ -56,10 +56,11 @@ def supports(assembly: Assembly, scenery: Scenery) -> set[str]:
         origins = np.array([T[:3, 3] for T in bases])
         above = np.array([T[:3, 3] + _STANDING_M * T[:3, 2] for T in bases])
         first_joints = model.node_poses(model.q0)[[path[0] for path in map(model.nodes_to, links) if path], :, 3]
+        own = {name for placed in scenery.parts if placed.robot == part.name for name in placed.furnishing.owners}
         for obstacle in scenery.obstacles:
             is_under = (np.abs(obstacle.distances(origins)) < _STANDING_M) & (obstacle.distances(above) > 0.0)
-            is_own = scenery.places[scenery.owners[obstacle.name][0]] == part.model.description.place
-            if is_under.any() or (is_own and (np.abs(obstacle.distances(first_joints)) < _PEDESTAL_M).any()):
+            is_at_a_joint = np.abs(obstacle.distances(first_joints)) < _PEDESTAL_M
+            if is_under.any() or (obstacle.name in own and is_at_a_joint.any()):
                 found.add(obstacle.name)
     return found
 

@@ -45,17 +45,16 @@ def gather(
     furniture: Furniture, config: RigConfig, assembly: Assembly, layout: TaskLayout | None
 ) -> tuple[Scenery, dict[str, Furnishing]]:
     """Return a rig's scenery, and its furnishings by the keys under which an episode carries them."""
-    found: list[tuple[str, Furnishing | None, Pose]] = []
-    for name, part in assembly.parts.items():
-        if name in config.robots:
-            model = config.robots[name].model
-            found.append((_ROBOT + model, furniture.of_robot(config, model), part.T_mount_base))
-    if config.scene.file is not None:
-        found.append((_scene_key(config), furniture.of_scene(config, assembly), _scene_pose(config)))
+    parts: list[tuple[str, Placed]] = []
+    for name in (name for name in assembly.parts if name in config.robots):
+        model = config.robots[name].model
+        if furnishing := furniture.of_robot(config, model):
+            parts.append((_ROBOT + model, Placed(furnishing, assembly.parts[name].T_mount_base, name)))
+    if config.scene.file is not None and (furnishing := furniture.of_scene(config, assembly)):
+        parts.append((_scene_key(config), Placed(furnishing, _scene_pose(config))))
     if layout is not None and layout.mjcf:
-        found.append((_TASK, furniture.of_task(layout), Pose()))
-    parts = tuple(Placed(furnishing, pose) for _, furnishing, pose in found if furnishing)
-    return _scenery(parts), {key: furnishing for key, furnishing, _ in found if furnishing}
+        parts.append((_TASK, Placed(furniture.of_task(layout), Pose())))
+    return _scenery(tuple(placed for _, placed in parts)), {key: placed.furnishing for key, placed in parts}
 
 
 class FurnitureFiles(Furniture):

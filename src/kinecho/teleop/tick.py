@@ -84,8 +84,13 @@ class Tick:
 
     @property
     def objects(self) -> dict[str, Array]:
-        """The pose of each loose object, in simulation."""
+        """The pose of each loose object, drawer and door, in simulation."""
         return {name: np.array(pose.flat()) for name, pose in self.record.measured.objects.items()}
+
+    @property
+    def scene_joints(self) -> dict[str, float]:
+        """The value of each hinge and slide of the scene, in simulation."""
+        return dict(self.record.measured.scene_joints)
 
     @property
     def forces(self) -> dict[str, Array]:

@@ -38,6 +38,8 @@ class Placed(NamedTuple):
 
     furnishing: Furnishing
     T_world_base: Pose
+    robot: str | None = None
+    """The robot from whose file it was split."""
 
 
 class Scenery:
@@ -92,7 +94,7 @@ class Scenery:
         """Add it to a simulation, whose own floor gives up its name if the scenery has a use for that."""
         if FLOOR.name in self.places and spec.geom(FLOOR.name) is not None:
             spec.geom(FLOOR.name).name = ""
-        for furnishing, T_world_base in self.parts:
+        for furnishing, T_world_base, _ in self.parts:
             furnishing.add_to(spec, T_world_base)
 
     def _joint(self, index: int) -> SceneJoint:
@@ -108,7 +110,7 @@ class Scenery:
 
 def _places(parts: Sequence[Placed]) -> dict[str, str]:
     places: dict[str, str] = {}
-    for furnishing, _ in parts:
+    for furnishing, _, _ in parts:
         spec = furnishing.as_written()
         names = dict.fromkeys(item.name for item in (*spec.bodies[1:], *spec.geoms, *spec.joints))
         for name in names:

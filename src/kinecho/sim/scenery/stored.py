@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Annotated
 
 import zstandard
@@ -47,7 +48,8 @@ def furnishings_text(furnishings: Mapping[str, Furnishing]) -> str:
     stored = {}
     for key, furnishing in furnishings.items():
         assets = {name: (suffix, _packed(content)) for name, (suffix, content) in furnishing.assets.items()}
-        stored[key] = _Stored.model_validate({**vars(furnishing), "assets": assets})
+        place = PurePath(furnishing.place).name  # The same scene is stored alike, wherever its folder is.
+        stored[key] = _Stored.model_validate({**vars(furnishing), "place": place, "assets": assets})
     return _File(version=VERSION, furnishings=stored).model_dump_json()
 
 
