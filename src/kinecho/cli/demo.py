@@ -29,12 +29,13 @@ def demo(
     ----------
     rig
         A built-in rig, or a rig file. One with a gripper and no task gets a cube and a box within its reach.
+        For another built-in task, add --set scene.task=stack-blocks, cube-in-drawer or lift-tray.
     episodes
         How many takes to record.
     out
         The folder for the episodes.
     seed
-        Chooses the cube's places, the operator's timing and the gloves' quirks.
+        Chooses the objects' places, the operator's timing and the gloves' quirks.
     fast
         Run on a simulated clock, without sockets or a page.
     grasp

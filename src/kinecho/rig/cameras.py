@@ -105,6 +105,6 @@ def _workspace(rig: Rig) -> Array:
     points += [np.add(p.xyz, 0.04 * star) for link, p in rig.assembly.link_poses(rig.home) if link.startswith(hands)]
     things = [pose.xyz for pose in rig.scenery.start_poses.values()]
     points += [np.add(xyz, 0.1 * star) for xyz in things if any(math.dist(xyz, tip) < _AT_HAND_M for tip in tips)]
-    if rig.task_layout is not None:
+    if rig.task_layout is not None and (rig.task_layout.furniture or rig.task_layout.objects):
         points.append(scene.table_xyz + star * _TABLE_HALF_M)
     return np.concatenate(points)

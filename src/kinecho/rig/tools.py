@@ -31,8 +31,8 @@ def build_tool(rig: Rig, side: Side) -> Tool:
         tip=rig.tips[side].link if has_arm else None,
         p_tip_grasp=_grasp_point(rig, side, fingers, grips[_HOLDING]) if has_arm else rot.ZERO,
         reach_m=_reach_m(rig, side) if has_arm else 0.0,
-        table_m=layout.table_xyz[2] if layout else 0.0,
-        goal=layout.goal.xyz if layout and layout.goal else None,
+        table_m=layout.table_xyz[2] if layout and layout.furniture else 0.0,
+        goal=layout.goal.xyz if layout and layout.goal and layout.goal.frame is None else None,
         fingers=fingers,
         grips=grips,
     )

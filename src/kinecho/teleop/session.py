@@ -155,6 +155,9 @@ class Session:
             self.real_time = (real or opened.is_live) if real_time is None else real_time
             if opened.is_device and not self.real_time:
                 raise InputError("real_time", "a device runs in real time", "Leave it out, or give a file as input.")
+            stated = self.rig.config.task
+            if stated is not None and not task and (opened.is_live or input is None):  # A file's maker never saw it.
+                self._task = task = stated.description
             self._setup = Setup(self.rig, opened.source.spec, calibration_for(opened, operator, calibration))
             options = RunOptions(
                 source_name=opened.name,

@@ -39,10 +39,10 @@ class StatedTask(Task):
         return state.was_touched and all(self.stages(state).values()) and all_hold(self.keys.ending, state)
 
     def steps(self, state: TaskState) -> list[Step]:
-        stages = dict(self.keys.stages)
-        if self.keys.ending not in list(stages.values())[-1:]:
-            stages[DONE] = self.keys.ending
-        return [_step(stage, conditions, state) for stage, conditions in stages.items()]
+        stages = list(self.keys.stages.items())
+        if not stages or stages[-1][1] != self.keys.ending:
+            stages.append((DONE, self.keys.ending))
+        return [_step(stage, conditions, state) for stage, conditions in stages]
 
 
 class RigTask(StatedTask):

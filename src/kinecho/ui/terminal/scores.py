@@ -5,7 +5,9 @@ from typing import Any
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
+from kinecho.base.console import plain
 from kinecho.policies.rollout.score import WHOLE
 
 _HELP = ("interventions", "resets", "approvals")
@@ -24,7 +26,7 @@ def print_scores(summary: dict[str, Any]) -> None:
     before = ""
     for stage, row in summary["rates"].items():
         name = stage.capitalize() + (f", if {before}" if before and stage != WHOLE else "")
-        table.add_row(name, *(cell for key in columns for cell in _cells(row[key])))
+        table.add_row(Text(plain(name)), *(cell for key in columns for cell in _cells(row[key])))
         before = stage
     console.print(table)
     console.print(" ".join(f"{key.capitalize()}: {summary[key]}." for key in _HELP))
