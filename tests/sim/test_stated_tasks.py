@@ -12,6 +12,7 @@ from kinecho import InputError
 from kinecho.policies.grasp.pickup import find_pickup
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
+from kinecho.sim.tasks import registry
 from kinecho.sim.tasks.keys import Condition
 from kinecho.sim.tasks.stated import all_hold
 from kinecho.spatial import rotations as rot
@@ -207,11 +208,12 @@ def test_a_take_cannot_pass_by_its_label_or_by_what_was_done_before_it(rig, tmp_
         for is_early, opened_m in ((False, 0.05), (True, 0.12), (False, 0.12)):
             world.state.was_touched = True
             world.place_joints({"slide": opened_m if is_early else 0.0})
-            session.start_take("pull")
+            session.start_take(None if is_early else "pull")
             session.step(joints=rig.home)
             world.place_joints({"slide": opened_m})
             session.step(joints=rig.home)
             session.end_take("success")
+    assert kinecho.read_episode(session.takes[1].path).labels.task == "Open the drawer"
     assert [take.task_done for take in session.takes] == [False, False, True]
     assert ["simulation says no" in str(row) for row in kinecho.report(tmp_path)["episodes"]] == [True, True, False]
 
@@ -255,6 +257,25 @@ def test_the_learned_grasp_finds_its_object_and_its_goal_in_a_stated_task(rig):
 def test_a_mistake_in_a_stated_task_is_named_with_its_cure(rig, keys, message):
     with pytest.raises(InputError, match=f"panda, at task.*{message}"):
         build_world(stating(rig, **keys), rig.home)
+
+
+def test_a_task_in_python_uses_the_scenes_objects_and_joints(rig, monkeypatch):
+    class Tidy(kinecho.Task):
+        description = "Shut the drawer on the mug"
+
+        def reset(self, rng):
+            return {"slide": 0.1, "mug": kinecho.Region(on="drawer", x=(0.6, 0.64), y=(0.25, 0.25))}
+
+        def success(self, state):
+            return state.joint("slide") < 0.01 and state.is_inside("mug", "drawer")
+
+    monkeypatch.setattr(registry, "find_task", lambda name: Tidy)
+    world = build_world(rig.changed("scene.task=tidy", task=None), rig.home)
+    assert world.read().scene_joints == {"slide": 0.1}
+    assert world.pose("mug").xyz[2] == pytest.approx(0.112)
+    assert not world.task_done()
+    settle(world, rig, slide=0.0, mug=Pose((0.72, 0.25, 0.112)))
+    assert world.task_done()
 
 
 def test_a_rig_has_one_task(rig):
