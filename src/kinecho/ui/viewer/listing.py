@@ -3,6 +3,7 @@
 import csv
 import os
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,7 +17,6 @@ from kinecho.base.errors import InputError
 from kinecho.base.files import MIB, array_names, read_text
 from kinecho.batch.corpus.record import TABLE, stamp
 from kinecho.episodes.analysis.summary import Summary, stored_summary, summarise
-from kinecho.episodes.copies import read_to_end
 from kinecho.episodes.labels import is_rejected, labels_of, sidecar_of
 from kinecho.episodes.reader import Episode
 from kinecho.retarget.motion import Motion
@@ -32,6 +32,7 @@ _SUFFIXES = (".mcap", ".npz")
 _MOTION_KEYS = {"t", "joint_names", "q"}
 _RANKS = {standing: rank for rank, standing in enumerate(get_args(Standing))} | {"reject": 2, "redo": 2}
 _MAX_TABLE_BYTES = 256 * MIB
+_GIVE_WAY_S = 0.3
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,7 +54,7 @@ class Row:
     """A person's keep or redo."""
 
 
-class _Closed(Exception):
+class _Closed(BaseException):
     """Ends the reading."""
 
 
@@ -77,6 +78,7 @@ class Listing:
             raise InputError(folder, "it holds no motions (.npz) or takes (.mcap)", cure)
         self.is_busy = True
         self._is_closed = False
+        self._rests_until_s = 0.0
         self._wanted = threading.Event()
         self._wanted.set()
         threading.Thread(target=self._work, name="listing", daemon=True).start()
@@ -98,13 +100,16 @@ class Listing:
 
     def renew(self, key: str) -> Row:
         """Read one file's row again, as after its labels have changed."""
-        self._read(key, self._glance)
-        return self._rows[key]
+        return self._read(key, self._glance)
 
     def look_again(self) -> None:
         """Have the files that are new or changed read."""
         self.is_busy = True
         self._wanted.set()
+
+    def give_way(self) -> None:
+        """Rest for a moment, so that a clip that is playing has the interpreter to itself."""
+        self._rests_until_s = time.monotonic() + _GIVE_WAY_S
 
     def close(self) -> None:
         """Stop reading."""
@@ -120,11 +125,12 @@ class Listing:
                 with suppress(InputError):  # It has grown too large since. What was found before is still listed.
                     self._search()
                 for key in [key for key, path in self._paths.items() if self._stamps.get(key) != _stamp(path)]:
+                    self._go_on()
                     self._read(key, self._glance)
                     unchecked[key] = None
-                for key in sorted(
-                    unchecked.keys() & self._paths, key=lambda k: (self._rows[k].standing != "judging", k)
-                ):
+                present = unchecked.keys() & self._paths
+                for _, key in sorted((self._rows[key].standing != "judging", key) for key in present):
+                    self._go_on()
                     if self._wanted.is_set():
                         break
                     self._read(key, self._study)
@@ -133,6 +139,8 @@ class Listing:
                 self.is_busy = self._wanted.is_set()
 
     def _go_on(self, _: float = 0.0) -> None:
+        while time.monotonic() < self._rests_until_s:
+            time.sleep(_GIVE_WAY_S)
         if self._is_closed:
             raise _Closed
 
@@ -154,18 +162,18 @@ class Listing:
         name = os.fsencode(path.relative_to(self.folder).as_posix())
         return Row(key=quote(name), name=name.decode(errors="replace"), is_take=path.suffix.lower() == ".mcap")
 
-    def _read(self, key: str, read: Callable[[Path, Row], Row]) -> None:
-        self._go_on()
+    def _read(self, key: str, read: Callable[[Path, Row], Row]) -> Row:
         path = self._paths[key]
         blank = self._blank(path)
         self._stamps[key] = _stamp(path)
         try:
             row = read(path, blank)
-        except (InputError, OSError, ValueError, KeyError) as error:
+        except Exception as error:  # Whatever is wrong with one file, the others must still be listed.
             label = False if blank.is_take and is_rejected(path) else None
             cause = error.cause if isinstance(error, InputError) else f"it cannot be read ({error!r:.80})"
             row = replace(blank, standing="broken", cause=cause, label=label)
         self._rows[key] = row
+        return row
 
     def _glance(self, path: Path, blank: Row) -> Row:
         """Return what a file says of itself."""
@@ -187,7 +195,8 @@ class Listing:
                     summary = summarise(Episode(path), self._go_on)
                     self._summaries[path] = before, summary.model_copy(update={"curves": []})
                 else:
-                    read_to_end(path)
+                    for _ in Episode(path).entries(cameras=()):
+                        self._go_on()
             except InputError as error:
                 self._damage[path] = before, error
             return self._take_row(path, blank)

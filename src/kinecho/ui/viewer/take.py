@@ -14,7 +14,6 @@ from kinecho.control.records import TickRecord
 from kinecho.episodes.analysis.findings import cause_words
 from kinecho.episodes.analysis.summary import Summary, stored_summary, summarise
 from kinecho.episodes.analysis.verdict import Verdict
-from kinecho.episodes.copies import read_to_end
 from kinecho.episodes.labels import Labels, labels_of, recorded_labels
 from kinecho.episodes.mesh_folders import recorded_mesh_folders
 from kinecho.episodes.person import read_samples
@@ -137,7 +136,8 @@ class TakeClip:
                 if self._summary is None:
                     self._summary = summarise(Episode(self.path), self._note_progress)
                 elif not self._closing.wait(_CHECK_AFTER_S):
-                    read_to_end(self.path)
+                    for _ in Episode(self.path).entries(cameras=()):
+                        self._note_progress(0.0)
         except InputError as error:
             self._damage = error
 

@@ -25,6 +25,7 @@ from kinecho.base.errors import InputError
 from kinecho.base.schema import Document
 from kinecho.base.web import LOOPBACK
 from kinecho.batch.corpus.record import stamp
+from kinecho.episodes.copies import read_to_end
 from kinecho.ui.drawing.frames import FrameEncoder
 from kinecho.ui.server import Server, static_files
 from kinecho.ui.viewer.clip import Clip, Standing, peak_text, worst_moments
@@ -64,9 +65,13 @@ class _Browser:
 
 def open_clip(path: Path, robot: str | None = None, mesh_folders: Sequence[Path] = ()) -> Clip:
     """Open a take, or a motion, which is drawn with `robot` if one is named."""
-    if path.suffix.lower() == ".mcap":
+    if path.suffix.lower() != ".mcap":
+        return MotionClip(path, robot, mesh_folders)
+    try:
         return TakeClip(path, mesh_folders)
-    return MotionClip(path, robot, mesh_folders)
+    except InputError:
+        read_to_end(path)  # If it is damaged, this says so. Seeking cannot tell that from a file that has changed.
+        raise
 
 
 class Viewer:
@@ -171,6 +176,8 @@ class Viewer:
         }
 
     def _about(self, request: _Request) -> dict[str, Any]:
+        if self.listing is not None:
+            self.listing.give_way()
         clip = self.clip(request.key, renew=request.is_first)
         about = clip.about()
         t = clip.t
@@ -203,6 +210,8 @@ class Viewer:
         return {"row": self.listing.renew(request.key), "counts": self.listing.counts()}
 
     def _moment(self, request: _Request, browser: _Browser) -> bytes:
+        if self.listing is not None:
+            self.listing.give_way()
         with self._drawing:
             clip = self.clip(request.key)
             row = _nearest_row(clip.t, request.at_s)

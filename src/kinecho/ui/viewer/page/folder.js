@@ -34,6 +34,7 @@ async function refresh(more = {}) {
   rows = reply.rows;
   document.title = $("#folder h1").textContent = reply.folder;
   showTally(reply.counts);
+  $("#checking").hidden = !reply.is_busy || Boolean(reply.counts.judging);
   const text = JSON.stringify(rows);
   if (text !== shownText) {
     $("#rows").replaceChildren(...(rows.length ? rows.map(rowElement) : [make("li", { className: "empty" }, "Nothing matches.")]));
