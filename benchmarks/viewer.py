@@ -8,7 +8,6 @@ import io
 import itertools
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -70,7 +69,7 @@ def record(folder, cameras):
 
 
 def view(path):
-    """Return the seconds to the first picture and to the verdict with its curves, a leap's ms, and the peak MB."""
+    """Return the seconds and CPU seconds to the first picture, the seconds to the verdict, a leap's ms, and peak MB."""
     start_s = time.perf_counter()
     command = [sys.executable, "-m", "kinecho", "view", str(path), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as viewer:
@@ -85,6 +84,8 @@ def view(path):
                 about = json.loads(ask(ask="about", is_first=True))
                 assert isinstance(ask(ask="moment", is_first=True), bytes) and about["end_s"] > 60 * MINUTES - 5
                 picture_s = time.perf_counter() - start_s
+                used = Path(f"/proc/{viewer.pid}/stat").read_text().split()[13:15]
+                cpu_s = sum(map(int, used)) / os.sysconf("SC_CLK_TCK")
                 while not about["curves"]:
                     time.sleep(0.2)
                     about = json.loads(ask(ask="about"))
@@ -96,18 +97,17 @@ def view(path):
                     assert isinstance(ask(ask="moment", at_s=at_s), bytes)
                 leap_ms = 10 * (time.perf_counter() - leaps_s)
             status = Path(f"/proc/{viewer.pid}/status").read_text()
-            return picture_s, verdict_s, leap_ms, int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+            peak_mb = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+            return picture_s, cpu_s, verdict_s, leap_ms, peak_mb
         finally:
             viewer.kill()
 
 
 def report(name, path, runs):
-    picture_s, verdict_s, leap_ms, peak_mb = map(
-        statistics.median, zip(*(view(path) for _ in range(runs)), strict=True)
-    )
+    picture_s, cpu_s, verdict_s, leap_ms, peak_mb = np.median([view(path) for _ in range(runs)], axis=0)
     print(
-        f"{name}, {path.stat().st_size / 1e6:.0f} MB: first picture after {picture_s:.1f} s, verdict and timeline "
-        f"after {verdict_s:.1f} s, {leap_ms:.0f} ms a leap, {peak_mb:.0f} MB at the peak",
+        f"{name}, {path.stat().st_size / 1e6:.0f} MB: first picture after {picture_s:.1f} s ({cpu_s:.1f} s of CPU), "
+        f"verdict and timeline after {verdict_s:.1f} s, {leap_ms:.0f} ms a leap, {peak_mb:.0f} MB at the peak",
         flush=True,
     )
 

@@ -19,7 +19,7 @@ class TakeCurves:
         self._joints = np.flatnonzero(arm_joints)
         self._position = Peaks("IK error", "mm", 5.0)
         self._turn = Peaks("IK turn error", "degrees", 2.0)
-        self._held_back = Peaks("Held back by the guard", "degrees", 2.0)
+        self._held_back = Peaks("Guard's correction", "degrees", 2.0)
         self._lag = Peaks("Joint lag", "degrees", 10.0)
         self._age = Peaks("Input age", "ms", 100.0)
         self._peaks = (self._position, self._turn, self._held_back, self._lag, self._age)
@@ -29,7 +29,8 @@ class TakeCurves:
         following = [limb for limb in tick.limbs if limb.mode is Mode.FOLLOWING]
         self._position.add(at_s, 1e3 * _highest([limb.ik_error_m for limb in following]))
         self._turn.add(at_s, math.degrees(_highest([limb.ik_error_rad for limb in following])))
-        in_use = following or [limb for limb in tick.limbs if limb.cause is not Reason.NO_INPUT]
+        engaged = [limb for limb in tick.limbs if limb.mode is not Mode.PAUSED]
+        in_use = engaged or [limb for limb in tick.limbs if limb.cause is not Reason.NO_INPUT]
         self._age.add(at_s, 1e3 * _highest([limb.age_s for limb in in_use]))
         if len(self._joints):
             held_back = np.abs(tick.requested - tick.sent)[self._joints].max() if tick.clamps else 0.0

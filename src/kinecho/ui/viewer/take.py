@@ -89,7 +89,7 @@ class TakeClip:
         if summary is None:
             return replace(about, remark=f"Reading the take: {self._judged_s / max(self.t[-1], 1.0):.0%}.")
         verdict = summary.verdict(self.episode, labels, self.setup.rig.task_layout)
-        texts = [f"{cause_words(finding.cause)}: {finding.detail}" for finding in verdict.findings]
+        texts = [f"{cause_words(finding.cause)} ({finding.detail})" for finding in verdict.findings]
         return replace(
             about,
             standing="keep" if verdict.keep else "redo",

@@ -5,6 +5,7 @@ import { control, sleep } from "./link.js";
 
 const PAGE_ROWS = 100, POLL_MS = 700;
 const FILTERS = { All: [], "With problems": ["broken", "failed", "reject", "redo"], "To keep": ["keep"] };
+const LABELS = [["Keep", "keep", true], ["Redo", "redo", false]];
 const TALLY = {
   broken: "broken", failed: "failed", reject: "rejected", redo: "to redo",
   keep: "to keep", unjudged: "not judged", other: "other", judging: "still being read",
@@ -63,7 +64,7 @@ function rowElement(row) {
   if (row.can_play) link.href = `#${row.key}`;
   const element = make("li", {}, link);
   if (row.is_take) {
-    const buttons = [["Keep", "keep", true], ["Redo", "redo", false]].map(([text, action, label]) =>
+    const buttons = LABELS.filter(([, , label]) => !label || row.standing !== "broken").map(([text, action, label]) =>
       make("button", { ariaPressed: row.label === label, ariaLabel: `${text} ${row.name}`, onclick: () => relabel(element, row, action) }, text));
     element.append(make("span", { className: "labels" }, make("small", {}, "Label"), ...buttons));
   }
