@@ -44,7 +44,7 @@ def main():
         kinecho("emulate", "shift", "-o", folder / "shift.mcap", "--minutes", 1.5, "--seed", options.seed)
         kinecho("retarget", folder / "shift.mcap", "--rig", options.rig, "-o", folder / "takes")
         rows = report(folder / "takes")["episodes"]
-        ten = [row["path"] for row in rows if (row["outcome"], row["verdict"]) == ("success", "keep")][:TAKES]
+        ten = [folder / "takes" / row["file"] for row in rows if row["kept"]][:TAKES]
         print(kinecho("multiply", *ten, "--count", GENERATED, "-o", folder / "generated", "--seed", options.seed))
         multiplied = successes(options.rig, [folder / "generated"], folder / "multiplied", options.seed)
         alone = successes(options.rig, ten, folder / "alone", options.seed)
