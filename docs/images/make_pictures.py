@@ -24,8 +24,8 @@ SIZE = {"width": 1040, "height": 620}
 FRAME_MS, ENDING_MS = 90, 1800
 FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-background-networking"]
 CLIPS = [  # The demo's options, the ticks to a frame, and the camera's place and aim from the middle of the table.
-    ({}, 6, ((0.95, -0.3, 0.55), (-0.1, -0.03, 0.2))),
-    ({"rig": "panda", "overrides": ["scene.task=cube-in-drawer"]}, 14, ((0.12, 0.85, 0.55), (-0.1, 0.0, 0.17))),
+    ({}, 6, ((1.0, -0.3, 0.6), (-0.1, -0.03, 0.23))),
+    ({"rig": "panda", "overrides": ["scene.task=cube-in-drawer"]}, 14, ((0.3, 0.85, 0.62), (-0.08, 0.0, 0.2))),
 ]
 operator_page._STALE_S = float("inf")  # The loop is meant to wait for each screenshot.
 
@@ -41,7 +41,7 @@ def film(browser, options, ticks, camera=None, *, is_demo=True):
 
     def screenshot():
         browser.wait_for_timeout(200)
-        while not page._pictures.wanted:
+        while not any(socket.wanted for socket in page._pictures.values()):
             browser.wait_for_timeout(20)
         return Image.open(io.BytesIO(browser.screenshot())).convert("RGB")
 
@@ -63,7 +63,7 @@ def film(browser, options, ticks, camera=None, *, is_demo=True):
 def save_film(clips):
     frames = [frame for clip in clips for frame in clip]
     times_ms = [ENDING_MS if frame is clip[-1] else FRAME_MS for clip in clips for frame in clip]
-    options = {"duration": times_ms, "loop": 0, "quality": 70, "minimize_size": True}
+    options = {"duration": times_ms, "loop": 0, "quality": 60, "kmin": 19, "kmax": 20, "method": 4}
     frames[0].save(HERE / "demo.webp", save_all=True, append_images=frames[1:], **options)
 
 

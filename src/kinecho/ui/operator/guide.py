@@ -20,7 +20,7 @@ _BAD = (215, 30, 30)
 _CENTRE = np.zeros((1, 3))
 _GOALS = MOVE_M * np.array(list(MOVES.values()))
 _LABELS = {
-    name: rot.scale(direction, MOVE_M + (0.09 if name == "forward" else 0.04)) for name, direction in MOVES.items()
+    name: rot.scale(direction, MOVE_M + (0.09 if name == "forward" else 0.05)) for name, direction in MOVES.items()
 }
 _HEAD_M = 0.045
 
