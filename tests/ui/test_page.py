@@ -188,16 +188,16 @@ def test_stop_arrives_while_the_3d_view_hangs_and_the_view_can_be_switched_off(p
     with serving() as served:
         page.goto(served.page.address)
         until(page, "right paused")
-        wait_for(lambda: served.page._pictures._browsers)
+        wait_for(lambda: served.page._pictures[False]._browsers)
         (renderer,) = page.workers
         renderer.evaluate("void setTimeout(() => { for (const end = Date.now() + 60000; Date.now() < end; ); })")
         until(page, "right stopped", lambda: page.keyboard.press("Escape"))
 
         page.click("#switch")
-        wait_for(lambda: not served.page._pictures._browsers)
+        wait_for(lambda: not served.page._pictures[False]._browsers)
         page.reload()
         until(page, "The 3D view is off")
-        assert not served.page._pictures._browsers
+        assert not served.page._pictures[False]._browsers
 
 
 @pytest.mark.slow
