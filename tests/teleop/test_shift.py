@@ -71,6 +71,7 @@ def test_it_starts_by_itself_and_outlasts_every_button_dropout_and_flip(tmp_path
     assert len(pictures) == 26 and all(time_shown(pixels(x.jpeg)) == pytest.approx(x.t_s) for x in pictures)
 
 
+@pytest.mark.slow
 def test_a_kill_loses_only_the_last_tenth_of_a_second(tmp_path):
     loop, _, _ = gloves_loop(tmp_path / "takes")
     for now_ns in ticks(0, 2):
