@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError, suggest
 from kinecho.sim.names import ROBOT
+from kinecho.spatial import rotations as rot
 
 _Type = mujoco.mjtGeom
 _AXES = np.eye(3)
@@ -250,4 +251,4 @@ def _primitive_reach(kind: int, size: Array, directions: Array) -> Array:
 def level_axes(axes: Array) -> Array:
     """Return axes with z up, and x over the most level of these."""
     x, y, _ = min(axes.T, key=lambda axis: abs(axis[2]))
-    return np.array([[x, -y, 0.0], [y, x, 0.0], [0.0, 0.0, np.hypot(x, y)]]) / np.hypot(x, y)
+    return rot.to_matrix(rot.from_rpy((0.0, 0.0, float(np.arctan2(y, x)))))
