@@ -132,8 +132,11 @@ def test_a_keyframe_is_home_unless_it_is_on_a_limit(new, key, is_taken):
 def test_a_scenes_table_is_put_at_zero_and_its_furniture_is_kept_clear_of(new):
     scene = """<geom type="plane" size="2 2 1"/><body name="bench"><geom type="box" size="0.6 0.6 0.35" pos="0 0 0.35"/>
     </body><body name="shelf"><geom type="box" size="0.1 0.1 0.2" pos="0.4 0.4 0.9"/></body>
-    <body name="ball" pos="0.3 0 0.8"><freejoint/><geom type="sphere"/></body>"""
-    rig, said = new(arms(scene, six_joints(place='pos="0 0 0.7"')))
+    <body name="ball" pos="0.3 0 0.8"><freejoint/><geom type="sphere"/></body>
+    <geom type="mesh" mesh="lamp" pos="-1 0 1"/>"""
+    text = arms(scene, six_joints(place='pos="0 0 0.7"'))
+    rig, said = new(text.replace("<asset>", '<asset><mesh file="lamp.stl"/>'))
+    assert rig.config.scene.leave_out == ("shape2",) and "'lamp.stl' is missing" in said
     assert at_home(rig).body("arm/base").xpos == pytest.approx([0.0, 0.0, 0.0])
     shelf = next(shape for shape in rig.collisions.shapes if getattr(shape, "name", "") == "shelf.shape1")
     assert shelf.T_base_shape.xyz == pytest.approx((0.4, 0.4, 0.2))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from kinecho.base.errors import InputError, suggest
 from kinecho.kinematics.model import Model
 from kinecho.rig.config import RigConfig
+from kinecho.rig.furniture import Furniture
 from kinecho.robots.arm.recognise import mounted
 from kinecho.robots.assembly import Part
 from kinecho.spatial import rotations as rot
@@ -21,7 +22,7 @@ def at_key(place: str, key: str) -> Iterator[None]:
         raise InputError(f"{place}, at {key}", f"{error.place}: {error.cause}", error.cure) from None
 
 
-def load_parts(config: RigConfig, place: str, load: Callable[[str], Model]) -> list[Part]:
+def load_parts(config: RigConfig, place: str, load: Callable[[str], Model], furniture: Furniture) -> list[Part]:
     """Return the rig's robots, each after the one that carries it. With `only`, unused robots are left out."""
     used = _used_robots(config, place)
     parts: dict[str, Part] = {}
@@ -40,7 +41,10 @@ def load_parts(config: RigConfig, place: str, load: Callable[[str], Model]) -> l
                 parts[carrier].model.link(link)
             mount = (carrier, link)
         with at_key(place, f"robots.{name}.model"):
-            model = mounted(load(robot.model))
+            whole = load(robot.model)
+        alone = furniture.robot(config, robot.model, whole)
+        with at_key(place, f"robots.{name}.model"):
+            model = mounted(alone)
             _check_joints(model, robot.model)
         parts[name] = Part(name, model, mount, Pose(robot.xyz, rot.from_rpy(robot.rpy)))
 

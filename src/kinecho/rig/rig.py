@@ -85,7 +85,7 @@ class Rig:
             scene = fit_task(self.changed(f"scene.task={NO_TASK}"), config.scene.task)
             self.config = config = config.model_copy(update={"scene": scene})
 
-        parts = load_parts(config, place, lambda model: self._furniture.robot(config, model, load(model)))
+        parts = load_parts(config, place, load, self._furniture)
         self.all_grippers = find_rig_grippers(config, parts, place, recorded_grippers)
         """Each side's gripper, even if `only` leaves that side out. Its names have no `robot/` before them."""
         self.grippers = {side: gripper for side, gripper in self.all_grippers.items() if side in config.sides}
