@@ -31,6 +31,9 @@ _MAX_STRAY_M = 0.12
 """It may stray this far from that place before the place follows it."""
 _ROAM_M = 0.3
 """How far a robot on its feet may go from the middle before the view follows."""
+_AT_HAND_M = 1.0
+_THING_M = 0.08
+"""A scene's moving things that are this near to the robots are in view, with this much around them."""
 _BESIDE_A_GRIPPER = [-0.3, 0.8, 0.75]
 """From straight behind, a lone arm would hide a gripper that points down."""
 _BETWEEN_GRIPPERS = [-0.7, 0.0, 0.6]
@@ -150,6 +153,9 @@ class Scene:
         scene = rig.config.scene
         if scene.workspace is not None:
             moving = np.vstack([moving, scene.workspace.corners + scene.table_xyz])
+        things = np.reshape([pose.xyz for pose in rig.scenery.start_poses.values()], (-1, 3))
+        things = things[np.linalg.norm(things - moving.mean(axis=0), axis=1) < _AT_HAND_M]
+        moving = np.vstack([moving, things - _THING_M, things + _THING_M])
         centre = (moving.min(axis=0) + moving.max(axis=0)) / 2
         size_m = float(np.linalg.norm(np.ptp(moving, axis=0)))
         behind = [-1.0, 0.0, 0.85] if "head" in rig.tips else [-0.35, 0.0, 0.9]
