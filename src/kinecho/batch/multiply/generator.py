@@ -84,7 +84,7 @@ class Generator:
         home = self._rig.home
         for arch_m in (0.0, _ARCH_M):
             bent = bend(source, match.corrections, home, self._home_tips, arch_m)
-            t = source.period_s * np.arange(len(bent.q))
+            t = source.period_s * np.arange(len(bent.q), dtype=np.float64)
             poses = {str(side): paths.to_rows(path) for side, path in bent.tips.items()}
             planned = plan(self._arms, Stretch(t, poses, bent.q, bent.max_rate), Placement(), start=home)
             if not planned.missed:

@@ -38,7 +38,7 @@ def angle_between(a: Array, b: Array) -> Array:
 
 def travelled_m(path: Array) -> Array:
     """Return the length of the path up to each row."""
-    return np.r_[0.0, np.cumsum(apart_m(path[:-1], path[1:]))]
+    return np.append(0.0, np.cumsum(apart_m(path[:-1], path[1:])))
 
 
 def crossing(path: Array, first: int, last: int, *, after_m: float, before_m: float) -> Array:
@@ -53,7 +53,8 @@ def crossing(path: Array, first: int, last: int, *, after_m: float, before_m: fl
     end_m = along_m[last] - min(before_m, third_m)
     if end_m <= begin_m:
         return (np.arange(len(path)) >= last).astype(float)
-    return smoothstep(np.clip((along_m - begin_m) / (end_m - begin_m), 0.0, 1.0))
+    share: Array = np.clip((along_m - begin_m) / (end_m - begin_m), 0.0, 1.0)
+    return smoothstep(share)
 
 
 def blend(a: Array, b: Array, share: Array) -> Array:
