@@ -33,6 +33,7 @@ from kinecho.human.calibration.stored import Calibration
 from kinecho.human.samples import Action, Event, HandSample, Side, StampedSample
 from kinecho.retarget.arm.settings import ON_TARGET_M, ON_TARGET_RAD
 from kinecho.rig.cameras import open_cameras
+from kinecho.rig.planning import rig_arms
 from kinecho.rig.rig import Rig
 from kinecho.rig.scenery import describe_scenery
 from kinecho.rig.setup import Setup
@@ -151,6 +152,11 @@ class Player:
         return build_world(self.rig.without_task(), self.rig.home)
 
     @cached_property
+    def _follows_turn(self) -> dict[str, bool]:
+        """An arm that puts position first is not off target for a turn that it cannot make."""
+        return {side: tip.follows_turn for side, tip in rig_arms(self.rig).tips.items()}
+
+    @cached_property
     def _scenery(self) -> str:
         return describe_scenery(self.rig)
 
@@ -198,11 +204,12 @@ class Player:
         tip = self.rig.assembly.model.pose(record.sent, self.rig.tips[side].link)
         error_m = math.dist(tip.xyz, target.xyz)
         error_rad = rot.angle_between(tip.wxyz, target.wxyz)
+        is_off = error_m > ON_TARGET_M or (error_rad > ON_TARGET_RAD and self._follows_turn[side])
         return LimbRecord(
             side,
             mode=record.policy.mode,
             cause=record.policy.cause,
-            notes=[Reason.OUT_OF_REACH] if error_m > ON_TARGET_M or error_rad > ON_TARGET_RAD else [],
+            notes=[Reason.OUT_OF_REACH] if is_off else [],
             target=target,
             ik_error_m=error_m,
             ik_error_rad=error_rad,

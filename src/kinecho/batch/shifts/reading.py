@@ -123,7 +123,9 @@ def _survey(
         survey.cycles += 1
         survey.free_tools.update(aiming.free_tools)
         survey.grasping.update(grasp.side for grasp in cycle.grasps)
-        if scene is not None and scene.is_named_by(cycle.task):
+        if scene is not None and not scene.is_named_by(cycle.task):
+            survey.other_tasks += 1
+        else:
             survey.picks += [pick for pick in aiming.picks[:1] if pick.is_seen_closing and pick.side in aiming.arms]
         poses = aiming.poses({})
         if poses:

@@ -320,7 +320,9 @@ def _episode_rows(done: Done) -> list[dict[str, Any]]:
 
 
 def _span(row: dict[str, Any]) -> Span:
-    detail = "" if not row["cause"] else "the physics denies it" if row["task_done"] is False else row["verdict"]
+    detail = row["verdict"].removeprefix("Redo: ") if row["cause"] else ""
+    if row["cause"] in ("failure", "aborted"):
+        detail = "the physics denies it" if row["task_done"] is False else "its label says so"
     name = Path(row["file"]).name
     return Span(start_s=row["start_s"], end_s=row["end_s"], episode=name, cause=row["cause"], detail=detail)
 

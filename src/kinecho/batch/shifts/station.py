@@ -40,8 +40,10 @@ class Survey:
     free_tools: set[str] = field(default_factory=set)
     grasping: set[str] = field(default_factory=set)
     cycles: int = 0
+    other_tasks: int = 0
+    """How many of those are labelled as another task than the rig's."""
     picks: list[Pick] = field(default_factory=list)
-    """The first of each cycle that has one, and that is not labelled as another task than the rig's."""
+    """The first of each of the rest that has one."""
 
     def add(self, other: "Survey") -> None:
         """Take in another's work."""
@@ -49,6 +51,7 @@ class Survey:
         self.free_tools |= other.free_tools
         self.grasping |= other.grasping
         self.cycles += other.cycles
+        self.other_tasks += other.other_tasks
         self.picks += other.picks
 
     @property
@@ -161,8 +164,10 @@ def place_station(rig: Rig, scene: TaskScene | None, survey: Survey, pinning: Pi
 
 def _over_task(scene: TaskScene, survey: Survey, pin: Pin) -> tuple[Pose, str]:
     """Return the `T_world_room` that suits the task as far as the pin allows, and why the work is not that task."""
+    if 2 * survey.other_tasks >= survey.cycles > 0:
+        return Pose(), "it is labelled as another"
     if 2 * len(survey.picks) <= survey.cycles:
-        return Pose(), "most of its cycles pick nothing up, or are labelled as another task"
+        return Pose(), "in most of its cycles, no hand is seen to pick anything up"
     if pin.heading_rad is None:
         xyz, wxyz = scene.fit(survey.picks)
     else:
