@@ -5,8 +5,9 @@ import math
 import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import IO
 
+from kinecho.base.errors import InputError
 from kinecho.batch.making.jobs import Job
 from kinecho.batch.recordings import read_work
 from kinecho.batch.shifts.aiming import Aiming, pair_hands
@@ -42,8 +43,9 @@ class CutRecording:
     why_none: str
     notes: tuple[str, ...]
     survey: Survey
-    orders: Path
-    """A scratch file that holds a `CycleOrder` for each cycle."""
+    scratch: IO[bytes]
+    offsets: list[int]
+    """Where each cycle's `CycleOrder` is in that file."""
 
     def key(self, cycle: Cycle) -> str:
         """Return the name of a cycle's job."""
@@ -51,17 +53,17 @@ class CutRecording:
 
     def jobs(self, station_basis: str) -> Iterator[Job]:
         """Yield a job for each cycle."""
-        with self.orders.open("rb") as file:
-            for cycle in self.cycles:
-                order: CycleOrder = pickle.load(file)  # This run wrote it, in a folder of its own.
-                basis = repr((station_basis, cycle, order.breaks, order.recording.operator))
-                yield Job(self.key(cycle), self.source.id, hashlib.sha256(basis.encode()).hexdigest(), with_film(order))
+        for cycle, offset in zip(self.cycles, self.offsets, strict=True):
+            self.scratch.seek(offset)
+            order: CycleOrder = pickle.load(self.scratch)  # This run wrote it, and it has no name.
+            basis = repr((station_basis, cycle, order.breaks, order.recording.operator))
+            yield Job(self.key(cycle), self.source.id, hashlib.sha256(basis.encode()).hexdigest(), with_film(order))
 
 
 def read_and_cut(
-    source: Source, rig: Rig, tools: Mapping[Side, Tool], scene: TaskScene | None, scratch: Path
+    source: Source, rig: Rig, tools: Mapping[Side, Tool], scene: TaskScene | None, scratch: IO[bytes]
 ) -> CutRecording:
-    """Read a recording as the rig's `[input]` says, cut it, and write its cycles to a file in `scratch`."""
+    """Read a recording as the rig's `[input]` says, cut it, and add its cycles to the file `scratch`."""
     keys = rig.config.input
     recording = read_work(
         source.path, side=keys.side, up=keys.up, forward=keys.forward, fps=keys.fps, fov_deg=keys.fov_deg
@@ -70,18 +72,24 @@ def read_and_cut(
     recording = replace(recording, hands=cutting.hands)
     chains = _chained(cutting.cycles)
     cycles = [cycle for cycle, _ in chains]
-    orders = scratch / source.id
-    with orders.open("wb") as file:
-        for cycle, breaks in chains:
-            order = CycleOrder(
-                cycle=cycle,
-                breaks=breaks,
-                recording=recording.between(cycle.start_s - 1.0, cycle.end_s + 1.0),
-                source_id=source.id,
-                source_rig=source.take.rig if source.take else "",
-                source_started=source.take.started if source.take else "",
-            )
-            pickle.dump(order, file)
+    offsets = []
+    for cycle, breaks in chains:
+        order = CycleOrder(
+            cycle=cycle,
+            breaks=breaks,
+            recording=recording.between(cycle.start_s - 1.0, cycle.end_s + 1.0),
+            source_id=source.id,
+            source_rig=source.take.rig if source.take else "",
+            source_started=source.take.started if source.take else "",
+        )
+        offsets.append(scratch.tell())
+        try:
+            pickle.dump(order, scratch)
+        except OSError as error:
+            cure = "Free some space on that disk, or name another in TMPDIR."
+            raise InputError(
+                source.path, f"its cycles cannot wait in a scratch file ({error.strerror})", cure
+            ) from None
     return CutRecording(
         source=source,
         count=len(cutting.cycles),
@@ -90,7 +98,8 @@ def read_and_cut(
         why_none="" if cutting.cycles else cutting.why_none(),
         notes=recording.notes,
         survey=_survey(recording, cycles, rig, tools, scene),
-        orders=orders,
+        scratch=scratch,
+        offsets=offsets,
     )
 
 

@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import numpy as np
 
@@ -175,12 +175,12 @@ class _Run:
             if sources.planned:
                 with (
                     EpisodeFolder(self._out, "retarget", overwrite=self._options.overwrite) as folder,
-                    TemporaryDirectory(prefix="kinecho-") as scratch,
+                    TemporaryFile() as scratch,
                 ):
-                    self._plan(sources.planned, folder, twins, Path(scratch))
+                    self._plan(sources.planned, folder, twins, scratch)
         return self._result
 
-    def _plan(self, sources: list[Source], folder: EpisodeFolder, twins: TwinFolder, scratch: Path) -> None:
+    def _plan(self, sources: list[Source], folder: EpisodeFolder, twins: TwinFolder, scratch: IO[bytes]) -> None:
         out = self._out
         for name, kind in ((yields.YIELD_FILE, yields.KIND), (stations.STATION_FILE, stations.KIND)):
             check_output(out / name, kind, overwrite=self._options.overwrite, inputs=[each.path for each in sources])
@@ -220,7 +220,12 @@ class _Run:
                 self._account_for(recording, spans, episodes)
 
     def _read(
-        self, sources: list[Source], scene: TaskScene | None, folder: EpisodeFolder, twins: TwinFolder, scratch: Path
+        self,
+        sources: list[Source],
+        scene: TaskScene | None,
+        folder: EpisodeFolder,
+        twins: TwinFolder,
+        scratch: IO[bytes],
     ) -> list[CutRecording]:
         """Return the recordings that have cycles, having cleared away the episodes of cycles that are no more."""
         tools = rig_tools(self._rig)
