@@ -73,7 +73,7 @@ def test_a_kill_in_mid_take_loses_under_250_ms_and_the_next_run_carries_on(tmp_p
     assert killed_ns - list(Episode(first).ticks())[-1].now_ns < 250e6 and api.replay(first).identical
 
     with gloves("--act", "takes", *calibrated) as address, teleoperate(address, tmp_path) as run:
-        read_until(run, "Take 2 started")
+        read_until(run, "Take 3 started")
         time.sleep(0.3)
         run.send_signal(signal.SIGINT)
         assert run.wait(30) == 0
