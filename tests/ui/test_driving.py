@@ -72,7 +72,7 @@ class Person:
             left_cm = self.height_cm()
             if left_cm < 0.5:
                 return
-            self.hold("k", 90 * left_cm)
+            self.hold("k", 80 * left_cm + 100)
         raise AssertionError("The hand never came down.")
 
     def hold(self, key, ms):
