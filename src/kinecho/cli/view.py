@@ -1,5 +1,6 @@
 """`kinecho view`."""
 
+import gc
 import threading
 from contextlib import closing, suppress
 from pathlib import Path
@@ -48,9 +49,14 @@ def view(
 
         open_in_rerun(path)
         return 0
-    from kinecho.ui.viewer.viewer import Viewer
+    gc.disable()  # Starting makes little garbage, and looking for it would take a seventh of the time.
+    try:
+        from kinecho.ui.viewer.viewer import Viewer
 
-    with closing(Viewer(path, robot, port, host=host, mesh_folders=meshes)) as viewer:
+        viewer = Viewer(path, robot, port, host=host, mesh_folders=meshes)
+    finally:
+        gc.enable()
+    with closing(viewer):
         print(f"Watch at {viewer.address}", flush=True)
         with suppress(KeyboardInterrupt):
             threading.Event().wait()

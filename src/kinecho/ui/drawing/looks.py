@@ -15,7 +15,7 @@ from kinecho.robots.shapes.bones import add_bones, own_shapes
 from kinecho.ui.drawing.picture import SHAPES
 from kinecho.ui.drawing.solids import Piece, Solids, geom_pieces, geom_rgba
 
-COLLISION_GREEN = (120, 178, 150)
+_COLLISION_GREEN = (120, 178, 150)
 _FIRST_UNSEEN_GROUP = 3
 """MuJoCo draws the groups below this one. Makers put collision shapes in it."""
 _SCENE = "scene:"
@@ -67,7 +67,9 @@ class Looks:
             return [piece for geom in geoms for piece in geom_pieces(model, geom, body, self.meshes, prefix)]
 
         self._visual[body] = [piece._replace(faint=piece.faint and not is_link) for piece in pieces(visual)]
-        self._collision[body] = [piece._replace(colour=COLLISION_GREEN, faint=False) for piece in pieces(collision)]
+        self._collision[body] = [
+            piece._replace(colour=_COLLISION_GREEN, faint=False) if is_link else piece for piece in pieces(collision)
+        ]
 
 
 def with_meshes(description: Description, folders: Sequence[Path]) -> Description:
