@@ -56,6 +56,7 @@ def test_seeking_finds_the_messages_that_reading_through_does(path, tmp_path, cu
     )
 
 
+@pytest.mark.slow
 @given(st.lists(st.integers(0, 999).map(float) | st.just(np.nan), min_size=1, max_size=90))
 def test_a_thinned_curve_keeps_the_peak_at_its_own_time(values):
     t = np.arange(len(values), dtype=float)

@@ -175,7 +175,8 @@ def test_in_a_browser_a_click_during_playback_draws_the_moment_that_it_shows(fol
             assert float(slider.input_value()) == pytest.approx(clip.t[row])
             solids = clip.moment(row, collision=False).picture.solids
             expected = np.concatenate([part for parts in solids.values() for part in parts])
-            np.testing.assert_allclose(np.reshape(page.evaluate("drawn"), expected.shape), expected, atol=1e-3)
+            drawn = np.reshape(page.evaluate("drawn"), expected.shape)  # In the encoder's own order.
+            assert np.abs(expected[:, None] - drawn).max(axis=2).min(axis=1).max() < 1e-3
 
         slider = page.get_by_label("Time (s)")
         page.evaluate("addEventListener('input', ({ target }) => (window.chosen = target.valueAsNumber), true)")
