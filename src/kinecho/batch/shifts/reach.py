@@ -46,11 +46,11 @@ class Reach:
         t = stretch.t
         tried = np.arange(0, len(t), max(round(_STEP_S / (t[1] - t[0])), 1))
         targets = {name: _placed(poses[tried], placement, name) for name, poses in stretch.poses.items()}
-        is_near = np.all([self._samples[name].is_near(poses) for name, poses in targets.items()], axis=0)
+        is_near = np.logical_and.reduce([self._samples[name].is_near(poses) for name, poses in targets.items()])
         rows = np.flatnonzero(is_near).tolist()
         seeds = np.tile(arms.rest, (len(tried), 1))
         for name, poses in targets.items():
-            seeds[np.ix_(rows, arms.slots_of(name))] = self._samples[name].nearest(poses[rows])
+            seeds[np.ix_(is_near.nonzero()[0], arms.slots_of(name))] = self._samples[name].nearest(poses[rows])
         solved: dict[int, Array] = {}
 
         def attempt(row: int, seed: Array | None) -> None:
