@@ -8,9 +8,11 @@ import pytest
 
 from kinecho import HandSample, InputError, InputSpec
 from kinecho.human.calibration.stored import Calibration
+from kinecho.rig.motors import undriven_motors
 from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
 from kinecho.rig.simulation import build_world, scene_model
+from kinecho.sim.scenery.obstacles import drawn
 from kinecho.sim.scenery.posing import pose_scene
 from kinecho.spatial.rotations import NO_TURN
 from support.scenes import COUNTER, CUBE, KITCHEN, PANDA, rig_in, write_rig, write_scene
@@ -62,6 +64,45 @@ def test_a_rig_that_is_rebuilt_from_an_episodes_files_has_the_same_robot_and_pai
     again = Setup.from_files({name: text.encode() for name, text in texts.items()}, "an episode").rig
     assert again.assembly.joint_names == rig.assembly.joint_names
     assert (again.collisions.shapes, again.collisions.pairs) == (rig.collisions.shapes, rig.collisions.pairs)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "key", ["home=[0, -0.4, 0, -2, 0, 1.6, 0.8, 0.04, 0.1]", 'undriven=["slide"]', 'undriven=["sl*"]']
+)
+def test_a_rig_that_counts_a_drawer_among_its_robots_joints_keeps_it(tmp_path, key):
+    kitchen_with_robot(tmp_path)
+    rig = Rig.load(write_rig(tmp_path, "", "scene.xml"), [f"robots.arm.{key}"])
+    assert rig.assembly.joint_names[-1] == "arm/slide" and not rig.scenery.joints
+    assert undriven_motors(rig) == ({"arm": ["slide"]} if "home" in key else {})
+    assert rig.scenery.objects == ["cube"]
+
+
+@pytest.mark.slow
+def test_a_robots_furniture_is_renamed_if_the_rig_uses_one_of_its_names(tmp_path):
+    kitchen_with_robot(tmp_path)
+    box = "scene.boxes.counter={xyz=[0.55, 0, 0.05], size=[0.5, 0.8, 0.1]}"
+    rig = Rig.load(write_rig(tmp_path, "", "scene.xml"), [box])
+    paired = {rig.collisions.names(pair)[1] for pair in rig.collisions.pairs}
+    assert {"counter", "arm.counter", "arm.vase"} <= paired and "'arm.'" in rig.scenery.notes[-1]
+    measured = build_world(rig, rig.home).read()
+    assert (list(measured.objects), list(measured.scene_joints)) == (["arm.cube", "arm.drawer"], ["arm.slide"])
+
+    twin = ["robots.twin={model='scene.xml', xyz=[0, 2, 0]}", "left.wrist={robot='twin', tip='panda_hand_tcp'}"]
+    both = Rig.load(write_rig(tmp_path, "", "scene.xml"), twin)
+    assert both.scenery.objects == ["cube", "twin.cube"]
+    assert both.scenery.start_poses["twin.cube"].xyz == pytest.approx((0.42, 2.15, 0.22))
+
+
+def test_a_shapes_own_colour_says_whether_it_is_drawn():
+    model = mujoco.MjModel.from_xml_string("""<mujoco><asset><material name="clear" rgba="1 1 1 0"/></asset>
+    <worldbody><geom size="1" material="clear" rgba="1 0 0 1"/><geom size="1" material="clear"/><geom size="1"/>
+    <geom size="1" rgba="1 0 0 0"/></worldbody></mujoco>""")
+    data = mujoco.MjData(model)
+    picture = mujoco.MjvScene(model, 10)
+    mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, mujoco.MjvCamera(), 7, picture)
+    shown = [geom.objid for geom in picture.geoms[: picture.ngeom] if geom.rgba[3]]
+    assert np.flatnonzero(drawn(model)).tolist() == shown == [0, 2]
 
 
 @pytest.mark.slow

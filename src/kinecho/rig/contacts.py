@@ -56,7 +56,7 @@ def supports(assembly: Assembly, scenery: Scenery) -> set[str]:
         origins = np.array([T[:3, 3] for T in bases])
         above = np.array([T[:3, 3] + _STANDING_M * T[:3, 2] for T in bases])
         first_joints = model.node_poses(model.q0)[[path[0] for path in map(model.nodes_to, links) if path], :, 3]
-        own = {name for placed in scenery.parts if placed.robot == part.name for name in placed.furnishing.owners}
+        own = {name for placed in scenery.parts if placed.robot == part.name for name in placed.owners}
         for obstacle in scenery.obstacles:
             is_under = (np.abs(obstacle.distances(origins)) < _STANDING_M) & (obstacle.distances(above) > 0.0)
             is_at_a_joint = np.abs(obstacle.distances(first_joints)) < _PEDESTAL_M

@@ -1,6 +1,6 @@
 """Gathering a rig's scenery: from its scene's file, its robots' files and its task, or from an episode."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -10,10 +10,12 @@ from kinecho.base.errors import InputError
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.formats.elements import parse, to_text
 from kinecho.kinematics.model import Model
-from kinecho.rig.config import RigConfig
+from kinecho.rig.config import RigConfig, RobotConfig
+from kinecho.rig.scene_checks import taken_names
+from kinecho.robots.arm.recognise import mounted
 from kinecho.robots.assembly import Assembly
 from kinecho.sim.scenery.furnishing import Furnishing
-from kinecho.sim.scenery.reading import leave_out, open_scene, read_furnishing
+from kinecho.sim.scenery.reading import is_called, leave_out, open_scene, read_furnishing
 from kinecho.sim.scenery.scenery import Placed, Scenery
 from kinecho.sim.scenery.split import split_robot, without_robots
 from kinecho.sim.tasks.layout import TaskLayout
@@ -44,12 +46,19 @@ class Furniture(Protocol):
 def gather(
     furniture: Furniture, config: RigConfig, assembly: Assembly, layout: TaskLayout | None
 ) -> tuple[Scenery, dict[str, Furnishing]]:
-    """Return a rig's scenery, and its furnishings by the keys under which an episode carries them."""
+    """Return a rig's scenery, and its furnishings by the keys under which an episode carries them.
+
+    A robot's file is its maker's, so furniture in it that shares a name with another thing is renamed, and not refused.
+    """
     parts: list[tuple[str, Placed]] = []
+    taken = set(taken_names(config, assembly, layout))
     for name in (name for name in assembly.parts if name in config.robots):
         model = config.robots[name].model
         if furnishing := furniture.of_robot(config, model):
-            parts.append((_ROBOT + model, Placed(furnishing, assembly.parts[name].T_mount_base, name)))
+            names = furnishing.names()
+            prefix = "" if taken.isdisjoint(names) else f"{name}."
+            taken.update(names)
+            parts.append((_ROBOT + model, Placed(furnishing, assembly.parts[name].T_mount_base, name, prefix)))
     if config.scene.file is not None and (furnishing := furniture.of_scene(config, assembly)):
         parts.append((_scene_key(config), Placed(furnishing, _scene_pose(config))))
     if layout is not None and layout.mjcf:
@@ -73,7 +82,7 @@ class FurnitureFiles(Furniture):
         if key is None:
             return whole
         if key not in self._robots:
-            self._robots[key] = _split(whole, _named(config, model), config.scene.leave_out)
+            self._robots[key] = _split(whole, config, model)
         return self._robots[key][0]
 
     def of_robot(self, config: RigConfig, model: str) -> Furnishing | None:
@@ -120,10 +129,11 @@ class FurnitureFiles(Furniture):
         """Return all that decides how a file is split. Only that of an arm which is bolted down is."""
         tips = [drives.wrist for drives in (config.left, config.right)]
         arms = {tip.robot for tip in (*tips, config.head) if tip}
-        users = {name: robot for name, robot in config.robots.items() if robot.model == model}
+        users = _users(config, model)
         if config.body or arms.isdisjoint(users) or any(robot.on for robot in users.values()):
             return None
-        return model, frozenset(_named(config, model)), config.scene.leave_out
+        unnamed = tuple((_home_length(robot), robot.undriven) for robot in users.values())
+        return model, frozenset(_named(config, model)), unnamed, config.scene.leave_out
 
 
 class RecordedFurniture(Furniture):
@@ -165,10 +175,14 @@ def _scene_pose(config: RigConfig) -> Pose:
     return Pose(config.scene.xyz, rot.from_rpy(config.scene.rpy))
 
 
-def _split(whole: Model, named: set[str], patterns: tuple[str, ...]) -> tuple[Model, Furnishing | None]:
+def _split(whole: Model, config: RigConfig, model: str) -> tuple[Model, Furnishing | None]:
+    named = _named(config, model)
     robot, rest = split_robot(whole, named)
+    if rest is not None and (claimed := _claimed(_users(config, model).values(), robot, whole)):
+        robot, rest = split_robot(whole, named | claimed)
     if rest is None:
         return robot, None
+    patterns = config.scene.leave_out
     open_scene(whole.description)
     rest, left_out = leave_out(rest, patterns)
     furnishing = read_furnishing(rest, whole.description, patterns, left_out)
@@ -180,7 +194,7 @@ def _split(whole: Model, named: set[str], patterns: tuple[str, ...]) -> tuple[Mo
 
 def _named(config: RigConfig, model: str) -> set[str]:
     """Return the links and joints of a file that the rig speaks of as a robot's own."""
-    users = {name: robot for name, robot in config.robots.items() if robot.model == model}
+    users = _users(config, model)
     named = set[str]()
     for tip in (config.left.wrist, config.right.wrist, config.head):
         if tip is not None and tip.robot in users:
@@ -193,6 +207,28 @@ def _named(config: RigConfig, model: str) -> set[str]:
     links += [robot.on for robot in config.robots.values() if robot.on]
     links += [camera.on for camera in config.cameras.values() if camera.on]
     return named | {link.partition("/")[2] for link in links if link.partition("/")[0] in users} - {""}
+
+
+def _claimed(users: Iterable[RobotConfig], robot: Model, whole: Model) -> set[str]:
+    """Return the furniture's joints that a `home` list has values for, or that only `undriven` can mean."""
+    own = mounted(robot).joints.keys()
+    others = mounted(whole).joints.keys() - own
+    claimed = set[str]()
+    for keys in users:
+        if len(own) < _home_length(keys) <= len(own) + len(others):
+            claimed |= others
+        patterns = [pattern for pattern in keys.undriven if not any(is_called(joint, pattern) for joint in own)]
+        claimed |= {joint for joint in others for pattern in patterns if is_called(joint, pattern)}
+    return claimed
+
+
+def _home_length(keys: RobotConfig) -> int:
+    return len(keys.home) if isinstance(keys.home, tuple) else 0
+
+
+def _users(config: RigConfig, model: str) -> dict[str, RobotConfig]:
+    """Return the rig's robots that come from one file."""
+    return {name: robot for name, robot in config.robots.items() if robot.model == model}
 
 
 def _fixed_links(assembly: Assembly) -> dict[str, Pose]:

@@ -7,9 +7,12 @@ import numpy as np
 
 from kinecho.base.errors import InputError, suggest
 from kinecho.kinematics.collisions import FLOOR
+from kinecho.rig.config import RigConfig
 from kinecho.rig.contacts import fixtures, has_floor, supports
+from kinecho.robots.assembly import Assembly
 from kinecho.sim.names import ROBOT, STAND
 from kinecho.sim.scenery.reading import is_called
+from kinecho.sim.tasks.layout import TaskLayout
 
 if TYPE_CHECKING:
     from kinecho.rig.rig import Rig
@@ -21,20 +24,25 @@ _MOVE_IT = "Move it, the robot's xyz or its home, or list it in scene.leave_out.
 _WITHOUT_TASK = 'Rename it, list it in scene.leave_out, or set scene.task = "none".'
 
 
-def check_scene_names(rig: "Rig") -> None:
-    """Refuse a name that the scenery shares with another of the rig's things."""
-    if not rig.scenery:
-        return
-    taken = dict.fromkeys(("robot", *rig.assembly.model.links, *rig.assembly.joint_names), ("a robot", "Rename it."))
-    for fixture in fixtures(rig.config, rig.assembly):
+def taken_names(config: RigConfig, assembly: Assembly, layout: TaskLayout | None) -> dict[str, tuple[str, str]]:
+    """Return the names of a rig's own things, each with what has it, and the cure for a scene that has it too."""
+    taken = dict.fromkeys(("robot", *assembly.model.links, *assembly.joint_names), ("a robot", "Rename it."))
+    for fixture in fixtures(config, assembly):
         is_stand = fixture.name == STAND
         cure = "Rename it, or set scene.stand = false." if is_stand else "Rename one."
         taken[fixture.name] = "the robots' stand" if is_stand else "one of scene.boxes", cure
-    layout = rig.task_layout
     if layout is not None:
         things = [*layout.object_names, *(box.name for box in layout.furniture)]
         things += [f"{box.name}.{box.part}" for box in layout.furniture]
         taken |= dict.fromkeys(things, (f"the task {layout.name!r}", _WITHOUT_TASK))
+    return taken
+
+
+def check_scene_names(rig: "Rig") -> None:
+    """Refuse a name that the scenery shares with another of the rig's things."""
+    if not rig.scenery:
+        return
+    taken = taken_names(rig.config, rig.assembly, rig.task_layout)
     for name, place in rig.scenery.places.items():
         if name in taken:
             user, cure = taken[name]

@@ -92,8 +92,13 @@ class Furnishing:
         _drop_unused_assets(spec)
         return spec
 
-    def add_to(self, scene: mujoco.MjSpec, T_world_base: Pose) -> None:
-        """Add it to a simulation. Its bodies, shapes, sites and joints keep their names."""
+    def names(self) -> list[str]:
+        """Return the names of its bodies, shapes and joints."""
+        spec = self.as_written()
+        return list(dict.fromkeys(item.name for item in (*spec.bodies[1:], *spec.geoms, *spec.joints)))
+
+    def add_to(self, scene: mujoco.MjSpec, T_world_base: Pose, prefix: str) -> None:
+        """Add it to a simulation. Its bodies, shapes, sites and joints keep their names, after `prefix`."""
         spec = self.as_written()
         for name in self.shells:
             spec.mesh(name).inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
@@ -107,8 +112,9 @@ class Furnishing:
         spec.option = scene.option  # The simulation's settings win in any case, and MuJoCo would warn of each.
         spec.visual = scene.visual
         T_world_file = T_world_base @ self.T_base_file
+        frame = scene.worldbody.add_frame(pos=T_world_file.xyz, quat=T_world_file.wxyz)
         with _quietly():
-            scene.attach(spec, prefix="", frame=scene.worldbody.add_frame(pos=T_world_file.xyz, quat=T_world_file.wxyz))
+            scene.attach(spec, prefix=prefix, frame=frame)
 
     def _hand_over_assets(self, spec: mujoco.MjSpec, scene: mujoco.MjSpec) -> None:
         names = {key: asset.name for key, asset in self.assets.items()}

@@ -21,13 +21,15 @@ _MOVING_COVER_M = 0.01
 """A drawn shape needs no solid of its own if it stands no farther than this off one of its body's."""
 _THICKNESS_M = 0.0005
 _HOLLOW_SHARE = 0.6
+_DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)
 _Kind = mujoco.mjtGeom
 
 
 def drawn(model: mujoco.MjModel) -> Flags:
-    """Return whether MuJoCo shows each shape."""
-    alphas = np.array([*model.mat_rgba[:, 3], np.nan])[model.geom_matid]
-    return np.asarray((model.geom_group < DRAWN_GROUPS) & (np.fmin(alphas, model.geom_rgba[:, 3]) > 0.0))
+    """Return whether MuJoCo shows each shape. A shape's own colour, if it states one, wins over its material's."""
+    of_material = np.array([*model.mat_rgba[:, 3], 1.0])[model.geom_matid]
+    alphas = np.where((model.geom_rgba == _DEFAULT_RGBA).all(axis=1), of_material, model.geom_rgba[:, 3])
+    return np.asarray((model.geom_group < DRAWN_GROUPS) & (alphas > 0.0))
 
 
 class Survey:

@@ -40,6 +40,20 @@ class Placed(NamedTuple):
     T_world_base: Pose
     robot: str | None = None
     """The robot from whose file it was split."""
+    prefix: str = ""
+    """What goes before each of its names, to tell them from those of the rig's other things."""
+
+    @property
+    def owners(self) -> dict[str, tuple[str, ...]]:
+        """The furnishing's own, with the prefix."""
+        owners = self.furnishing.owners.items()
+        return {self.prefix + name: tuple(self.prefix + owner for owner in names) for name, names in owners}
+
+    @property
+    def notes(self) -> list[str]:
+        """The furnishing's own, and one on the prefix."""
+        renamed = f"The rig uses a name of {self.robot}'s furniture, so those names all start with {self.prefix!r}."
+        return [*self.furnishing.notes, renamed] if self.prefix else list(self.furnishing.notes)
 
 
 class Scenery:
@@ -74,7 +88,7 @@ class Scenery:
 
         self.obstacles: list[Obstacle] = in_tree_order([shape for part in parts for shape in _obstacles(part)])
         """What is fixed, as the guard sees it."""
-        self.owners = {name: owners for part in parts for name, owners in part.furnishing.owners.items()}
+        self.owners = {name: owners for part in parts for name, owners in part.owners.items()}
         """The names by which a collision rule knows each obstacle: its shape's, and those of the bodies around it."""
         grounds = [shape.name for shape in self.obstacles if _is_ground(shape)]
         self.owners |= {name: (*self.owners[name], FLOOR.name) for name in grounds}
@@ -85,7 +99,7 @@ class Scenery:
     @property
     def notes(self) -> list[str]:
         """Sentences on where it differs from its files."""
-        return [note for part in self.parts for note in part.furnishing.notes]
+        return [note for part in self.parts for note in part.notes]
 
     def __bool__(self) -> bool:
         return bool(self.parts)
@@ -94,8 +108,8 @@ class Scenery:
         """Add it to a simulation, whose own floor gives up its name if the scenery has a use for that."""
         if FLOOR.name in self.places and spec.geom(FLOOR.name) is not None:
             spec.geom(FLOOR.name).name = ""
-        for furnishing, T_world_base, _ in self.parts:
-            furnishing.add_to(spec, T_world_base)
+        for part in self.parts:
+            part.furnishing.add_to(spec, part.T_world_base, part.prefix)
 
     def _joint(self, index: int) -> SceneJoint:
         joint = self.model.joint(index)
@@ -110,9 +124,8 @@ class Scenery:
 
 def _places(parts: Sequence[Placed]) -> dict[str, str]:
     places: dict[str, str] = {}
-    for furnishing, _, _ in parts:
-        spec = furnishing.as_written()
-        names = dict.fromkeys(item.name for item in (*spec.bodies[1:], *spec.geoms, *spec.joints))
+    for furnishing, _, _, prefix in parts:
+        names = [prefix + name for name in furnishing.names()]
         for name in names:
             if name in places:
                 cause = f"it has a {name!r}, and so does {places[name]}"
@@ -123,7 +136,10 @@ def _places(parts: Sequence[Placed]) -> dict[str, str]:
 
 def _obstacles(part: Placed) -> list[Obstacle]:
     T_world_file = part.T_world_base @ part.furnishing.T_base_file
-    return [replace(shape, T_base_shape=T_world_file @ shape.T_base_shape) for shape in part.furnishing.obstacles]
+    return [
+        replace(shape, name=part.prefix + shape.name, T_base_shape=T_world_file @ shape.T_base_shape)
+        for shape in part.furnishing.obstacles
+    ]
 
 
 def _is_ground(shape: Obstacle) -> bool:
