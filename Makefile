@@ -15,8 +15,10 @@ INSTALL = $(if $(UV),$(UV) pip install --compile-bytecode --python $(BIN)/python
 demo: $(VENV)/.base
 	$(BIN)/kinecho demo $(ARGS)
 
+# The tests start kinecho hundreds of times. Where Python may not keep bytecode, each start would compile it anew.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	@$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 coverage: $(VENV)/.dev
 	$(BIN)/coverage run -m pytest -q $(addprefix tests/control/test_,guard.py modes.py robot_faults.py)

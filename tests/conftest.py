@@ -8,6 +8,8 @@ from hypothesis import settings
 from kinecho.cli import main
 from kinecho.episodes.reader import Episode
 
+LONGEST = {"test_drill", "test_tutorials", "test_train_grasp"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # Or in a background job, children would ignore Ctrl-C.
@@ -15,23 +17,27 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # Or in a background j
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
+    parser.addoption("--exhaustive", action="store_true", help="run every test, with the cases that CI leaves out")
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("--slow"):
-        return
-    quick = []
-    slow = []
+    """Leave out what is too slow for this run, and begin with the longest files, so that no worker ends alone."""
+    exhaustive = config.getoption("--exhaustive")
+    slow = exhaustive or config.getoption("--slow")
+    chosen = []
+    left_out = []
     has_a_case = set()
     for item in items:
         is_later_case = item.get_closest_marker("slow_after_first") and item.function in has_a_case
-        if is_later_case or item.get_closest_marker("slow"):
-            slow.append(item)
+        is_slow = is_later_case or item.get_closest_marker("slow")
+        if (is_slow and not slow) or (item.get_closest_marker("exhaustive") and not exhaustive):
+            left_out.append(item)
         else:
-            quick.append(item)
+            chosen.append(item)
             has_a_case.add(item.function)
-    config.hook.pytest_deselected(items=slow)
-    items[:] = quick
+    config.hook.pytest_deselected(items=left_out)
+    with_slow_tests = {item.path for item in chosen if item.get_closest_marker("slow")}
+    items[:] = sorted(chosen, key=lambda item: (item.path.stem not in LONGEST, item.path not in with_slow_tests))
 
 
 @pytest.fixture(scope="session")

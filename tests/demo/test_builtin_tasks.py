@@ -6,6 +6,9 @@ import pytest
 import kinecho
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
+from support.marks import exhaustive_for
+
+RIGS = ["panda", "so101", "nero-revo2"]
 
 
 def take_of(cli, folder, rig, task):
@@ -20,7 +23,7 @@ def take_of(cli, folder, rig, task):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rig", ["panda", "so101", "nero-revo2"])
+@pytest.mark.parametrize("rig", exhaustive_for({"panda", "nero-revo2"}, RIGS))
 def test_the_blocks_can_be_stacked(cli, tmp_path, rig):
     episode, side_m = take_of(cli, tmp_path, rig, "stack-blocks")
     apart = episode.objects["red_block"][:, :3] - episode.objects["green_block"][:, :3]
@@ -30,7 +33,7 @@ def test_the_blocks_can_be_stacked(cli, tmp_path, rig):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rig", ["panda", "so101", "nero-revo2"])
+@pytest.mark.parametrize("rig", exhaustive_for({"so101", "nero-revo2"}, RIGS))
 def test_the_cube_can_be_shut_in_the_drawer(cli, tmp_path, rig):
     episode, side_m = take_of(cli, tmp_path, rig, "cube-in-drawer")
     opened_m = episode.scene_joints["drawer_slide"]

@@ -9,6 +9,7 @@ import pytest
 import kinecho
 from kinecho.drill.figures import at_least, at_most
 from kinecho.drill.scenarios import SCENARIOS
+from support.marks import exhaustive_for
 
 BUILT_IN = sorted(path.stem for path in (Path(kinecho.__file__).parent / "rig/builtin").glob("*.toml"))
 
@@ -19,7 +20,7 @@ def drilled(cli, rig, *options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rig", BUILT_IN)
+@pytest.mark.parametrize("rig", exhaustive_for({"nero-revo2-neck", "panda"}, BUILT_IN))
 def test_every_built_in_rig_passes(cli, rig):
     code, result = drilled(cli, rig)
     failed = [figure for row in result["scenarios"] for figure in row["figures"] if not figure["passed"]]

@@ -12,6 +12,7 @@ from kinecho.rig.motors import motor_problems
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
 from support.grippers import LINKAGE, arms, one_jaw, slides
+from support.marks import exhaustive_for
 
 MAKERS = {
     "so101": ["so101/so101_new_calib.xml"],
@@ -180,7 +181,7 @@ def test_what_is_unclear_is_refused_with_its_cure(new, words, cure):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("name", exhaustive_for({"so101", "panda-urdf"}, MAKERS))
 def test_a_makers_file_works_with_no_edit(new, cli, data, tmp_path, name):
     rig, _ = new(*(data / "robots" / file for file in MAKERS[name]))
     code, said = cli("rig", "check", rig.place, "--json")

@@ -10,3 +10,8 @@ def slow_after(count, cases):
         values = case if isinstance(case, tuple) else (case,)
         marked.append(pytest.param(*values, marks=[pytest.mark.slow] if number >= count else []))
     return marked
+
+
+def exhaustive_for(left_out, cases):
+    """Return cases for `parametrize`, of which those in `left_out` run only with --exhaustive."""
+    return [pytest.param(case, marks=[pytest.mark.exhaustive] if case in left_out else []) for case in cases]
