@@ -10,8 +10,10 @@ from scipy.spatial.transform import Rotation
 import kinecho
 from kinecho.batch.multiply import run
 from kinecho.batch.multiply.bending import bend
+from kinecho.batch.multiply.sources import read_sources
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
+from support.scenes import COUNTER, CUBE, Hand, write_rig, write_scene
 from support.workshops import make_in_this_process
 
 pytestmark = pytest.mark.slow
@@ -94,6 +96,25 @@ def test_takes_that_cannot_be_multiplied_are_refused_with_the_cause(cli, takes, 
     kinecho.label(take, outcome="failure")
     code, text = cli("multiply", take, "--count", 1, "-o", out)
     assert code == 2 and "its outcome is failure" in text and not out.exists()
+
+
+def test_takes_of_two_tasks_or_of_one_fixed_start_are_refused(tmp_path):
+    write_scene(tmp_path, COUNTER + CUBE)
+    paths = []
+    for asked in ('held_by = "either"', 'touching = "robot"'):
+        task = f'file = "scene.xml"\n[task]\ndescription = "Take it"\nsuccess = {{ object = "cube", {asked} }}'
+        with kinecho.Session(write_rig(tmp_path, task), record=tmp_path / "takes", scripted=True) as session:
+            hand = Hand(session)
+            hand.go((0.42, 0.15, 0.32), seconds=0.8)
+            session.start_take()
+            hand.go((0.42, 0.15, 0.225), seconds=0.8)
+            hand.go((0.42, 0.15, 0.225), opening=0.0, seconds=0.6)
+            paths.append(session.end_take("success").path)
+    with pytest.raises(kinecho.InputError, match="another success than that of episode_00001"):
+        kinecho.multiply(paths, tmp_path / "out", count=1)
+    with pytest.raises(kinecho.InputError, match="starts the same way each time"):
+        kinecho.multiply(paths[0], tmp_path / "out", count=1)
+    assert read_sources(paths[:1], None, ["task.start.cube={x=[0.4, 0.5]}"], "").demonstrations
 
 
 @pytest.mark.parametrize("task", ["stack-blocks", "cube-in-drawer", "lift-tray"])

@@ -15,9 +15,9 @@ from kinecho.episodes.provenance import Provenance
 from kinecho.human.samples import SIDES, Side
 from kinecho.rig.recorded import EpisodeData
 from kinecho.rig.rig import Rig
-from kinecho.rig.simulation import build_world
 from kinecho.sim.names import ROBOT
 from kinecho.sim.scenery.posing import pose_scene
+from kinecho.sim.world import World
 from kinecho.spatial.poses import Pose
 
 MAX_TAKE_S = 300.0
@@ -52,9 +52,10 @@ class Demonstration:
 class DemonstrationReader:
     """Finds what touched what in a rig's takes, by posing its simulation as each tick recorded it."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, world: World) -> None:
+        """`world` is the rig's, and is of no other use afterwards."""
         self._rig = rig
-        self._world = build_world(rig, rig.home)
+        self._world = world
         model = self._world.model
         model.geom_margin[model.geom_contype == ROBOT] = _TOUCH_M
         bodies = list(self._world.read().objects)

@@ -12,8 +12,11 @@ from kinecho.episodes.selection import Criteria, LeftOut, choose, read_candidate
 from kinecho.episodes.shapes import SCENERY_FILE
 from kinecho.rig.recorded import read_episode, recorded_setup
 from kinecho.rig.rig import Rig
+from kinecho.rig.simulation import build_world
+from kinecho.sim.world import World
 
 MAX_SOURCES = 200
+_STARTS_COMPARED = 30
 _RECORD = "Give successful takes of a simulated task, such as those of `kinecho demo`."
 
 
@@ -29,7 +32,7 @@ class Sources:
 def read_sources(
     files: Sequence[Path], rig_file: str | Path | None, overrides: Sequence[str], place: object
 ) -> Sources:
-    """Read the successes that an export would keep. They must share one rig."""
+    """Read the successes that an export would keep. They must share one rig and one task."""
     episodes = {path: Episode(path) for path in files}
     generated = [path for path, episode in episodes.items() if episode.info.get("generated_from")]
     left_out = [LeftOut(path, "it was itself generated", "Give the takes that it came from.") for path in generated]
@@ -43,7 +46,9 @@ def read_sources(
         raise InputError(place, f"it has {len(done)} takes, over the limit of {MAX_SOURCES}", "Name ten or so of them.")
 
     rig = _shared_rig([episodes[path] for path in done], rig_file, overrides)
-    reader = DemonstrationReader(rig)
+    world = build_world(rig, rig.home)
+    _check_starts_vary(world, done[0])
+    reader = DemonstrationReader(rig, world)
     demonstrations = []
     for path in done:
         try:
@@ -61,6 +66,9 @@ def _shared_rig(episodes: Sequence[Episode], rig_file: str | Path | None, overri
         if _setting(other) != _setting(first):
             cause = f"it was made with another robot, scene or rate than {first.path.name}"
             raise InputError(other.path, cause, "Multiply each rig's takes by themselves.")
+        if _judging(other) != _judging(first):
+            cause = f"its task has other stages or another success than that of {first.path.name}"
+            raise InputError(other.path, cause, "Multiply each task's takes by themselves.")
     rig = _own_rig(first, overrides) if rig_file is None else Rig.load(rig_file, overrides)
     if list(first.joint_names) != list(rig.assembly.joint_names) or not math.isclose(first.period_s, rig.period_s):
         cure = "Name the rig that it was made with, and leave its rate as it is."
@@ -83,6 +91,23 @@ def _own_rig(episode: Episode, overrides: Sequence[str]) -> Rig:
 
 def _setting(episode: Episode) -> tuple[object, ...]:
     return episode.joint_names, episode.period_s, episode.files.get(SCENERY_FILE)
+
+
+def _judging(episode: Episode) -> tuple[object, ...]:
+    """Return what decides whether a take is a success. Where its objects start does not."""
+    rig = episode.attached("rig.json")
+    stated = rig.get("task") or {}
+    return rig.get("scene", {}).get("task"), stated.get("stages"), stated.get("success")
+
+
+def _check_starts_vary(world: World, place: Path) -> None:
+    first = world.read().objects
+    for _ in range(_STARTS_COMPARED):
+        world.reset_task()
+        if world.read().objects != first:
+            return
+    cure = "Give an object a range to start in, as in --set 'task.start.NAME={x=[0.4, 0.5]}', or in a Task's reset()."
+    raise InputError(place, "its task starts the same way each time, so every new take would be the same", cure)
 
 
 def _nothing_to_multiply(place: object, left_out: Sequence[LeftOut]) -> InputError:
