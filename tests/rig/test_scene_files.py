@@ -219,6 +219,21 @@ def test_what_is_left_out_is_not_read_and_a_lost_texture_is_only_noted(tmp_path)
 
 
 @pytest.mark.slow
+def test_an_object_that_is_sunk_in_the_counter_is_named(tmp_path):
+    sunk = CUBE.replace('"cube"', '"sunk"').replace('"root"', '"other"').replace("0.15 0.22", "0 0.2")
+    (note,) = rig_in(tmp_path, COUNTER + CUBE + sunk).scenery.notes
+    assert note.endswith("throw them out: 'sunk'.")
+
+
+@pytest.mark.slow
+def test_a_texture_that_mujoco_cannot_read_is_named(tmp_path):
+    path = write_scene(tmp_path, COUNTER)
+    (tmp_path / "meshes" / "wood.png").rename(tmp_path / "meshes" / "wood.JPG")
+    path.write_text(path.read_text().replace("wood.png", "wood.JPG"))
+    assert "'wood.JPG'" in Rig.load(write_rig(tmp_path)).scenery.notes[0]
+
+
+@pytest.mark.slow
 def test_collision_rules_know_a_scenes_bodies_and_shapes(tmp_path):
     rules = 'collisions={touch=[["fingers", "counter"]], ignore=[["arm", "cabinet"]]}'
     collisions = rig_in(tmp_path, KITCHEN, "", rules).collisions

@@ -20,7 +20,7 @@ _MUJOCO_STL_TRIANGLES = 200_000
 """MuJoCo refuses an STL file with more."""
 _THINNEST = 1e-3
 """A flat mesh is given a thickness of this share of its length, since MuJoCo takes only solids."""
-_CURE = "Copy or export it again. If you delete it, an estimate of its shape stands in."
+_CURE = "Copy or export it again. If it is a robot's and you delete it, an estimate of its shape stands in."
 
 
 def read_mesh(path: Path) -> list[Surface]:

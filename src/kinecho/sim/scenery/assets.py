@@ -22,6 +22,8 @@ MAX_ASSET_BYTES = 64 * MIB
 MAX_PIXELS = 2**27
 """Of all its textures and height fields."""
 _CUBE_KEYS = ("fileright", "fileleft", "fileup", "filedown", "filefront", "fileback")
+_UNREAD_PICTURES = (".jpg", ".jpeg", ".bmp", ".gif", ".tga", ".tif", ".tiff", ".webp")
+"""MuJoCo reads none of these, so such a file counts as missing."""
 _PLAIN = {"builtin": "flat", "rgb1": "1 1 1", "rgb2": "1 1 1", "width": "1", "height": "1"}
 
 
@@ -85,7 +87,7 @@ class AssetFiles:
 
     def _find(self, folder: str, name: str) -> Path | None:
         """MuJoCo looks beside the scene's own file, and then beside the included file that names it."""
-        if self._folder is None:
+        if self._folder is None or PurePath(name).suffix.lower() in _UNREAD_PICTURES:
             return None
         places = [self._folder / folder / name, *(home / sub / name for home in self._homes for sub in ("", folder))]
         return next(filter(Path.is_file, places), None)

@@ -25,6 +25,7 @@ MAX_MOVING = 200
 """Bodies that have a joint."""
 MAX_NAME = 100
 _FARTHEST_M = 1000.0
+_SUNK_M = 0.005
 _LISTED = 4
 _LEAVE_OUT = "Delete it, or list it in scene.leave_out."
 _SOFT = ("flexcomp", "flex", "composite")
@@ -91,9 +92,10 @@ def read_furnishing(
         "The scene's motors are switched off, so that their joints move freely: {}.": [
             motor.get("name") or motor.get("joint") or motor.tag for motor in motors
         ],
-        "Textures are missing, and plain colours stand in: {}.": files.lost_textures,
+        "Textures are missing or not PNG, and plain colours stand in: {}.": files.lost_textures,
         "These meshes are hollow, but MuJoCo and the guard take each as its convex hull: {}.": survey.hollow,
         "The file only draws these, and kinecho keeps the robots off them all the same: {}.": survey.unfelt,
+        "The file puts these loose objects inside something, which will throw them out: {}.": _sunk(model),
     }
     return replace(
         furnishing,
@@ -119,6 +121,16 @@ def _check_elements(xml: SceneXml) -> None:
                 needs_plugin = element.tag == "plugin" and parent.tag in ("body", "geom")
                 if needs_plugin or (element.tag == "geom" and element.get("type") == "sdf"):
                     raise InputError(xml.place, f"{name!r} needs a MuJoCo plugin, and none is run", _LEAVE_OUT)
+
+
+def _sunk(model: mujoco.MjModel) -> list[str]:
+    """Return the loose objects that start within another thing."""
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    roots = model.body_rootid[model.geom_bodyid[data.contact.geom[data.contact.dist < -_SUNK_M]]]
+    loose = model.jnt_bodyid[model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)]
+    return [model.body(body).name for body in np.intersect1d(roots[roots[:, 0] != roots[:, 1]], loose)]
 
 
 def _listed(names: Sequence[str]) -> str:
