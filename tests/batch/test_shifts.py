@@ -9,12 +9,15 @@ import pytest
 
 import kinecho as api
 from kinecho.batch.shifts.pinch import persons_pinch
+from kinecho.batch.shifts.station import read_stations
 from kinecho.cli import main
 from kinecho.demo.shift.script import script_shift
 from kinecho.demo.shift.truth import Truth
 from kinecho.human.hand.grip import grip_keypoints
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
+from kinecho.ui.terminal.retargeting_rig import RigPrinter
+from support.shifts import carry, still, strokes
 from support.workshops import make_in_this_process
 
 
@@ -56,6 +59,11 @@ def files(folder):
 def save_track(path, t, x):
     rows = np.c_[t, x, 0.03 * np.sin(3.0 * t), np.ones(len(t)), np.tile(rot.NO_TURN, (len(t), 1))]
     np.savetxt(path, rows, delimiter=",", header="t,x,y,z,qw,qx,qy,qz", comments="")
+    return path
+
+
+def save_clip(path, hand):
+    np.savez(path, t=hand.t, keypoints=hand.room_keypoints(), side="right", up="z", forward="x")
     return path
 
 
@@ -160,13 +168,16 @@ def test_an_episode_whose_cycle_is_cut_out_goes_unless_a_person_has_labelled_it(
 
 
 @pytest.mark.slow
-def test_work_that_is_too_wide_is_cut_and_never_scaled(tmp_path):
+def test_work_that_is_too_wide_is_cut_and_never_scaled(capsys, tmp_path):
     t = np.arange(0.0, 10.0, 0.04)
     track = save_track(tmp_path / "wide.csv", t, 0.3 * t)
     result = api.retarget_recordings(track, "panda", tmp_path / "out", table=0.7)
     (recording,) = result["recordings"]
     assert 2.0 < recording["usable_s"] < 7.0 and "m across, and an arm reaches" in recording["sizes"]
     assert recording["worked_s"] == pytest.approx(t[-1]) and not result["station"]["does_task"]
+    (station,) = read_stations(tmp_path / "out")
+    RigPrinter().placed(station, "")
+    assert "Stand the robot at" in capsys.readouterr().out
     for row in recording["episodes"]:
         episode = api.read_episode(row["file"])
         tip = episode.tips["right"].sent[:, :3]
@@ -185,6 +196,33 @@ def test_recordings_with_nothing_usable_say_why_and_the_rest_go_on(capsys, tmp_p
     result = json.loads(capsys.readouterr().out)
     still, torn = result["errors"]
     assert code == 2 and "the hands were at rest" in still and "torn.npz" in torn and result["total"]["usable_s"] > 2.0
+
+
+@pytest.mark.slow
+def test_the_way_to_a_carry_that_is_out_of_reach_is_no_episode(tmp_path):
+    far = [(t, x, 5.0 * y, *rest) for t, x, y, *rest in carry(6)]
+    clip = save_clip(tmp_path / "clip.npz", strokes(still(0), *carry(0.5), *far, still(10.5)))
+    api.label(clip, from_s=0.0, outcome="success")
+    touch = ["0,0,0=0.15,-0.1,0.25", "1,0,0=1.15,-0.1,0.25"]
+    result = api.retarget_recordings(clip, "panda", tmp_path / "out", touch=touch)
+    ((episode,),) = [recording["episodes"] for recording in result["recordings"]]
+    assert episode["start_s"] < 1.8 and 3.1 < episode["end_s"] < 5.0 and episode["outcome"] == "success"
+    assert result["total"]["worked_s"] == pytest.approx(10.5, abs=0.02)
+
+
+@pytest.mark.slow
+def test_a_wrist_track_beside_a_hand_clip_does_not_turn_its_hand_and_their_folder_may_take_the_episodes(tmp_path):
+    hand = strokes(still(0), (1, 0.1, 0.1, 0.2, 0.2), still(2))
+    clip = save_clip(tmp_path / "clip.npz", hand)
+    save_track(tmp_path / "track.csv", hand.t, 0.1 * np.sin(2.0 * hand.t))
+    touch = ["0,0,0=0.4,0,-0.6", "1,0,0=1.4,0,-0.6"]
+    np.savez(clip, **{**np.load(clip), "keypoints": hand.room_keypoints() + np.array((0.0, 0.0, 0.8))})
+    both = api.retarget_recordings(tmp_path, "panda", tmp_path, touch=touch)
+    again = api.retarget_recordings(tmp_path, "panda", tmp_path, touch=touch)
+    assert not again["errors"] and [each["episodes"][0]["already_done"] for each in again["recordings"]] == [True] * 2
+    alone = api.retarget_recordings(clip, "panda", tmp_path / "alone", touch=touch)
+    tips = [api.read_episode(run["recordings"][0]["episodes"][0]["file"]).tips["right"].sent for run in (both, alone)]
+    assert rot.angle_between(*(tuple(rows[0, 3:]) for rows in tips)) < 0.01
 
 
 def test_a_file_of_the_users_is_not_replaced(tmp_path):

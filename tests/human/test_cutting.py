@@ -70,6 +70,28 @@ def test_another_dropout_costs_its_own_cycle_and_no_other(gap):
     assert len(lost_to(cutting, Cause.INCOMPLETE)) == 2
 
 
+@pytest.mark.parametrize("ranges", [(), (Range(start_s=2.0, end_s=6.0, keep=True),)], ids=["found", "labelled"])
+@pytest.mark.parametrize("gap", [(3.1, 3.6), (3.6, 4.2), (4.4, 4.95)], ids=["grasp", "carry", "release"])
+def test_no_piece_of_a_lone_carry_is_kept_when_a_dropout_breaks_it(gap, ranges):
+    hand = lose(strokes(still(0), *carry(2), still(8)), *gap)
+    cutting = checked(recording_of(hand, ranges=ranges))
+    assert not cutting.cycles and Cause.INCOMPLETE in cutting.lost_s()
+
+
+def test_the_two_sides_of_a_dropout_that_hides_a_carry_are_no_success():
+    hand = lose(strokes(still(0), *carry(2), still(8)), 3.05, 4.95)
+    assert [cycle.outcome for cycle in checked(recording_of(hand, outcome="success")).cycles] == ["unlabelled"] * 2
+
+
+def test_a_carry_that_the_recording_begins_or_ends_in_is_left_out():
+    hand = strokes(still(0), *carry(2), *carry(6.2), *carry(10.4))
+    rows = (hand.t > 3.6) & (hand.t < 12.6)
+    part = HandMotion(hand.t[rows] - hand.t[rows][0], hand.wrist[rows], hand.keypoints[rows])
+    cutting = checked(recording_of(part))
+    np.testing.assert_allclose(spans(cutting.cycles), [(2.5, 6.7)], atol=0.15)
+    assert list(cutting.lost_s()) == [Cause.INCOMPLETE]
+
+
 def test_a_spike_is_removed_and_a_jump_is_left_out_until_it_comes_back():
     hand = three_carries()
     hand.wrist[240, 2] += 0.05

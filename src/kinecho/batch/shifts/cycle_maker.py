@@ -36,6 +36,7 @@ from kinecho.spatial.poses import Pose
 
 _AROUND_PICK_S = 0.3
 _STYLES_TRIED = 3
+_TOUCHING_S = 0.05
 _OUTCOMES: dict[str, Outcome] = {"success": "success", "failure": "failure", "aborted": "aborted"}
 
 
@@ -81,7 +82,11 @@ class CycleMaker:
         attempts = []
         for styles in self._styles(aiming.picks, scene) if scene and objects else [{}]:
             plans, lost = self._plan(aiming, styles, order.breaks, keep_whole=bool(objects))
-            played = [(each, self._player.record(self._take(order, each, objects), folder)) for each in plans]
+            played = []
+            for each in plans:
+                labels = cycle if _is_complete(each, lost, aiming) else cycle.in_part()
+                take = self._take(replace(order, cycle=labels), each, objects)
+                played.append((each, self._player.record(take, folder)))
             attempts.append((lost, played))
             if played and all(episode.task_done is not False and episode.verdict.keep for _, episode in played):
                 return _made(lost, played, cycle.bridged_s)
@@ -100,7 +105,10 @@ class CycleMaker:
     def _plan(
         self, aiming: Aiming, styles: Mapping[Pick, Style], breaks: Sequence[float], *, keep_whole: bool
     ) -> Pieces:
-        """Plan a cycle, cutting out what the arms miss. With `keep_whole`, only its two ends may be cut."""
+        """Plan a cycle, cutting out what the arms miss, and with it the way to a grasp that is missed.
+
+        With `keep_whole`, only its two ends may be cut.
+        """
         poses = aiming.poses(styles)
         q = aiming.joints(styles)
         if not poses:
@@ -108,10 +116,12 @@ class CycleMaker:
             return Pieces([Plan(timed.t, timed.q, timed.source_t, {}, {}, {}, [])], [])
         wholes = [(pick.close_s - _AROUND_PICK_S, pick.open_s + _AROUND_PICK_S) for pick in aiming.picks]
         stretch = Stretch(aiming.t, poses, q)
-        if not keep_whole:
-            return plan_pieces(self._reach, stretch, self._placement, wholes=wholes, breaks=breaks)
-        whole = wholes[0][0], max(end_s for _, end_s in wholes)
-        return only_around(plan_pieces(self._reach, stretch, self._placement, wholes=[whole]), aiming.picks[0].close_s)
+        if keep_whole:
+            wholes = [(wholes[0][0], max(end_s for _, end_s in wholes))]
+        # An angle that was found for a bare wrist track is not that of a hand whose palm is known.
+        tools = {side: turn for side, turn in self._placement.tools.items() if side in aiming.free_tools}
+        pieces = plan_pieces(self._reach, stretch, replace(self._placement, tools=tools), wholes=wholes, breaks=breaks)
+        return only_around(pieces, _holding_s(aiming)) if aiming.picks else pieces
 
     def _take(self, order: CycleOrder, planned: Plan, objects: Mapping[str, Pose] | None) -> PlannedTake:
         recording = order.recording
@@ -148,6 +158,19 @@ def with_film(order: CycleOrder) -> CycleOrder:
     for picture in recording.pictures.between(order.cycle.start_s - 1.0, order.cycle.end_s + 1.0):
         pictures[picture.camera].append((picture.t_s, picture.jpeg))
     return replace(order, recording=replace(recording, pictures=None), film=Film(recording.cameras, dict(pictures)))
+
+
+def _holding_s(aiming: Aiming) -> list[float]:
+    """Return a moment within each pick."""
+    return [float(np.clip((pick.close_s + pick.open_s) / 2, aiming.t[1], aiming.t[-2])) for pick in aiming.picks]
+
+
+def _is_complete(planned: Plan, lost: list[Span], aiming: Aiming) -> bool:
+    """Return whether a plan holds every grasp of its cycle, or if there is none, whether nothing was cut from it."""
+    start_s, end_s = planned.source_t[[0, -1]].tolist()
+    if aiming.picks:
+        return all(start_s <= at_s <= end_s for at_s in _holding_s(aiming))
+    return not any(span.start_s < end_s + _TOUCHING_S and start_s < span.end_s + _TOUCHING_S for span in lost)
 
 
 def _person(hand: HandMotion, source_t: Array, T_world_room: Pose) -> PersonRows:

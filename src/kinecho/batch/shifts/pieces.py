@@ -106,12 +106,12 @@ def _broken(t: Array, rows: slice, breaks: Sequence[float]) -> list[slice]:
     return [slice(first, last + 1) for first, last in pairwise([*edges, rows.stop - 1])]
 
 
-def only_around(pieces: Pieces, at_s: float) -> Pieces:
-    """Keep only the plan that holds a moment. The others are lost to whatever cut them off from it."""
+def only_around(pieces: Pieces, moments_s: Sequence[float]) -> Pieces:
+    """Keep only the plans that hold any of some moments. The others are lost to whatever cut them off."""
     kept = Pieces([], list(pieces.lost))
     for each in pieces.plans:
         start_s, end_s = each.source_t[[0, -1]].tolist()
-        if start_s <= at_s <= end_s:
+        if any(start_s <= at_s <= end_s for at_s in moments_s):
             kept.plans.append(each)
         else:
             nearest = min(pieces.lost, key=lambda span: abs(span.start_s + span.end_s - start_s - end_s))

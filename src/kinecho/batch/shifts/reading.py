@@ -130,7 +130,6 @@ def _survey(
             continue
         aiming = Aiming(rig, tools, recording.hands, cycle, hands)
         survey.cycles += 1
-        survey.free_tools.update(aiming.free_tools)
         survey.grasping.update(grasp.side for grasp in cycle.grasps)
         if scene is not None and not scene.is_named_by(cycle.task):
             survey.other_tasks += 1
@@ -140,4 +139,5 @@ def _survey(
         if poses:
             rows = slice(None, None, max(round(_SURVEY_STEP_S / (aiming.t[1] - aiming.t[0])), 1))
             survey.stretches.append(Stretch(aiming.t[rows].copy(), {side: p[rows].copy() for side, p in poses.items()}))
+            survey.free_tools.append(set(aiming.free_tools))
     return survey

@@ -8,6 +8,8 @@ from kinecho.base.errors import InputError
 from kinecho.base.outputs import checksum
 from kinecho.batch.corpus.search import find_clips
 from kinecho.batch.jobs.source import CLIP_SUFFIXES
+from kinecho.batch.making.jobs import LEDGER
+from kinecho.batch.shifts.station import STATION_FILE
 from kinecho.episodes.copies import (
     ID_LENGTH,
     OriginIndex,
@@ -17,8 +19,9 @@ from kinecho.episodes.copies import (
     read_recording,
 )
 from kinecho.episodes.labels import SUFFIX, is_rejected
-from kinecho.episodes.provenance import read_provenance
+from kinecho.episodes.provenance import PROVENANCE_FILE, read_provenance
 from kinecho.episodes.reader import Episode, find_episodes
+from kinecho.episodes.yields import YIELD_FILE
 from kinecho.rig.rig import Rig
 
 
@@ -101,17 +104,33 @@ def _find(inputs: Sequence[Path], out: Path, say: Callable[[str], None]) -> list
 
 
 def _in_folder(folder: Path, real_out: Path, say: Callable[[str], None]) -> list[Path]:
-    """Return a folder's episodes, or if it has none, its clips. Beside episodes, other files are seldom recordings."""
+    """Return a folder's episodes, or if it has none, its clips. Beside episodes, other files are seldom recordings.
+
+    Episodes that were planned from its recordings do not count, so that the same command can be run again.
+    """
     episodes = find_episodes(folder) if any(folder.rglob("[!.]*.mcap")) else []
     if folder.resolve() in real_out.parents:
         episodes = [path for path in episodes if path.parent.resolve() != real_out or not _is_twin(path)]
-    if episodes:
-        return episodes
+    if recorded := [path for path in episodes if not _is_planned(path)]:
+        return recorded
     notes: list[str] = []
     clips = sorted(find_clips(folder, lambda inner: inner == folder or inner.resolve() != real_out, notes))
     for note in notes:
         say(note)
-    return [path for path in clips if not path.name.endswith(SUFFIX)]
+    clips = [path for path in clips if not path.name.endswith(SUFFIX) and not _is_bookkeeping(path)]
+    return clips or episodes
+
+
+def _is_bookkeeping(path: Path) -> bool:
+    """Return whether `retarget` or `report` wrote this file beside planned episodes."""
+    return (path.parent / LEDGER).exists() and (path.name in (YIELD_FILE, STATION_FILE) or path.stem == "report")
+
+
+def _is_planned(path: Path) -> bool:
+    try:
+        return PROVENANCE_FILE in Episode(path).files
+    except InputError:
+        return False
 
 
 def _is_twin(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -15,8 +15,10 @@ from kinecho.base.outputs import Kind, starts_with
 from kinecho.base.schema import Document, check_version, validate
 from kinecho.batch.shifts.aiming import Pick
 from kinecho.batch.shifts.task_scene import TaskScene
-from kinecho.batch.shifts.wide_work import place_most
+from kinecho.batch.shifts.wide_work import Fit, place_most
+from kinecho.retarget.placing.arms import Arms
 from kinecho.retarget.placing.placement import Pin, Placement, Route, pin_of
+from kinecho.retarget.placing.search import find_placement
 from kinecho.retarget.placing.stretch import Stretch
 from kinecho.rig.planning import rig_arms
 from kinecho.rig.rig import Rig
@@ -37,7 +39,8 @@ class Survey:
     """As much of some recordings as it takes to place them."""
 
     stretches: list[Stretch] = field(default_factory=list)
-    free_tools: set[str] = field(default_factory=set)
+    free_tools: list[set[str]] = field(default_factory=list)
+    """For each stretch, the arms for which nothing says how the tip is turned in the person's hand."""
     grasping: set[str] = field(default_factory=set)
     cycles: int = 0
     other_tasks: int = 0
@@ -48,11 +51,16 @@ class Survey:
     def add(self, other: "Survey") -> None:
         """Take in another's work."""
         self.stretches += other.stretches
-        self.free_tools |= other.free_tools
+        self.free_tools += other.free_tools
         self.grasping |= other.grasping
         self.cycles += other.cycles
         self.other_tasks += other.other_tasks
         self.picks += other.picks
+
+    @property
+    def all_free_tools(self) -> set[str]:
+        """The arms whose tool's angle has to be found."""
+        return set[str]().union(*self.free_tools)
 
     @property
     def points(self) -> Array:
@@ -112,7 +120,7 @@ def keep_station(folder: Path, known: Sequence[Station], station: Station) -> No
 
 def known_station(known: Sequence[Station], basis: str, ids: Collection[str], survey: Survey) -> Station | None:
     """Return the station that some of these recordings were placed at before, or else one at which they were made."""
-    usable = [station for station in known if station.basis == basis and survey.free_tools <= station.tools.keys()]
+    usable = [each for each in known if each.basis == basis and survey.all_free_tools <= each.tools.keys()]
     shared = [station for station in usable if not set(station.recordings).isdisjoint(ids)]
     near = [station for station in usable if math.dist(station.centre, _centre(survey)) < _SAME_STATION_M]
     return next(iter(shared + near), None)
@@ -145,7 +153,7 @@ def place_station(rig: Rig, scene: TaskScene | None, survey: Survey, pinning: Pi
     does_task = placement is not None
     if placement is None and survey.stretches:
         real = rig.for_real()
-        fit = place_most(rig_arms(real), survey.stretches, pinning.pin(real), survey.free_tools, survey.grasping)
+        fit = _fit(rig_arms(real), survey, pinning.pin(real))
         placement = fit.placement
         resting = fit.resting
     placement = placement or Placement()
@@ -160,6 +168,20 @@ def place_station(rig: Rig, scene: TaskScene | None, survey: Survey, pinning: Pi
         routes=[(route.t.tolist(), route.q.round(4).tolist()) for route in placement.routes],
         basis=basis,
     )
+
+
+def _fit(arms: Arms, survey: Survey, pin: Pin) -> Fit:
+    """If an arm follows both palms and bare wrist tracks, the palms place it. The tracks then get their angle."""
+    pairs = list(zip(survey.stretches, survey.free_tools, strict=True))
+    mixed = survey.all_free_tools & {name for stretch, free in pairs for name in stretch.poses.keys() - free}
+    known = [stretch for stretch, free in pairs if not free & mixed]
+    bare = [stretch for stretch, free in pairs if free & mixed]
+    if not known or not bare:
+        return place_most(arms, survey.stretches, pin, survey.all_free_tools, survey.grasping)
+    fit = place_most(arms, known, pin, survey.all_free_tools - mixed, survey.grasping)
+    xyz, wxyz = fit.placement.T_base_room
+    angled = find_placement(arms, bare, Pin.at_point(rot.ZERO, xyz, rot.to_rpy(wxyz)[2]), mixed)
+    return fit._replace(placement=replace(fit.placement, tools={**angled.tools, **fit.placement.tools}))
 
 
 def _over_task(scene: TaskScene, survey: Survey, pin: Pin) -> tuple[Pose, str]:

@@ -135,7 +135,7 @@ class _Search:
 
     def _placement(self, place: Array) -> Placement:
         T_base_pivot = Pose(rot.vec3(place[:3]), rot.from_rpy((0.0, 0.0, float(place[3]))))
-        return Placement(T_base_pivot @ Pose(rot.vec3(-self._pivot)), self._tools)
+        return Placement(T_base_pivot @ Pose(rot.vec3(-self._pivot)), self._tools, self._reach.arms.rest)
 
 
 def _trailing_hand(stretches: Sequence[Stretch]) -> str | None:

@@ -99,7 +99,7 @@ class _Cutter:
         found = [rows for rows in found if self._sides(*rows)]
         usual_rows = self._usual_carrying_rows(found)
         cycles = [cycle for rows in found for cycle in self._usable(*rows, usual_rows)]
-        cycles += [cycle for each in self._kept for cycle in self._as_labelled(each)]
+        cycles += [cycle for each in self._kept for cycle in self._as_labelled(each, usual_rows)]
         cycles.sort(key=lambda cycle: cycle.start_s)
         self._mark_tracking(found)
         self._causes[self._rejected] = _CAUSES.index(Cause.LABELLED)
@@ -133,13 +133,20 @@ class _Cutter:
     def _usable(self, first: int, last: int, usual_rows: int) -> list[Cycle]:
         """Return what is left of a cycle between its dropouts, jumps and labels, and mark the rest."""
         sides = self._sides(first, last)
+        return self._cycles_of(self._pieces(first, last, sides, self._labelled), (first, last), sides, usual_rows)
+
+    def _cycles_of(self, pieces: list[Rows], whole: Rows, sides: tuple[Side, ...], usual_rows: int) -> list[Cycle]:
+        """Return the pieces that can be used, and mark the others. A piece is a success only with every carry."""
+        carries = self._closures(*whole, Kind.CARRY)
         cycles = []
-        for piece in self._pieces(first, last, sides, self._labelled):
-            cause = self._objection(piece, (first, last), usual_rows)
-            if cause is None:
+        for piece in pieces:
+            cause = self._objection(piece, whole, usual_rows)
+            if cause is not None:
+                self._causes[slice(*piece)] = _CAUSES.index(cause)
+            elif piece == whole or (carries and self._closures(*piece, Kind.CARRY) == carries):
                 cycles.append(self._cycle(*piece, sides))
             else:
-                self._causes[slice(*piece)] = _CAUSES.index(cause)
+                cycles.append(self._cycle(*piece, sides).in_part())
         return cycles
 
     def _pieces(self, first: int, last: int, sides: tuple[Side, ...], barred: Flags) -> list[Rows]:
@@ -153,6 +160,8 @@ class _Cutter:
         carries = self._closures(first, last, Kind.CARRY)
         if not carries and self._closures(first, last, Kind.FUMBLE):
             return Cause.FUMBLE
+        if self._closures(first, last, Kind.CUT_OFF) or (not carries and self._closures(*whole, Kind.CARRY)):
+            return Cause.INCOMPLETE
         for carry in carries:
             if first > max(whole[0], carry.first - DWELL) or last < min(whole[1], carry.last + DWELL):
                 return Cause.INCOMPLETE
@@ -160,13 +169,17 @@ class _Cutter:
             return Cause.NO_GRASP if is_whole else Cause.INCOMPLETE
         return Cause.TOO_SHORT if last - first < _SHORTEST_CYCLE else None
 
-    def _as_labelled(self, kept: Range) -> list[Cycle]:
-        """Return a kept range as one cycle, or as several if tracking was lost in it."""
+    def _as_labelled(self, kept: Range, usual_rows: int) -> list[Cycle]:
+        """Return a kept range as one cycle. If tracking was lost in it, its pieces are judged as any others are."""
         first, last = self._rows_of(kept)
         seen = tuple(side for side, hand in self._hands.items() if not hand.spoiled[first:last].all())
         sides = self._sides(first, last) or seen
         pieces = self._pieces(first, last, sides, self._rejected) if sides else []
-        return [replace(self._cycle(*piece, sides), is_labelled=True) for piece in pieces]
+        if pieces == [(first, last)]:
+            cycles = [self._cycle(first, last, sides)]
+        else:
+            cycles = self._cycles_of(pieces, (first, last), sides, usual_rows)
+        return [replace(cycle, is_labelled=True) for cycle in cycles]
 
     def _cycle(self, first: int, last: int, sides: tuple[Side, ...]) -> Cycle:
         t = self._t

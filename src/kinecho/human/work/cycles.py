@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from kinecho.human.samples import Side
@@ -54,6 +54,10 @@ class Cycle:
     """Whether a label, and not the cutting, gave its start and end."""
     bridged_s: float = 0.0
     """How much of it was not tracked, and is filled in. Brief gaps do not count."""
+
+    def in_part(self) -> "Cycle":
+        """Return it as labelled for a piece that lacks some of the work. The whole's success is not the piece's."""
+        return replace(self, outcome="unlabelled") if self.outcome == "success" else self
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,8 @@ _CARRIED_M_S = 0.2
 _RETRY_S = 2.5
 _RETRY_M = 0.12
 """After a fumble, the hand takes hold again this soon, and this near."""
+_CUT_OFF_S = 5.0
+"""A hand that is closed for longer, at either end of a recording, may be holding a tool."""
 
 
 class Kind(Enum):
@@ -37,6 +39,8 @@ class Kind(Enum):
     """It held, turned or pinched something more or less in place."""
     FUMBLE = auto()
     """It missed or dropped something, and took it again."""
+    CUT_OFF = auto()
+    """It was carrying something when the recording began or ended, and at other times it lets go of what it takes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +78,31 @@ def find_closures(hand: Signals) -> list[Closure]:
         elif hand.travel_m(first, last) >= _MOVED_M or hand.aperture[shut] < _TIGHT_M:
             carry = None
             closures.append(Closure(first, last, Kind.HOLD))
-    return closures[::-1]
+    closures.reverse()
+    if not any(closure.kind is Kind.CARRY for closure in closures):
+        return closures
+    end = len(rate) - 1
+    opening = _rows_carried_at_end(hand.aperture[::-1], hand.speed[::-1], hand.position[::-1], swing_m)
+    closing = _rows_carried_at_end(hand.aperture, hand.speed, hand.position, swing_m)
+    if 0 < opening < closures[0].first:
+        closures.insert(0, Closure(0, opening, Kind.CUT_OFF))
+    if closures[-1].last < end - closing < end:
+        closures.append(Closure(end - closing, end, Kind.CUT_OFF))
+    return closures
+
+
+def _rows_carried_at_end(aperture: Array, speed: Array, position: Array, swing_m: float) -> int:
+    """Return for how many rows a hand has been carrying something when its curves end, or 0 if it has not."""
+    turns = _turning_points(aperture, swing_m)
+    if len(turns) % 2:
+        return 0
+    opened, shut = turns[-2:]
+    start, middle = _first_stroke(-np.gradient(aperture, STEP_S)[opened : shut + 1][::-1], swing_m)
+    first = shut - start
+    has_stopped = speed[[shut - middle, first]].max() <= max(_SLOW_M_S, _SLOW_SHARE * speed[first:].max())
+    has_left = np.linalg.norm(position[first:] - position[first], axis=1).max() >= _MOVED_M
+    rows = len(aperture) - 1 - first
+    return rows if has_stopped and has_left and rows * STEP_S <= _CUT_OFF_S else 0
 
 
 def _turning_points(values: Array, swing: float) -> list[int]:
