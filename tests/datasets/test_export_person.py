@@ -13,7 +13,7 @@ from kinecho.batch.making.player import PersonRows, PlannedTake, Player
 from kinecho.episodes.provenance import Provenance
 from kinecho.rig.rig import Rig
 from support.exports import load_with_lerobot, read_columns, read_meta, time_shown
-from support.shifts import carry, record_shift, still, strokes
+from support.shifts import carry, lose, record_shift, still, strokes
 
 HAND = strokes(still(0), *carry(0.5), *carry(6), still(10.6), rate_hz=50)
 pytestmark = pytest.mark.slow
@@ -69,6 +69,16 @@ def test_lerobot_loads_the_person_as_they_were_with_and_without_a_robot(shift, r
     np.testing.assert_allclose(room_keypoints(tracked), HAND.at(1.0 + t[seen] / 2).room_keypoints(), atol=1e-5)
     features = [read_meta(tmp_path / name, "info")["features"] for name in ("alone", "beside")]
     assert features[0]["observation.person.keypoints"] == features[1]["observation.person.keypoints"]
+
+
+def test_a_bridged_dropout_is_not_passed_off_as_tracked(tmp_path):
+    hand = lose(strokes(still(0), *carry(0.5), still(5), rate_hz=50), 2.1, 2.36)
+    kinecho.export(record_shift(tmp_path / "shift", hand), tmp_path / "set", person=True, fps=50)
+    columns = read_columns(tmp_path / "set")
+    t = columns["take_time_s"].astype(float)
+    is_lost = columns["observation.person.tracked"][:, 2] == 0
+    assert t[is_lost][[0, -1]] == pytest.approx((2.12, 2.34), abs=0.021)
+    np.testing.assert_allclose(columns["observation.state"][:, 9:12], HAND.at(t).wrist[:, :3], atol=0.002)
 
 
 def test_each_cycle_has_its_own_labels(shift, tmp_path):

@@ -1,7 +1,7 @@
 """Shifts as a dataset of the person alone. Each cycle is an episode, with its pictures."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ _WANTED = ("success", "unlabelled")
 _FOR_ROBOTS = {"tips": False, "relative": False, "action": "joints", "names": None}
 """The options that mean nothing without a robot, with their defaults."""
 _PICTURE_MARGIN_S = 0.2
+_FILLED_IN = "A short dropout is filled in."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,7 +46,7 @@ class PersonColumns(Columns):
         names = [*wrists, *(f"{side}.{finger}.{axis}" for side in SIDES for finger in FINGERS for axis in "xyz")]
         return {
             ACTION: Column(names, f"`{STATE}` one row later. An episode's last row repeats its own."),
-            STATE: Column(names, f"`{WRISTS}`, and then the ten fingertips of `{KEYPOINTS}`."),
+            STATE: Column(names, f"`{WRISTS}`, and then the ten fingertips of `{KEYPOINTS}`. {_FILLED_IN}"),
             **{name: Column(*column) for name, column in PERSON_COLUMNS.items()},
         }
 
@@ -151,10 +152,13 @@ class ShiftClips:
     def _with_person(self, clip: Clip) -> Clip:
         """Keep a clip's times, and put the person in the place of the robot."""
         times = {name: rows for name, rows in clip.columns.items() if name.startswith(("take_time", "frame_time"))}
-        person = person_rows(self._cutting.hands, times["take_time_s"])
-        fingertips = person[KEYPOINTS].reshape(len(clip), len(SIDES), 21, 3)[:, :, 4::4]
-        state = np.hstack([person[WRISTS], fingertips.reshape(len(clip), -1)])
-        return Clip({ACTION: _next_rows(state, person[TRACKED]), STATE: state, **person, **times}, clip.frames)
+        t = times["take_time_s"]
+        hands = self._cutting.hands
+        person = person_rows({side: replace(hand, bridged=()) for side, hand in hands.items()}, t)
+        bridged = person_rows(hands, t)
+        fingertips = bridged[KEYPOINTS].reshape(len(clip), len(SIDES), 21, 3)[:, :, 4::4]
+        state = np.hstack([bridged[WRISTS], fingertips.reshape(len(clip), -1)])
+        return Clip({ACTION: _next_rows(state, bridged[TRACKED]), STATE: state, **person, **times}, clip.frames)
 
 
 def _next_rows(state: NDArray[Any], tracked: NDArray[Any]) -> NDArray[Any]:
