@@ -9,6 +9,7 @@ import pytest
 import kinecho
 from kinecho.base.errors import InputError
 from kinecho.batch.recordings import read_work
+from kinecho.control.input_spec import InputSpec
 from kinecho.control.modes import Mode
 from kinecho.devices.inputs.rokoko.acts import sway
 from kinecho.devices.inputs.rokoko.emulator import Conditions, Emulator
@@ -16,17 +17,19 @@ from kinecho.devices.inputs.rokoko.server import EmulatedGloves
 from kinecho.devices.inputs.rokoko.wearer import Wearer
 from kinecho.episodes.analysis.verdict import judge
 from kinecho.episodes.reader import Episode
-from kinecho.human.samples import Action, Event
+from kinecho.human.calibration.stored import Calibration
+from kinecho.human.samples import SIDES, Action, Event, HandSample, StampedSample
 from kinecho.human.work.cutting import cut
 from kinecho.rig.cameras import open_cameras
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
 from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
 from kinecho.teleop import shift
 from support.bench import calibration
 from support.cameras import pixels
 from support.exports import time_shown
-from support.shifts import shift_loop, ticks
+from support.shifts import Tracker, shift_loop, still, strokes, ticks
 
 
 def gloves_loop(folder, conditions=None, **options):
@@ -109,6 +112,20 @@ def test_after_the_disk_has_failed_recording_goes_on_in_a_new_file(tmp_path):
         loop.recorder._create = create
     loop.close()
     assert loop.recorder.failures == 1 and tick_times(loop.recorder.paths) == list(ticks(1, 1.5))
+
+
+def test_a_hand_that_is_never_tracked_spoils_no_tick(tmp_path):
+    class OneOfTwo(Tracker):
+        spec = InputSpec(dict.fromkeys(SIDES, HandSample), palm_wxyz=rot.NO_TURN)
+
+        def poll(self, now_ns):
+            samples, events = super().poll(now_ns)
+            return [*samples, StampedSample("left", HandSample(Pose((np.nan,) * 3)), now_ns, now_ns)], events
+
+    tracker = OneOfTwo(strokes(still(0), (0.6, 0.1, 0, 0.2, 0.2), rate_hz=50))
+    loop = shift_loop(tmp_path, tracker, Calibration.for_frame(rot.NO_TURN, "ada", tracker.spec.name))
+    loop.run(ticks(0, 0.5))
+    assert kinecho.report(tmp_path)["total"]["clean_tick_pct"] == 100.0
 
 
 def test_with_no_robot_a_camera_is_the_real_one(monkeypatch):

@@ -2,7 +2,8 @@
 
 That takes every side in use to be following, each arm to be within 5 mm and 2 degrees of a target that was not cut
 back, and the guard to have passed the command unchanged. Fingers at their motors' top speed are clean.
-Without a robot, a take need not use the clutch at all, and then every tracked hand counts as following.
+Without a robot, a take need not use the clutch at all, and then every tracked hand counts as following. A hand that
+is never tracked is not in use.
 """
 
 from collections import Counter, deque
@@ -85,11 +86,14 @@ class Cleanliness:
     def count(self, spare: Container[str]) -> TickCounts:
         """Return the counts so far. `spare` are the sides whose robots the take never moves."""
         counts = TickCounts()
+        in_use = self._engaged
+        if not self._fingers and not in_use:
+            in_use = {each.who for controls in self._ticks for each in controls if Reason.PAUSED in each.reasons}
         for controls, ticks in self._ticks.items():
             reasons = set[Reason]()
             excused = set[Reason]()
             for control in controls:
-                if self._engaged and control.who not in self._engaged:
+                if in_use and control.who not in in_use:
                     continue
                 if control.who in spare and not control.following and self._engaged:
                     excused |= control.reasons
