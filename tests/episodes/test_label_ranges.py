@@ -51,6 +51,13 @@ def test_ranges_add_up_beside_any_recording_and_steer_its_cutting(cli, clip):
     assert cli("label", clip, "--clear")[0] == 0 and not sidecar_of(clip).exists() and clip.read_bytes() == before
 
 
+def test_a_whole_clip_is_labelled_as_an_episode_is(cli, clip):
+    assert cli("label", clip, "--task", "Pack", "--operator", "Bo")[0] == 0
+    assert [cycle.task for cycle in cut(read_work(clip)).cycles] == ["Pack", "Pack"]
+    assert cli("label", clip, "--redo")[0] == 0 and not cut(read_work(clip)).cycles
+    assert cli("label", sidecar_of(clip), "--redo")[0] == 2
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -9,6 +9,7 @@ from kinecho.base.outputs import check_writable
 from kinecho.base.schema import validate
 from kinecho.episodes.copies import read_recording, read_to_end
 from kinecho.episodes.labels import (
+    SUFFIX,
     Labels,
     corrected,
     correction,
@@ -19,10 +20,12 @@ from kinecho.episodes.labels import (
     store,
 )
 from kinecho.episodes.reader import Episode, PathLike, as_paths, find_episodes
+from kinecho.human.formats.hand_clips import SUFFIXES, VIDEO_SUFFIXES
 from kinecho.human.formats.times import MAX_DURATION_S
 from kinecho.human.work.ranges import SAID, Corrected, Range, with_range, without
 
 _UNLABELLED = Labels("unlabelled", task="", operator="")
+_OTHER_RECORDINGS = (".bvh", *SUFFIXES, *VIDEO_SUFFIXES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +135,8 @@ def _is_episode(path: Path) -> bool:
 
 def _check_readable(path: Path, changes: dict[str, str | bool]) -> None:
     """Raise for a damaged episode, unless it is only being looked at, or will be labelled redo afterwards."""
-    if not _is_episode(path) and sidecar_of(path).exists():  # Another kind of recording, whose ranges are labelled.
+    is_clip = path.suffix.lower() in _OTHER_RECORDINGS and not path.name.endswith(SUFFIX)
+    if not _is_episode(path) and (is_clip or sidecar_of(path).exists()):
         return
     stays_rejected = "keep" not in changes and is_rejected(path)
     may_be_damaged = not changes or changes.get("keep") is False or stays_rejected

@@ -17,9 +17,9 @@ from kinecho.devices.inputs.playback.streams import (
     whole_body_streams,
 )
 from kinecho.devices.inputs.webcam.fusion import SPEC as CAMERA
-from kinecho.devices.inputs.webcam.video import VIDEO_SUFFIXES, read_hand_video
+from kinecho.devices.inputs.webcam.video import read_hand_video
 from kinecho.human.formats.body_clips import is_body_clip, read_body_to_follow
-from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES, HandClip, read_hand_clip
+from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES, HandClip, read_hand_clip
 from kinecho.human.formats.wrist_tracks import WristTrack, is_wrist_track, read_wrist_track
 from kinecho.human.samples import MIRRORED, Side
 from kinecho.retarget.arm.route import find_route

@@ -6,9 +6,8 @@ from pathlib import Path
 from kinecho.base.errors import InputError
 from kinecho.base.files import array_names
 from kinecho.base.tables import TableFile
-from kinecho.devices.inputs.webcam.video import VIDEO_SUFFIXES
 from kinecho.human.formats.body_clips import is_body_clip
-from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES
+from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES
 
 CLIP_SUFFIXES = (".bvh", *SUFFIXES)
 """What a folder is searched for. A video counts only when it is named, since renders often lie beside clips."""

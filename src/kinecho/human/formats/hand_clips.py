@@ -20,6 +20,7 @@ ARRAY_SUFFIXES = (".npz", ".npy")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 JSON_SUFFIXES = (".json", ".jsonl")
 SUFFIXES = ARRAY_SUFFIXES + TABLE_SUFFIXES + JSON_SUFFIXES
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v")
 _TELLS_SIDE = 0.25
 """The least `handedness` that decides the side of a clip that names none."""
 _OVERRULES_SIDE = 0.5

@@ -15,7 +15,6 @@ from kinecho.devices.inputs.webcam.sightings import Sighting
 from kinecho.human.formats.hand_clips import HandClip
 from kinecho.human.samples import SIDES, Side
 
-VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v")
 MAX_FRAMES = 216_000
 _NOTHING = np.full((21, 3), np.nan)
 
