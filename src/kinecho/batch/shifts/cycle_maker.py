@@ -119,7 +119,9 @@ class CycleMaker:
         if keep_whole:
             wholes = [(wholes[0][0], max(end_s for _, end_s in wholes))]
         # An angle that was found for a bare wrist track is not that of a hand whose palm is known.
-        tools = {side: turn for side, turn in self._placement.tools.items() if side in aiming.free_tools}
+        tools = dict(self._placement.tools)
+        for side in tools.keys() - set(aiming.free_tools):
+            del tools[side]
         pieces = plan_pieces(self._reach, stretch, replace(self._placement, tools=tools), wholes=wholes, breaks=breaks)
         return only_around(pieces, _holding_s(aiming)) if aiming.picks else pieces
 
