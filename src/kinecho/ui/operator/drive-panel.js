@@ -64,7 +64,8 @@ export class Panel {
 
     const canDrive = state.driving && state.following;
     const isGripThere = Math.abs(this.wantedGrip - state.grip) < GRIP_REACHED;
-    if (!canDrive || isGripThere || this.#keys.isHeld("open") || this.#keys.isHeld("close")) this.release();
+    // The slider cannot be let go, so while it asked for anything the controls would never be seen at rest.
+    if (!canDrive || !state.armed || isGripThere || this.#keys.isHeld("open") || this.#keys.isHeld("close")) this.release();
     this.#element.classList.toggle("idle", !canDrive);
     this.#write(".hint", hint(state));
     this.#find(".hint").classList.toggle("warning", !state.driving || (canDrive && state.blocked));
@@ -94,6 +95,8 @@ export class Panel {
       button.setPointerCapture(event.pointerId);
       this.#keys.hold(event.pointerId, name);
     };
+    // While another of the mouse's buttons is down, the first one's release comes only as a move.
+    button.onpointermove = (event) => event.buttons & 1 || this.#keys.letGo(event.pointerId);
     button.onlostpointercapture = (event) => this.#keys.letGo(event.pointerId);
     button.oncontextmenu = (event) => event.preventDefault(); // A long touch is a hold.
     this.#find(control.turn ? ".turn" : ".move").append(button);

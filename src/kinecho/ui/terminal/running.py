@@ -98,7 +98,8 @@ def teleoperate(rig: Rig, run: Run, controls: Controls) -> bool:
         with sitting.session(opened._replace(rig=rig), calibration) as session:
             offer = Offer(page, session.loop) if may_offer and page else None
             session.run()
-        if offer and offer.is_accepted:
+        if page and offer and offer.is_accepted:
+            page.say("The controls are on their way.")  # A stop meanwhile must not go to the loop that has ended.
             input_stack.close()
             opened = input_stack.enter_context(open_input(PAGE, rig, run.operator, say))
             with sitting.session(opened, None) as session:

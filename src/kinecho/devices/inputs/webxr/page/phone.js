@@ -52,7 +52,7 @@ function show() {
   const part = feedback?.parts.find(({ name }) => name === feedback.side);
   const isFollowing = part?.mode === "following";
   if (feedback?.stop && feedback.stop !== "asked") stopSent = false;
-  if (!isFollowing || Math.abs(wantedGrip - feedback.grip) < GRIP_REACHED) wantedGrip = null;
+  if (!isFollowing || !feedback.armed || Math.abs(wantedGrip - feedback.grip) < GRIP_REACHED) wantedGrip = null;
 
   const [mode, heading, why] = describe(feedback, part);
   $("#state").dataset.mode = mode;
