@@ -77,7 +77,10 @@ def test_a_damaged_visual_mesh_is_named_and_keeps_no_page_from_opening(tmp_path)
 
 
 @pytest.mark.slow
-def test_a_take_and_the_operators_page_draw_a_makers_meshes_and_a_take_says_when_they_have_moved(tmp_path, data, cli):
+def test_a_take_and_the_operators_page_draw_a_makers_meshes_and_a_take_says_when_they_have_moved(
+    tmp_path, data, cli, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
     folder = Path(shutil.copytree(data / "robots/so101", tmp_path / "so101"))
     rig_file = tmp_path / "rig.toml"
     assert cli("rig", "new", folder / "so101_new_calib.urdf", "-o", rig_file)[0] == 0
@@ -95,6 +98,7 @@ def test_a_take_and_the_operators_page_draw_a_makers_meshes_and_a_take_says_when
         session.step(joints=rig.home)
         session.end_take("success")
     take = tmp_path / "takes/episode_00001.mcap"
+    assert [name for name, content in TakeClip(take).episode.files.items() if bytes(tmp_path) in content] == []
     assert mesh_count(TakeClip(take).moment(0, collision=False).picture) == expected
     moved = folder.rename(tmp_path / "elsewhere")
     clip = TakeClip(take)
