@@ -1,6 +1,7 @@
 import subprocess
 from collections import defaultdict
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import mujoco
@@ -158,6 +159,28 @@ def test_a_link_that_is_measured_inside_the_table_is_coloured(tmp_path):
     assert moment.troubles["colliding"] and all(link.startswith("right_") for link in moment.troubles["colliding"])
     lowest_m = vertices(moment.picture, clip.looks.meshes, TINTS["colliding"])[:, 2].min()
     assert lowest_m < world.data.geom_xpos[top, 2] + world.model.geom_size[top, 2] - 0.01
+
+
+@pytest.mark.slow
+def test_a_foot_that_slides_on_the_floor_is_coloured_and_one_in_the_air_is_not():
+    with closing(TakeClip(Path(__file__).parents[1] / "formats/v1/episode-body.mcap")) as clip:
+        assert not clip.moment(len(clip.t) - 1, collision=False).troubles
+        standing = clip.tick(0)
+
+        def troubles(speed_m_s, height_m):
+            def tick(row):
+                q = clip.setup.rig.home.copy()
+                q[:3] += (speed_m_s * clip.t[row], 0.0, height_m)
+                return replace(standing, measured=replace(standing.measured, q=q))
+
+            clip.tick = tick
+            moment = clip.moment(1, collision=False)
+            if moment.troubles:
+                assert vertices(moment.picture, clip.looks.meshes, TINTS["sliding"])[:, 2].max() < 0.1
+            return moment.troubles
+
+        assert len(troubles(0.11, 0.0)["sliding"]) == 2
+        assert not troubles(0.09, 0.0) and not troubles(1.0, 0.01)
 
 
 def test_an_episode_from_before_cameras_opens_and_a_bad_file_gets_its_cause(cli, take, tmp_path):

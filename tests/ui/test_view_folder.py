@@ -12,7 +12,9 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import kinecho
+from kinecho.episodes.labelling import label
 from kinecho.ui.viewer import take
+from kinecho.ui.viewer.listing import Listing
 from kinecho.ui.viewer.panels import Card, Span
 from kinecho.ui.viewer.viewer import PAGE_ROWS, Viewer
 from support.browser import browser_page
@@ -72,6 +74,31 @@ def test_a_folder_is_listed_worst_first_with_whatever_is_wrong_with_its_files(fo
         browser.ask("list", is_first=True)
         listed = dict(standings(browser.settled("list")))
         assert (listed["new.mcap"], listed["episode_00002.mcap"]) == ("redo", "keep")
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_no_failed_clip_goes_missing_however_its_table_was_saved(tmp_path, separator):
+    lines = ["Monday", "Clip,Output,Verdict,Cause", 'walk.bvh,,failed,"no frames; none"', "", "b,'-b.pkl,reject,"]
+    lines.append("c,../../outside.pkl,keep,")
+    (tmp_path / "outside.pkl").touch()
+    for robot in ("g1", "h1", "t1"):
+        (tmp_path / "out" / robot).mkdir(parents=True)
+        text = "\r\n".join(lines if robot != "t1" else lines[2:]).replace(",", separator)
+        (tmp_path / "out" / robot / "figures.csv").write_text(text)
+    (tmp_path / "out/g1/-b.pkl").touch()
+    with closing(Listing(tmp_path / "out")) as listing:
+        assert [(row.name, row.standing, row.cause) for row in listing.rows()] == [
+            ("t1/figures.csv", "broken", "no row names the columns clip, output, verdict, cause"),
+            *[("walk.bvh", "failed", "no frames; none")] * 2,
+            ("g1/-b.pkl", "reject", ""),
+        ]
+
+
+@pytest.mark.slow
+def test_the_list_says_that_a_discarded_take_does_not_count(folder):
+    label(folder / "episode_00001.mcap", outcome="aborted")
+    with closing(Listing(folder)) as listing:
+        assert "does not count as kept" in listing.renew("episode_00001.mcap").cause
 
 
 def test_a_long_list_comes_a_page_at_a_time_and_an_empty_one_is_refused(tmp_path, cli):

@@ -1,6 +1,5 @@
 """A folder's motions and takes, worst first. A thread reads them, so that the list is there at once and fills in."""
 
-import csv
 import os
 import threading
 import time
@@ -8,13 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from io import StringIO
 from pathlib import Path
 from typing import get_args
 from urllib.parse import quote
 
 from kinecho.base.errors import InputError
-from kinecho.base.files import MIB, array_names, read_text
+from kinecho.base.files import array_names
+from kinecho.base.sheets import read_sheet
 from kinecho.batch.corpus.record import TABLE, stamp
 from kinecho.episodes.analysis.summary import Summary, stored_summary, summarise
 from kinecho.episodes.labels import is_rejected, labels_of, sidecar_of
@@ -31,7 +30,6 @@ MAX_FILES = 100_000
 _SUFFIXES = (".mcap", ".npz")
 _MOTION_KEYS = {"t", "joint_names", "q"}
 _RANKS = {standing: rank for rank, standing in enumerate(get_args(Standing))} | {"reject": 2, "redo": 2}
-_MAX_TABLE_BYTES = 256 * MIB
 _GIVE_WAY_S = 0.3
 
 
@@ -227,28 +225,33 @@ class Listing:
         spoiled_s = sum(finding.until_s - finding.at_s for finding in verdict.findings)
         has_failed = labels.outcome in ("failure", "aborted")
         spoiled_share = min(spoiled_s / max(summary.duration_s, 1e-3), 1.0)
+        flaws = verdict.overruled_by(None).text.removeprefix("Redo: ") if verdict.findings else ""
         return replace(
             row,
             standing="keep" if verdict.keep else "redo",
             severity=has_failed + spoiled_share + (100.0 - summary.clean_pct) / 1e3,
-            cause=verdict.overruled_by(None).text.removeprefix("Redo: ") if verdict.findings else "",
+            cause=flaws or (takes.not_counted(labels) if has_failed else ""),
             duration_s=summary.duration_s,
         )
 
     def _table_rows(self, table: Path) -> Iterator[Row]:
-        """A table that cannot be read adds nothing."""
-        with suppress(InputError, csv.Error):
-            for cells in csv.DictReader(StringIO(read_text(table, max_bytes=_MAX_TABLE_BYTES), newline="")):
-                verdict = cells.get("verdict")
-                output = table.parent / (cells.get("output") or "")
-                cause = cells.get("cause") or ""
+        """A table that cannot be read is listed itself, since it may name clips that failed."""
+        own = replace(self._blank(table), can_play=False)
+        try:
+            for cells in read_sheet(table, ("clip", "output", "verdict", "cause")):
+                verdict = cells["verdict"].lower()
+                cause = cells["cause"]
+                output = table.parent / cells["output"]
+                is_inside = output.is_relative_to(self.folder) and ".." not in Path(cells["output"]).parts
                 if verdict == "failed":
-                    name = cells.get("clip") or ""
-                    yield Row(key=f"?{quote(name)}", name=name, standing="failed", cause=cause, can_play=False)
-                elif verdict in ("keep", "reject") and output.is_relative_to(self.folder) and _is_export(output):
+                    name = cells["clip"]
+                    yield replace(own, key=f"{own.key}?{quote(name)}", name=name, standing="failed", cause=cause)
+                elif verdict in ("keep", "reject") and is_inside and _is_export(output):
                     standing: Standing = "keep" if verdict == "keep" else "reject"
                     detail = "in a trainer's format, which is not played"
                     yield replace(self._blank(output), standing=standing, cause=cause, detail=detail, can_play=False)
+        except InputError as error:
+            yield replace(own, standing="broken", cause=error.cause)
 
 
 def _motion_row(blank: Row, motion: Motion, review: Review | None) -> Row:

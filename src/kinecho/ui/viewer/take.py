@@ -25,6 +25,7 @@ from kinecho.ui.drawing.looks import with_meshes
 from kinecho.ui.viewer.clip import About, Moment, Photo, Point
 from kinecho.ui.viewer.panels import Act, Card, Panel, Span, label_card, relabel
 from kinecho.ui.viewer.scenes.episode import EpisodeScene, mode_lines
+from kinecho.ui.viewer.scenes.feet import sliding_feet
 from kinecho.ui.viewer.scenes.operator import Operator
 from kinecho.ui.viewer.scenes.robot import Style
 
@@ -102,6 +103,10 @@ class TakeClip:
     def moment(self, row: int, *, collision: bool) -> Moment:
         record = self.tick(row)
         troubles = self._scene.troubles(record)
+        if row and self.setup.rig.base.floating:
+            q_before = self.tick(row - 1).measured.q
+            if feet := sliding_feet(self.setup.rig, q_before, record.measured.q, self.t[row] - self.t[row - 1]):
+                troubles["sliding"] = feet
         picture = self._scene.picture(record, self.hands(row).values(), Style(collision, troubles))
         return Moment(picture, troubles, mode_lines(record), self._photos(self.t[row]))
 
@@ -178,9 +183,14 @@ def describe(labels: Labels) -> str:
     return f"{labels.outcome}: {labels.task}" if labels.task else labels.outcome
 
 
+def not_counted(labels: Labels) -> str:
+    """Return why a take with no flaw is left out all the same."""
+    return f"It was recorded well, but its outcome is {labels.outcome}, so it does not count as kept."
+
+
 def _remark(verdict: Verdict, labels: Labels, summary: Summary) -> str:
     if verdict.label is not None:
         return f"As its label says. By itself, it would be a {'redo' if verdict.findings else 'keep'}."
     if verdict.keep and labels.outcome in ("failure", "aborted"):
-        return f"It was recorded well, but its outcome is {labels.outcome}, so it does not count as kept."
+        return not_counted(labels)
     return f"{summary.clean_pct:.1f}% of its ticks are clean." if verdict.keep else ""
