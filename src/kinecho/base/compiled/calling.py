@@ -56,7 +56,7 @@ def _kind(value: object) -> Hashable:
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
     if isinstance(value, float | int):
-        return (type(value),)
+        return cast(Hashable, type(value))
 
     import numba
 
