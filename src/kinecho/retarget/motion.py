@@ -15,6 +15,7 @@ from kinecho.base.schema import check_version
 from kinecho.human.body.clip import POINTS
 from kinecho.human.formats.times import MAX_RATE_HZ
 from kinecho.kinematics.description import Description
+from kinecho.retarget.terrain import Terrain
 from kinecho.spatial.resample import resample, resample_turns
 from kinecho.spatial.splines import poses_at
 
@@ -59,6 +60,11 @@ class Motion:
     """(T, POINTS, 3): the person at their own size, over the same floor."""
     source_t: Array | None = None
     """(T,) the time in the source that each row shows, for a motion that was slowed."""
+    terrain: Terrain | None = None
+    """What a humanoid bears on besides the floor, in the world of `root_pos`."""
+    contact_names: list[str] = field(default_factory=list)
+    contacts: Flags | None = None
+    """(T, contact_names): whether each part of the person bears on the floor or the terrain."""
 
     def resampled(self, fps: float) -> "Motion":
         """Return the motion at an even rate, over the same span of time."""
@@ -75,6 +81,8 @@ class Motion:
             rows["targets"] = poses_at(self.t, self.targets, at)
         if self.reconfiguring is not None:
             rows["reconfiguring"] = np.interp(at, self.t, self.reconfiguring) > 0.0
+        if self.contacts is not None:
+            rows["contacts"] = resample(self.t, self.contacts.astype(float), at) > 0.999
         return replace(self, t=at, **rows)
 
     def save(self, path: str | Path) -> None:
@@ -96,6 +104,9 @@ class Motion:
             "reconfiguring": self.reconfiguring,
             "delay_s": self.delay_s or None,
             "source_t": self.source_t,
+            "contact_names": self.contact_names or None,
+            "contacts": self.contacts,
+            **(self.terrain.arrays() if self.terrain else {}),
         }
         content = BytesIO()
         np.savez_compressed(content, **{name: value for name, value in arrays.items() if value is not None})
@@ -113,6 +124,7 @@ class Motion:
         ball_names = [str(name) for name in np.ravel(arrays.get("ball_names", ()))]
         if ball_names and "ball_wxyz" not in arrays:
             raise InputError(path, "it has `ball_names` but no `ball_wxyz`", "Make it again.")
+        contact_names = [str(name) for name in np.ravel(arrays.get("contact_names", ()))]
         row_shapes = {
             "t": (),
             "q": (len(joint_names),),
@@ -125,10 +137,14 @@ class Motion:
             "ball_wxyz": (len(ball_names), 4),
             "body_points": (len(POINTS), 3),
         }
+        if contact_names:  # A user's own file may have `contacts` that mean something else.
+            row_shapes["contacts"] = (len(contact_names),)
         rows = {key: _checked_rows(arrays, key, shape, path) for key, shape in row_shapes.items() if key in arrays}
         return Motion(
             joint_names=joint_names,
             ball_names=ball_names,
+            contact_names=contact_names,
+            terrain=Terrain.from_arrays(arrays, path),
             missing_frames=_scalar(arrays, "missing_frames", kinds="iu") or 0,
             delay_s=float(_scalar(arrays, "delay_s", kinds="f") or 0.0),
             texts={key: str(arrays[key]) for key in _TEXTS if key in arrays},
@@ -154,7 +170,7 @@ def _checked_rows(arrays: dict[str, Any], key: str, row_shape: tuple[int, ...], 
     may_have_gaps = key in (*_PERSON, "targets")
     if not may_have_gaps and not np.isfinite(values).all():
         raise InputError(f"{path}, at {key}", "it holds values that are not finite", "Make it again.")
-    return values.astype(bool if key == "reconfiguring" else float)
+    return values.astype(bool if key in ("reconfiguring", "contacts") else float)
 
 
 def is_retargeted(path: Path) -> bool:

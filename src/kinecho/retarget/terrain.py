@@ -1,0 +1,136 @@
+"""What a humanoid stands, sits or leans on besides the floor: convex solids, in the world of its motion."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.spatial import ConvexHull, QhullError
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
+from kinecho.kinematics.collisions import FLOOR, Collisions, Obstacle, in_tree_order
+from kinecho.kinematics.formats.surface import Surface
+from kinecho.spatial import rotations as rot
+from kinecho.spatial.poses import Pose
+
+MAX_SOLIDS = 2000
+MAX_CORNERS = 200_000
+"""Of all solids together."""
+_UPRIGHT = 1e-6
+"""A face whose normal has less than this of z is a wall."""
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    """Steps, slopes and seats. The floor, at z = 0, is always there too, and is not among the solids."""
+
+    solids: tuple[Array, ...]
+    """Each is (corners, 3), in metres, and stands for the convex hull of those."""
+    is_inferred: bool = False
+    """Whether it was guessed from where the person bears weight, and not given."""
+
+    @property
+    def top_m(self) -> float:
+        """The height of its highest corner."""
+        return max((float(corners[:, 2].max()) for corners in self.solids), default=0.0)
+
+    @cached_property
+    def faces(self) -> list[Array]:
+        """Each solid's (faces, 4) planes. A point `p` is inside where all of `plane @ (*p, 1)` are negative."""
+        return [np.unique(hull.equations.round(9), axis=0) for hull in self._hulls]
+
+    def heights(self, points: Array, above_m: float = 0.05) -> Array:
+        """Return the height of the ground beneath each of (..., 3) points. See `ground`."""
+        return self.ground(points, above_m)[0]
+
+    def ground(self, points: Array, above_m: float = 0.05) -> tuple[Array, Array]:
+        """Return the height of the ground beneath each of (..., 3) points, and its (..., 2) gradient.
+
+        That is the highest top that is at most `above_m` over the point, or else the floor.
+        """
+        flat = np.reshape(points, (-1, 3))
+        heights = np.zeros(len(flat))
+        gradients = np.zeros((len(flat), 2))
+        for corners, faces in zip(self.solids, self.faces, strict=True):
+            is_near = (corners.min(axis=0) <= flat) & (flat <= corners.max(axis=0))
+            near = np.flatnonzero(is_near[:, 0] & is_near[:, 1])
+            is_top = faces[:, 2] > _UPRIGHT
+            tops = faces[is_top] / -faces[is_top, 2:3]
+            over = flat[near, :2] @ tops[:, :2].T + tops[:, 3]
+            z = over.min(axis=1)
+            on_top = np.column_stack([flat[near, :2], z, np.ones(len(near))])
+            is_within = (on_top @ faces[~is_top].T <= 1e-6).all(axis=1)
+            counts = is_within & (z > heights[near]) & (z <= flat[near, 2] + above_m)
+            heights[near[counts]] = z[counts]
+            gradients[near[counts]] = tops[over.argmin(axis=1)[counts], :2]
+        return heights.reshape(np.shape(points)[:-1]), gradients.reshape(*np.shape(points)[:-1], 2)
+
+    def surfaces(self) -> list[Surface]:
+        """Return each solid's triangles, which turn counterclockwise as seen from outside."""
+        surfaces = []
+        for corners, hull in zip(self.solids, self._hulls, strict=True):
+            a, b, c = corners[hull.simplices.T]
+            is_outward = (np.cross(b - a, c - a) * hull.equations[:, :3]).sum(axis=1) > 0.0
+            faces = np.where(is_outward[:, None], hull.simplices, hull.simplices[:, ::-1])
+            surfaces.append(Surface(corners, faces.astype(np.intp)))
+        return surfaces
+
+    def transformed(self, matrix: Array) -> "Terrain":
+        """Return it with each corner `p` at `matrix @ p`."""
+        return Terrain(tuple(corners @ matrix.T for corners in self.solids), self.is_inferred)
+
+    def obstacles(self) -> list[Obstacle]:
+        """Return the solids as obstacles, named `terrain 1` and so on."""
+        obstacles = []
+        for number, corners in enumerate(self.solids, start=1):
+            centre = corners.mean(axis=0)
+            own = corners - centre
+            half_sizes = rot.vec3(np.abs(own).max(axis=0))
+            vertices = tuple(map(rot.vec3, own))
+            obstacles.append(Obstacle(f"terrain {number}", Pose(rot.vec3(centre)), half_sizes, 0.0, "hull", vertices))
+        return obstacles
+
+    def added_to(self, collisions: Collisions) -> Collisions:
+        """Return the same pairs and more: whatever keeps off the floor also keeps off each solid, by as much."""
+        on_floor = [pair for pair in collisions.pairs if collisions.shapes[pair.b] is FLOOR]
+        shapes = [*collisions.shapes, *in_tree_order(self.obstacles())]
+        added = [pair._replace(b=solid) for solid in range(len(collisions.shapes), len(shapes)) for pair in on_floor]
+        return Collisions(collisions.model, shapes, collisions.pairs + added)
+
+    def arrays(self) -> dict[str, Any]:
+        """Return it as the keys of an `.npz`."""
+        return {
+            "terrain_corners": np.vstack([np.empty((0, 3)), *self.solids]),
+            "terrain_counts": np.array([len(corners) for corners in self.solids], np.int64),
+            "terrain_inferred": self.is_inferred,
+        }
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, Any], path: str | Path) -> "Terrain | None":
+        """Return what `arrays` wrote into the file at `path`, or None if it has no terrain."""
+        if "terrain_corners" not in arrays:
+            return None
+        corners = arrays["terrain_corners"]
+        counts = np.ravel(arrays.get("terrain_counts", ()))
+        place = f"{path}, at terrain_corners"
+        cure = "Give each solid's (n, 3) corners in turn, and each n in `terrain_counts`."
+        if counts.dtype.kind not in "iu" or corners.dtype.kind not in "fiu" or corners.shape != (counts.sum(), 3):
+            raise InputError(place, f"it is {corners.dtype} of shape {corners.shape}", cure)
+        if len(counts) > MAX_SOLIDS or len(corners) > MAX_CORNERS:
+            raise InputError(place, f"it has over {MAX_SOLIDS:,} solids or {MAX_CORNERS:,} corners", "Use fewer.")
+        if not np.isfinite(corners).all() or (counts < 4).any():
+            raise InputError(place, "a solid has under four corners, or one that is not finite", cure)
+        solids = np.split(corners.astype(float), np.cumsum(counts))[:-1]
+        terrain = Terrain(tuple(solids), bool(np.any(arrays.get("terrain_inferred", False))))
+        try:
+            terrain.surfaces()
+        except QhullError:
+            raise InputError(place, "a solid has no thickness", cure) from None
+        return terrain
+
+    @cached_property
+    def _hulls(self) -> list[ConvexHull]:
+        return [ConvexHull(corners) for corners in self.solids]
