@@ -43,7 +43,7 @@ def test_the_method_the_rate_and_live_reach_the_solver(cli):
 
 def test_a_rejected_motion_is_written_with_its_cause(cli):
     take = walker(4.0)
-    take.moved(shift=np.outer(np.clip(np.arange(121) - 45, 0, 20) / 20, [0, 0, 1])).save(Path("lift.bvh"))
+    take.moved(shift=np.outer(np.clip(np.arange(121) - 45, 0, None) / 40, [0, 0, 1])).save(Path("lift.bvh"))
     Path("map.toml").write_text("level_floor = false")
     code, text = cli("retarget", "lift.bvh", "--robot", "g1", "-o", "out.csv", "--map", "map.toml")
     assert code == 0 and "Verdict: reject, since" in text and "nothing touches the floor" in text

@@ -426,7 +426,11 @@ def test_a_real_clip_in_disguise_is_the_same_clip(data, read, name):
         )
     for part, R in plain.turns.items():
         # With no zero pose to go by, a hand without fingers is rolled to its average.
-        assert degrees_apart(clip.turns[part], R).max() < (60 if part.endswith("hand") else 5), part
+        apart = degrees_apart(clip.turns[part], R)
+        if part in ("pelvis", "chest", "head"):  # And these are upright when the person stands tall, not at rest.
+            assert np.ptp(apart) < 5 and apart.max() < (35 if part == "head" else 25), part
+        else:
+            assert apart.max() < (60 if part.endswith("hand") else 5), part
 
 
 def test_a_robot_follows_a_person_who_never_stands_only_once_up_is_named(tmp_path):

@@ -15,10 +15,12 @@ from kinecho.kinematics.collisions import FLOOR, Collisions, Obstacle, in_tree_o
 from kinecho.kinematics.formats.surface import Surface
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
+from kinecho.spatial.vectors import upright
 
 MAX_SOLIDS = 2000
 MAX_CORNERS = 200_000
 """Of all solids together."""
+_BOX_WITHIN_M = 1e-4
 _UPRIGHT = 1e-6
 """A face whose normal has less than this of z is a wall."""
 
@@ -84,14 +86,8 @@ class Terrain:
 
     def obstacles(self) -> list[Obstacle]:
         """Return the solids as obstacles, named `terrain 1` and so on."""
-        obstacles = []
-        for number, corners in enumerate(self.solids, start=1):
-            centre = corners.mean(axis=0)
-            own = corners - centre
-            half_sizes = rot.vec3(np.abs(own).max(axis=0))
-            vertices = tuple(map(rot.vec3, own))
-            obstacles.append(Obstacle(f"terrain {number}", Pose(rot.vec3(centre)), half_sizes, 0.0, "hull", vertices))
-        return obstacles
+        solids = enumerate(zip(self.solids, self._hulls, strict=True), start=1)
+        return [_obstacle(f"terrain {number}", corners, hull.equations[:, :3]) for number, (corners, hull) in solids]
 
     def added_to(self, collisions: Collisions) -> Collisions:
         """Return the same pairs and more: whatever keeps off the floor also keeps off each solid, by as much."""
@@ -134,3 +130,17 @@ class Terrain:
     @cached_property
     def _hulls(self) -> list[ConvexHull]:
         return [ConvexHull(corners) for corners in self.solids]
+
+
+def _obstacle(name: str, corners: Array, normals: Array) -> Obstacle:
+    """Return a solid in the axes of its top and of a wall, which are the ways out of it. A box is measured as one."""
+    up = rot.vec3(normals[normals[:, 2].argmax()])
+    wall = normals[np.abs(normals @ up).argmin()]
+    R = upright(np.array(up), wall)
+    centre = corners.mean(axis=0)
+    own = (corners - centre) @ R
+    half_sizes = np.abs(own).max(axis=0)
+    T_world_solid = Pose(rot.vec3(centre), rot.from_matrix(R))
+    if len(own) == 8 and np.abs(own).min(axis=0).sum() > half_sizes.sum() - _BOX_WITHIN_M:
+        return Obstacle(name, T_world_solid, rot.vec3(half_sizes))
+    return Obstacle(name, T_world_solid, rot.vec3(half_sizes), 0.0, "hull", tuple(map(rot.vec3, own)))

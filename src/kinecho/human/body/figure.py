@@ -8,9 +8,10 @@ from kinecho.base.arrays import Array, Indices
 from kinecho.human.body.anatomy import HEAD_RISE, NECK_RISE
 from kinecho.human.body.clip import POINTS, TURNS
 from kinecho.human.body.fingers import Palm
-from kinecho.human.body.floor import CLEARANCES, TOE_HEIGHT
+from kinecho.human.body.floor import CLEARANCES
 from kinecho.human.body.posture import LIMBS, bend_share
 from kinecho.human.body.skeleton import Mount, Skeleton
+from kinecho.human.body.stances import TOE_HEIGHT
 from kinecho.human.samples import SIDES, Side
 from kinecho.spatial.vectors import cross, dot, norm, unit, upright
 
@@ -62,7 +63,7 @@ class Figure:
         return {name: points[name].copy() for name in POINTS}, {name: turns[name] for name in TURNS}, hands
 
     def undersides(self, frames: Indices) -> tuple[Array, Array, Array]:
-        """Return the heights of the lowest sole, of the lowest other part of the body, and of the hips."""
+        """Return the (T, 2, 2, 3) undersides of the heels and toes, the height of the rest's, and the (T, 3) hips."""
         p, R = self._joints(frames, list(self.parts.values()), [f"{side}_foot" for side in SIDES])
         points = dict(zip(self.parts, p, strict=True))
         soles = []
@@ -70,10 +71,11 @@ class Figure:
             ankle = points[f"{side}_ankle"]
             toe = points.get(f"{side}_toe", ankle + R_world_foot @ (self.leg_m * USUAL_TOE))
             drop_m = dot(ankle - toe, R_world_foot[..., 2]).mean()
-            soles += [toe[:, 2], ankle[:, 2] - drop_m * R_world_foot[:, 2, 2].clip(0.0, 1.0)]
+            heel = ankle - np.outer(drop_m * R_world_foot[:, 2, 2].clip(0.0, 1.0), (0.0, 0.0, 1.0))
+            soles.append(np.stack([heel, toe], axis=1) - (0.0, 0.0, TOE_HEIGHT * self.leg_m))
         others = [points[f"{s}_{part}"][:, 2] - gap * self.leg_m for s in SIDES for part, gap in CLEARANCES.items()]
-        hips = (points["left_hip"][:, 2] + points["right_hip"][:, 2]) / 2.0
-        return np.min(soles, axis=0) - TOE_HEIGHT * self.leg_m, np.min(others, axis=0), hips
+        hips = (points["left_hip"] + points["right_hip"]) / 2.0
+        return np.stack(soles, axis=1), np.min(others, axis=0), hips
 
     def _joints(self, frames: Indices, joints: list[int], mounted: list[str]) -> tuple[Array, list[Array]]:
         """Return those joints' (joints, frames, 3) positions, and each mounted part's rotations, in the world."""

@@ -1,21 +1,45 @@
-"""The height of the floor under a person, which drifts in clips from video and from inertial suits."""
+"""The height of the floor under a person. It drifts in clips from video and from inertial suits, or they climb."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kinecho.base.arrays import Array
+from kinecho.human.body.stances import LEAST_STEP, bearing, find_stances, is_drift
 
 RATE_HZ = 20.0
-TOE_HEIGHT = 0.025
 CLEARANCES = {"knee": 0.06, "hip": 0.1, "shoulder": 0.07, "elbow": 0.05, "wrist": 0.03}
 """How far above the floor a joint is when that part of the body rests on it, in legs."""
 _LONGEST_FLIGHT_S = 1.1
 _SMOOTHING_S = 0.5
-_WANDER = 0.07
-"""A floor whose height varies by less than this many leg lengths is level."""
 
 
-def floor_heights(soles: Array, others: Array, hips: Array, step_s: float, leg: float) -> tuple[float, Array, bool]:
+class Floor(NamedTuple):
+    """What a person's lowest parts show of the ground, in the unit of their heights."""
+
+    level: float
+    """Its usual height. For one who climbs, that of their lowest foothold."""
+    heights: Array
+    """In each frame."""
+    drifts: bool
+    """Whether those differ by more than noise, through the tracker's fault."""
+
+
+def find_floor(ends: Array, others: Array, hips: Array, step_s: float, leg: float) -> Floor:
+    """Take the soles' ends as `sole_ends` lays them out, the height of the rest's underside, and the (T, 3) hips."""
+    level, heights, wanders = _floor_heights(ends[..., 2].min(axis=(1, 2)), others, hips[:, 2], step_s, leg)
+    if not wanders:
+        return Floor(level, heights, drifts=False)
+    stances = bearing(find_stances(ends / leg, step_s), ends / leg, hips / leg, others / leg, step_s)
+    if is_drift(stances, step_s):
+        return Floor(level, heights, drifts=True)
+    footholds = np.array([stance.height for stance in stances])
+    lowest = np.median(footholds[footholds < footholds.min() + LEAST_STEP])
+    return Floor(leg * float(lowest), heights, drifts=False)
+
+
+def _floor_heights(soles: Array, others: Array, hips: Array, step_s: float, leg: float) -> tuple[float, Array, bool]:
     """Return the floor's usual height, its height in each frame, and whether the two differ by more than noise.
 
     The arrays are heights: of the lowest sole, of the underside of the rest of the body, and of the hips.
@@ -34,7 +58,7 @@ def floor_heights(soles: Array, others: Array, hips: Array, step_s: float, leg: 
         envelope = np.interp(np.arange(len(soles)), grounded, contact[grounded])
     heights = _windows(np.median(_windows(envelope, brief), axis=1), brief).mean(axis=1)
     low, level, high = np.percentile(heights[on_feet], [3, 50, 97])
-    return float(level), np.minimum(heights, contact + 0.02 * leg), bool(high - low > _WANDER * leg)
+    return float(level), np.minimum(heights, contact + 0.02 * leg), bool(high - low > LEAST_STEP * leg)
 
 
 def _windows(values: Array, half: int) -> Array:

@@ -1,7 +1,8 @@
 """How each part of the body sits in the frame of the joint that turns it.
 
-A file's zero pose may be a T, an A, or no body at all, so it is only a last resort. The motion tells more: the trunk is
-upright when the person stands tall, a foot is flat when it bears weight, and a hinge shows when it bends.
+The trunk and the head are read from the skeleton alone wherever it allows, so that an excerpt agrees with its whole
+clip. A zero pose may be no body at all, and then the trunk is upright when the person stands tall. The motion also
+tells the rest: a foot is flat when it bears weight, and a hinge shows when it bends.
 """
 
 import numpy as np
@@ -17,6 +18,9 @@ from kinecho.spatial.vectors import across, cross, dot, local, norm, ramp, unit,
 
 LIMBS = (("thigh", "shin", LEG, 1.0), ("upper_arm", "forearm", ARM, -1.0))
 """The two segments, their joints, and which way the hinge turns about y."""
+_SQUARE_SIDEWAYS = np.cos(np.radians(8.0))
+_SQUARE_UPWARD = np.cos(np.radians(22.0))
+"""A mount whose y and z are this near two of its joint's own axes is taken to lie along them."""
 
 
 def bend_share(sine: Array, cosine: Array) -> Array:
@@ -41,21 +45,26 @@ def find_mounts(
     slouch = 3.0 - dot(trunk, thighs) - dot(thighs, shins) - dot(hip_line, shoulder_line) + dot(trunk, hip_line) ** 2
     rest_is_body = bool(slouch[-1] < 0.15)
     tall = np.exp(-slouch / 0.08) + 1e-6
-    tall[-1] = 0.002 * len(p) if rest_is_body else 0.0
+    tall[-1] = 0.0
 
-    def mount(joint: int, z: Array, y: Array, weights: Array) -> Mount:
-        return Mount(joint, upright(weights @ local(R[:, joint], z), weights @ local(R[:, joint], y)))
+    def mount(joint: int, z: Array, y: Array) -> Mount:
+        if rest_is_body:
+            return Mount(joint, upright(z[-1], y[-1]))
+        return Mount(joint, _squared(upright(tall @ local(R[:, joint], z), tall @ local(R[:, joint], y))))
+
+    # A skeleton's hips often stand ahead of its spine, so at rest the whole body's line is nearer upright.
+    standing = unit(between(p, parts, "shoulder") - between(p, parts, "ankle")) if rest_is_body else trunk
 
     # The joint that the arms hang from may be the neck, and then it turns with the head.
     holders = [parts["chest"], skeleton.fork(parts["left_shoulder"], parts["right_shoulder"])]
     steadiness = [float(norm(local(R[:-1, joint], shoulder_line[:-1]).mean(axis=0))) for joint in holders]
     chest = holders[1] if steadiness[1] > steadiness[0] + 1e-4 else holders[0]
     mounts = {
-        "pelvis": mount(parts["pelvis"], across(trunk, hip_line), hip_line, tall),
-        "chest": mount(chest, trunk, shoulder_line, tall),
+        "pelvis": mount(parts["pelvis"], across(standing, hip_line), hip_line),
+        "chest": mount(chest, trunk, shoulder_line),
     }
     R_world_chest = R[:, chest] @ mounts["chest"].R_joint_part
-    mounts["head"] = mount(skeleton.mover(parts.get("head", chest)), trunk, R_world_chest[..., 1], tall)
+    mounts["head"] = mount(skeleton.mover(parts.get("head", chest)), standing, R_world_chest[..., 1])
     R_world_pelvis = R[:, parts["pelvis"]] @ mounts["pelvis"].R_joint_part
     evenly = np.append(np.ones(len(p) - 1), 0.0)
 
@@ -84,6 +93,14 @@ def find_mounts(
         y_rest = unbent[1][-1] if rest_is_body else None
         mounts[f"{side}_hand"] = _hand(palms[side], y_usual, y_rest)
     return mounts | find_feet(skeleton, parts, seen, knee_axes, rest_is_body, notes)
+
+
+def _squared(R_joint_part: Array) -> Array:
+    """Return the mount along its joint's own axes if it is close to that, as in rigs whose joints follow the bones."""
+    _, sideways, upward = np.abs(R_joint_part).max(axis=0)
+    if sideways < _SQUARE_SIDEWAYS or upward < _SQUARE_UPWARD:
+        return R_joint_part
+    return upright(R_joint_part[:, 2].round(), R_joint_part[:, 1].round())
 
 
 def _swung(R_world_base: Array, direction: Array) -> Array:

@@ -21,7 +21,7 @@ _COMMENTS = {
     "mirrored": "True if the file's axes are left-handed.",
     "skip_frames": "Frames at the start that are not motion.",
     "skip_last_frames": "The same at the end.",
-    "level_floor": "False keeps the height gained on stairs and slopes.",
+    "level_floor": "True takes all height gained for drift, and false takes none.",
 }
 
 

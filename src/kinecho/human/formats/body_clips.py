@@ -145,13 +145,11 @@ def _floor(figure: Figure, first: int, frames: Indices, follow: bool | None, not
     frame_s = figure.skeleton.frame_s
     stride = max(round(1.0 / floor.RATE_HZ / frame_s), 1)
     grid = np.arange(first, len(figure.skeleton.table), stride)
-    level_m, heights, wanders = floor.floor_heights(*figure.undersides(grid), stride * frame_s, figure.leg_m)
-    if wanders and follow is False:
-        return float(heights.min()), np.zeros(len(frames))
-    if not (wanders or follow):
-        return level_m, np.zeros(len(frames))
-    notes.append(
-        f"The floor's height wanders by {100.0 * np.ptp(heights):.0f} cm, which is taken out. "
-        "If the person really climbs, set `level_floor = false` in the map."
-    )
-    return level_m, np.interp(frames, grid, heights - level_m)
+    found = floor.find_floor(*figure.undersides(grid), stride * frame_s, figure.leg_m)
+    if found.drifts and follow is False:
+        return float(found.heights.min()), np.zeros(len(frames))
+    if not (found.drifts or follow):
+        return found.level, np.zeros(len(frames))
+    note = f"The floor's height wanders by {100.0 * np.ptp(found.heights):.0f} cm, which is taken out."
+    notes.append(note if follow else f"{note} If the person really climbs, set `level_floor = false` in the map.")
+    return found.level, np.interp(frames, grid, found.heights - found.level)

@@ -1,4 +1,4 @@
-"""When each of a person's feet bears on the floor. Lengths are in legs, so the rule suits a person of any size.
+"""When each of a person's feet bears on the ground. Lengths are in legs, so the rule suits a person of any size.
 
 A foot is planted while its heel or its toe is both low and slow. That fades out over a band of heights and speeds, so
 a foot is slowed and lowered as it lands, with no need to read ahead.
@@ -12,7 +12,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from kinecho.base.arrays import Array
 from kinecho.base.compiled import kernel
-from kinecho.human.body.floor import TOE_HEIGHT
+from kinecho.human.body.stances import TOE_HEIGHT
 from kinecho.kinematics.kernels import Table
 from kinecho.retarget.body.person import ANKLE, FOOT_TURN, TOE, Person
 
@@ -27,7 +27,18 @@ HEIGHT = 3
 """Of the sole."""
 ANKLE_HEIGHT = 4
 """Of the ankle, when the foot is flat."""
-FIELDS = 5
+_READ = 5
+"""`Contacts` reads the fields so far. The rest are zero on a flat floor, and `Footing.add_ground` fills them in."""
+GROUND = 5
+SLOPE_X = 6
+SLOPE_Y = 7
+"""In metres of the robot's world, the ground under the foot is at `z = GROUND + SLOPE_X * x + SLOPE_Y * y`."""
+ANCHORED = 8
+"""1 if the foot must land in a given place, as on a given terrain."""
+ANCHOR_X = 9
+ANCHOR_Y = 10
+"""Where its ankle then belongs, in metres."""
+FIELDS = 11
 
 _LOW = 0.065
 _HIGH = 0.14
@@ -67,23 +78,30 @@ class Contacts:
         self._ends = memory.view(_FOOT_END).reshape(2, 2)
         self._ends["base"] = _HIGHEST_BASE if bases is None else bases
         self._ends["learns"] = 1.0 if bases is None else 0.0
-        self._last = np.zeros((2, FIELDS))
+        self._last = np.zeros((2, _READ))
         self.bits = [memory.view(np.int64), self._last.view(np.int64)]
         """The same memory as whole numbers, so that an episode can store its NaNs."""
 
-    def read(self, person: Person) -> Array:
-        """Return (T, 2, FIELDS). A frame that is not finite repeats the one before."""
-        contacts = np.empty((len(person.steps_s), 2, FIELDS))
-        _read(*person, self._ends, self._last, contacts)
+    def read(self, person: Person, grounds: Array | None = None) -> Array:
+        """Return (T, 2, FIELDS). A frame that is not finite repeats the one before.
+
+        `grounds` is (T, 2, 2): the ground's height under each heel and toe. By default it is zero.
+        """
+        count = len(person.steps_s)
+        grounds = np.zeros((count, 2, 2)) if grounds is None else np.ascontiguousarray(grounds).reshape(count, 2, 2)
+        contacts = np.zeros((count, 2, FIELDS))
+        _read(*person, grounds, self._ends, self._last, contacts)
         return contacts
 
 
-def foreseen(person: Person) -> Array:
+def foreseen(person: Person, grounds: Array | None = None) -> Array:
     """As `Contacts.read` for a whole clip, with each landing prepared for as each lift-off is followed through."""
     heights = np.empty((len(person.steps_s), 2, 2))
     _all_heights(person.points, person.turns, heights)
+    if grounds is not None:
+        heights -= grounds
     heights = np.sort(np.nan_to_num(heights, nan=_HIGHEST_BASE), axis=0)[len(heights) // 20]
-    contacts = Contacts(heights.clip(0.0, _HIGHEST_BASE)).read(person)
+    contacts = Contacts(heights.clip(0.0, _HIGHEST_BASE)).read(person, grounds)
     contacts[0, :, : ON_TOE + 1] = contacts[min(1, len(contacts) - 1), :, : ON_TOE + 1]
     step_s = float(np.median(person.steps_s))
     span, width = (2 * round(seconds / 2.0 / step_s - 0.01) + 1 for seconds in (_SPEED_SPAN_S, _LANDING_S))
@@ -146,7 +164,9 @@ def _all_heights(points: Array, turns: Array, heights: Array) -> None:
 
 
 @kernel
-def _read(points: Array, turns: Array, steps_s: Array, ends: Table, last: Array, contacts: Array) -> None:
+def _read(
+    points: Array, turns: Array, steps_s: Array, grounds: Array, ends: Table, last: Array, contacts: Array
+) -> None:
     """Fill in `contacts`: `planted = max(fade(height) * fade(speed))`, over the heel and the toe."""
     for frame in range(len(points)):
         dt = steps_s[frame]
@@ -157,8 +177,8 @@ def _read(points: Array, turns: Array, steps_s: Array, ends: Table, last: Array,
             toe = ends[side, 1]
             heel_height, toe_height, ankle_height = _heights(p, turns[frame], side)
             if math.isfinite(ankle_height):
-                heel_z = _above_base(heel, heel_height, dt)
-                toe_z = _above_base(toe, toe_height, dt)
+                heel_z = _above_base(heel, heel_height - grounds[frame, side, 0], dt)
+                toe_z = _above_base(toe, toe_height - grounds[frame, side, 1], dt)
                 heel_speed = _speed(heel, p[ANKLE[side]], dt)
                 toe_speed = _speed(toe, p[TOE[side]], dt)
                 on_heel = _fade(heel_z, _LOW, _HIGH) * _fade(heel_speed, _SLOW, _FAST)
@@ -171,5 +191,5 @@ def _read(points: Array, turns: Array, steps_s: Array, ends: Table, last: Array,
             else:
                 for i in range(2):
                     heel.last_xy[i] = toe.last_xy[i] = math.nan
-            for i in range(FIELDS):
+            for i in range(_READ):
                 contacts[frame, side, i] = foot[i]

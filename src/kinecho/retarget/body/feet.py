@@ -2,6 +2,7 @@
 
 Each foot is held by the lowest corner of its sole, at the place where that corner was a frame before. So a planted
 foot can roll and pivot, but not slide. The hold weakens as the foot lifts, until the leg just follows the person's.
+A corner's height is counted from the plane of the ground under that foot.
 """
 
 import math
@@ -11,8 +12,8 @@ import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.base.compiled import kernel
-from kinecho.kinematics.kernels import dot, quaternion_rows
-from kinecho.retarget.body.contacts import GRIP, ON_TOE, PLANTED
+from kinecho.kinematics.kernels import cross, dot, quaternion_rows
+from kinecho.retarget.body.contacts import ANCHOR_X, ANCHORED, GRIP, GROUND, ON_TOE, PLANTED, SLOPE_X, SLOPE_Y
 from kinecho.retarget.body.person import ANKLE, FOOT_TURN, HIP, PELVIS, PELVIS_TURN
 
 FOOT = np.dtype(
@@ -46,6 +47,8 @@ _FREE_WEIGHT = 0.2
 """Of a lifted one's."""
 _LANDED = 0.8
 """In a strict style, a foot heads for the person's footprint until it is this surely planted."""
+_ANCHORING = 8.0
+"""A foot that must land in a given place is held this many times more firmly on its way there."""
 _FLATTEN = 0.5
 """A planted foot tilts up to this much less than the person's, whose heel a capture often leaves raised."""
 
@@ -57,13 +60,19 @@ def turned(pose: Array, x: float, y: float, z: float, i: int) -> float:
 
 
 @kernel
-def place_corners(pose: Array, foot: Any, placed: Array) -> None:
-    """Write where the sole's corners touch: `pose @ corner`, less the radius in z."""
+def ground_at(contact: Array, x: float, y: float) -> float:
+    """Return the height of a foot's ground at a place."""
+    return float(contact[GROUND] + contact[SLOPE_X] * x + contact[SLOPE_Y] * y)
+
+
+@kernel
+def place_corners(pose: Array, foot: Any, contact: Array, placed: Array) -> None:
+    """Write where the sole's corners touch: `pose @ corner`, less the radius and the ground in z."""
     for corner in range(4):
         x, y, z = foot.corners[corner, 0], foot.corners[corner, 1], foot.corners[corner, 2]
         for i in range(3):
             placed[corner, i] = pose[i, 3] + turned(pose, x, y, z, i)
-        placed[corner, 2] -= foot.radius
+        placed[corner, 2] -= foot.radius + ground_at(contact, placed[corner, 0], placed[corner, 1])
 
 
 @kernel
@@ -82,29 +91,39 @@ def quaternion(R: Array) -> tuple[float, float, float, float]:
 def aim_foot(term: Any, foot: Any, style: Any, side: int, points: Array, turns: Array, contact: Array) -> None:
     """Set a foot's orientation, and note where the person's motion puts the corners of the robot's sole.
 
-    The orientation is the person's, with its tilt less by `grip * min(tilt, _FLATTEN)`.
+    The orientation is the person's, with its tilt from the ground less by `grip * min(tilt, _FLATTEN)`.
     ankle = stride_m * (pelvis + ankle - hip) + R_pelvis stance,    where the points are the person's, in legs
     """
     R = turns[FOOT_TURN[side]]
     w, x, y, z = quaternion(R)
-    sine = max(math.sqrt(R[0, 2] ** 2 + R[1, 2] ** 2), 1e-9)
-    tilt = math.atan2(sine, R[2, 2])
+    length = math.sqrt(1.0 + contact[SLOPE_X] ** 2 + contact[SLOPE_Y] ** 2)
+    normal = -contact[SLOPE_X] / length, -contact[SLOPE_Y] / length, 1.0 / length
+    up = R[0, 2], R[1, 2], R[2, 2]
+    axis = cross(up, normal)
+    sine = max(math.sqrt(dot(axis, axis)), 1e-9)
+    tilt = math.atan2(sine, dot(up, normal))
     half = 0.5 * contact[GRIP] * tilt / (1.0 + (tilt / _FLATTEN) ** 8) ** 0.125  # The lesser of the two, rounded off.
-    c = math.cos(half)  # (c, u, v, 0) is the quaternion that tilts the foot back toward flat.
-    u = math.sin(half) * R[1, 2] / sine
-    v = -math.sin(half) * R[0, 2] / sine
-    term.target[0] = c * w - u * x - v * y
-    term.target[1] = c * x + u * w + v * z
-    term.target[2] = c * y + v * w - u * z
-    term.target[3] = c * z + u * y - v * x
+    c = math.cos(half)  # (c, u, v, k) is the quaternion that tilts the foot back toward flat.
+    u = math.sin(half) * axis[0] / sine
+    v = math.sin(half) * axis[1] / sine
+    k = math.sin(half) * axis[2] / sine
+    term.target[0] = c * w - u * x - v * y - k * z
+    term.target[1] = c * x + u * w + v * z - k * y
+    term.target[2] = c * y + v * w - u * z + k * x
+    term.target[3] = c * z + u * y - v * x + k * w
     term.weight = _FREE_WEIGHT + contact[GRIP] * (_FLAT_WEIGHT - _FREE_WEIGHT)
     rows = quaternion_rows(term.target[0], term.target[1], term.target[2], term.target[3])
     for i in range(3):
         ankle = style.stride_m * (points[PELVIS, i] + points[ANKLE[side], i] - points[HIP[side], i])
         ankle += turned(turns[PELVIS_TURN], foot.stance[0], foot.stance[1], 0.0, i)
+        if contact[ANCHORED] and i < 2:
+            ankle = contact[ANCHOR_X + i]
         for corner in range(4):
             offset = foot.from_ankle[corner]
             foot.source[1, corner, i] = ankle + dot(rows[i], (offset[0], offset[1], offset[2]))
+    for corner in range(4):
+        source = foot.source[1, corner]
+        source[2] -= ground_at(contact, source[0], source[1])
 
 
 @kernel
@@ -141,7 +160,7 @@ def hold_foot(term: Any, foot: Any, style: Any, contact: Array, height: float, d
             best = z
 
     planted = contact[PLANTED]
-    is_landing = style.strict and foot.planted < _LANDED
+    is_landing = (style.strict or contact[ANCHORED]) and foot.planted < _LANDED
     spread = (1.0 - planted**4) / 4.0
     for i in range(3):
         term.frame[i, 3] = term.target[i] = 0.0
@@ -155,6 +174,8 @@ def hold_foot(term: Any, foot: Any, style: Any, contact: Array, height: float, d
         term.target[2] += spread * (now[corner, 2] - source_lowest)
     lag = max(1.0 - dt / TICK_S, 0.0) if style.started and not style.strict else 0.0
     term.target[2] += foot.radius + height + lag * (lowest - foot.height)
+    term.target[2] += ground_at(contact, term.target[0], term.target[1])
+    firmer = _ANCHORING if contact[ANCHORED] else 1.0
     odds = contact[GRIP] / max(1.0 - contact[GRIP], 1e-6)
-    term.weight = min(style.swing_weight * (1.0 + odds * odds) * TICK_S / min(dt, TICK_S), _PIN_WEIGHT)
-    term.huber = math.inf if style.strict else (_LIGHTEST + _FIRMEST * planted**16) / term.weight
+    term.weight = min(firmer * style.swing_weight * (1.0 + odds * odds) * TICK_S / min(dt, TICK_S), _PIN_WEIGHT)
+    term.huber = math.inf if style.strict else (firmer * _LIGHTEST + _FIRMEST * planted**16) / term.weight

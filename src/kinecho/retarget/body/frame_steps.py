@@ -37,6 +37,18 @@ _HIPS_TERM = 4
 _FIRST_AIM = 5
 """From here, one term for each `AIM`. The first turns the pelvis."""
 
+_FIRST_PIN = 2
+"""In a projection, the pins follow the feet's holds instead, and then comes the pelvis's orientation."""
+
+# What a pin is in each frame. `pins.py` plans them.
+PIN_POINT = slice(0, 3)
+"""The point that is held, in its term's node."""
+PIN_TARGET = slice(3, 6)
+PIN_WEIGHT = 6
+PIN_FORCE = 7
+"""The most with which it pulls."""
+PIN_FIELDS = 8
+
 # What an `AIM` copies from the person.
 BONE = 0
 """The direction from point `a` to point `b`."""
@@ -241,7 +253,7 @@ def _accept(tables: PassTables, q: Array, contacts: Array, heights: tuple[float,
     joints = tables.joints
     for side in range(2):
         foot = tables.feet[side]
-        place_corners(tables.problem.nodes[tables.problem.terms[side].node].pose, foot, foot.placed)
+        place_corners(tables.problem.nodes[tables.problem.terms[side].node].pose, foot, contacts[side], foot.placed)
         foot.height = heights[side]
         foot.planted = contacts[side, PLANTED]
         for corner in range(4):
@@ -359,8 +371,24 @@ def solve_frames(
 
 
 @kernel
-def project_frames(tables: PassTables, steps_s: Array, contacts: Array, rows: Array) -> None:
-    """Move each row in turn, as little as it takes to keep the feet, the closed chains, the clearances and the limits.
+def _set_pins(nodes: Table, terms: Table, pins: Array) -> None:
+    """Set each pin's term from one frame's (pins, PIN_FIELDS), and have the pelvis resist their turning it."""
+    if len(pins):
+        pelvis = terms[_FIRST_PIN + len(pins)]
+        pelvis.target[0], pelvis.target[1], pelvis.target[2], pelvis.target[3] = quaternion(nodes[pelvis.node].pose)
+    for index in range(len(pins)):
+        term = terms[_FIRST_PIN + index]
+        pin = pins[index]
+        for i in range(3):
+            term.frame[i, 3] = pin[i]
+            term.target[i] = pin[3 + i]
+        term.weight = pin[PIN_WEIGHT]
+        term.huber = pin[PIN_FORCE] / max(pin[PIN_WEIGHT], 1e-9)
+
+
+@kernel
+def project_frames(tables: PassTables, steps_s: Array, contacts: Array, pins: Array, rows: Array) -> None:
+    """Move each row in turn, as little as it takes to keep the feet, the pins, the closed chains and all limits.
 
     posture = row + last_correction * _LETTING_GO_S / (_LETTING_GO_S + dt),    so a correction fades rather than ends
     """
@@ -374,7 +402,7 @@ def project_frames(tables: PassTables, steps_s: Array, contacts: Array, rows: Ar
         contact = contacts[frame]
         place_nodes(nodes, q)
         for side in range(2):
-            place_corners(nodes[terms[side].node].pose, feet[side], feet[side].source[1])
+            place_corners(nodes[terms[side].node].pose, feet[side], contact[side], feet[side].source[1])
         left_m = right_m = math.inf
         for corner in range(4):
             left_m = min(left_m, feet[0].source[1, corner, 2])
@@ -382,6 +410,7 @@ def project_frames(tables: PassTables, steps_s: Array, contacts: Array, rows: Ar
         heights = (1.0 - contact[0, PLANTED]) * max(left_m, 0.0), (1.0 - contact[1, PLANTED]) * max(right_m, 0.0)
         for side in range(2):
             hold_foot(terms[side], feet[side], style, contact[side], heights[side], dt)
+        _set_pins(nodes, terms, pins[frame])
         kept = _LETTING_GO_S / (_LETTING_GO_S + dt) if style.started else 0.0
         for index in range(len(columns)):
             column = columns[index]

@@ -2,22 +2,36 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.kinematics.collisions import Collisions
 from kinecho.retarget.body.contacts import Contacts
 from kinecho.retarget.body.floating_humanoid import FloatingHumanoid
+from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.passes import FrameSolver, Progress, Style
 from kinecho.retarget.body.person import Person
+from kinecho.retarget.body.touches import Touch
+from kinecho.retarget.terrain import Terrain
+
+
+class Solution(NamedTuple):
+    """A whole clip, retargeted."""
+
+    rows: Array
+    """One `q` of the floating humanoid a frame."""
+    missing: int
+    """How many frames had to be bridged."""
+    terrain: Terrain | None
+    """What it stands on, given or inferred."""
 
 
 class ClipSolver(Protocol):
     """Retargets whole clips onto one humanoid."""
 
-    def solve(self, person: Person, progress: Progress) -> tuple[Array, int]:
-        """Return one `q` of the floating humanoid a frame, and how many frames had to be bridged."""
+    def solve(self, footing: Footing, touches: list[Touch], progress: Progress) -> Solution:
+        """Follow the footing's person. A method may ignore the touches, and then holds only the feet."""
 
 
 class Live:

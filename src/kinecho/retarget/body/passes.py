@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,16 +10,18 @@ from kinecho.base.arrays import Array
 from kinecho.base.compiled import bind
 from kinecho.human.samples import SIDES
 from kinecho.kinematics.collisions import Collisions
-from kinecho.kinematics.kernels import Table, scratch_for
+from kinecho.kinematics.kernels import Scene, Table, scratch_for
 from kinecho.kinematics.problem import Problem
-from kinecho.kinematics.terms import Orientation, Point, Term
-from kinecho.retarget.body.contacts import GRIP, PLANTED
+from kinecho.kinematics.terms import Orientation, Point, Term, Vector
+from kinecho.retarget.body.contacts import ANCHORED, GRIP, PLANTED
 from kinecho.retarget.body.feet import FOOT
 from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, BASE_Z, HIPS, FloatingHumanoid, frame
 from kinecho.retarget.body.frame_steps import (
     BEFORE,
     LAST,
     MAX_SPEED,
+    PIN_FIELDS,
+    PIN_WEIGHT,
     REST,
     REST_WEIGHT,
     ROWS,
@@ -30,8 +33,11 @@ from kinecho.retarget.body.frame_steps import (
     project_frames,
     solve_frames,
 )
+from kinecho.retarget.body.pads import Pads
 from kinecho.retarget.body.person import PELVIS, PELVIS_TURN, Person
+from kinecho.retarget.body.pins import PINS
 from kinecho.retarget.body.targets import HUBER, limb_terms, stiffnesses
+from kinecho.retarget.body.touches import HANDS
 from kinecho.retarget.body.unwind import Unwinder
 from kinecho.spatial import rotations as rot
 
@@ -50,6 +56,8 @@ _BASE_POSITION_WEIGHT = 30.0
 """In 1/m^2: what it costs a projection to move the base. A joint's radian costs about one."""
 _BASE_TURN_WEIGHT = 10.0
 """What it costs to turn it."""
+_PINNED_TURN_WEIGHT = 8.0
+"""That only damps each step. Pins pull for many steps, so against them the pelvis also has a spring of this weight."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -89,14 +97,16 @@ class FrameSolver:
         joints[REST_WEIGHT] = _REST_SHARE * joints[STIFFNESS]
         for unwinder in self._unwinders:
             joints[WATCHED, unwinder.shoulder] = 1.0
-        example = np.zeros((1, 1, 1)), np.zeros((1, 1, 1, 1)), np.zeros(1), np.zeros((1, 1, 1)), np.zeros((1, 1))
-        self._solve_frames = bind(solve_frames, self._tables, aims, example=example)
+        self._aims = aims
         self.bits = [table.view(np.int64) for table in (self._tables.feet, self._tables.styles, joints)]
         """The tables that change between frames, as whole numbers, so that an episode can store them."""
         self.reset()
 
-    def reset(self) -> None:
-        """Forget the motion so far."""
+    def reset(self, scene: Scene | None = None) -> None:
+        """Forget the motion so far. A `scene` takes the place of its own collision tables until the next reset."""
+        tables = self._tables._replace(scene=scene or self._tables.scene)
+        example = np.zeros((1, 1, 1)), np.zeros((1, 1, 1, 1)), np.zeros(1), np.zeros((1, 1, 1)), np.zeros((1, 1))
+        self._solve_frames = bind(solve_frames, tables, self._aims, example=example)
         self._started = False
 
     def solve(self, person: Person, contacts: Array, progress: Progress) -> Array:
@@ -152,21 +162,58 @@ class FrameSolver:
 class Projector:
     """Moves a motion that was smoothed or bridged as little as it takes to meet the constraints again."""
 
-    def __init__(self, floating: FloatingHumanoid, collisions: Collisions, style: Style) -> None:
-        self._tables = _build_tables(floating, _foot_holds(), collisions, style)
-        weights = stiffnesses(floating)
-        weights[BASE_XYZ] = _BASE_POSITION_WEIGHT
-        weights[BASE_WXYZ] = _BASE_TURN_WEIGHT
-        columns = self._tables.problem.columns
-        columns["posture_weight"] = weights[columns["slot"]]
+    def __init__(
+        self, floating: FloatingHumanoid, collisions: Collisions, style: Style, pads: Pads | None = None
+    ) -> None:
+        """With `pads`, it can hold pins too."""
+        self._plain = _projection_tables(floating, [], collisions, style)
+        self._pinning = None
+        if pads is not None:
+            left, right = (pads.links[hand] for hand in HANDS)
+            pins = [*map(Point, pads.links), Vector(left, origin=right)]
+            pelvis = Orientation(frame("pelvis"), _PINNED_TURN_WEIGHT)
+            pinning = _projection_tables(floating, [*pins, pelvis], collisions, style)
+            terms = pinning.problem.terms[len(SIDES) :]
+            terms["origin_frame"][len(pins) - 1, :, 3] = pads.middles[HANDS[1]]
+            terms["frame"][len(pins)] = np.eye(3, 4)
+            # The two take turns through a clip, so they share what a pass remembers.
+            self._pinning = pinning._replace(
+                feet=self._plain.feet, styles=self._plain.styles, joints=self._plain.joints
+            )
 
-    def project(self, rows: Array, steps_s: Array, contacts: Array) -> None:
-        """Move `rows`, in place, back onto the planted feet, the closed chains, the clearances and the limits."""
-        self._tables.styles["started"] = 0
-        self._tables.feet["pivot"] = 0
+    def project(
+        self, rows: Array, steps_s: Array, contacts: Array, pins: Array | None = None, scene: Scene | None = None
+    ) -> None:
+        """Move `rows`, in place, back onto the planted feet, the closed chains, the clearances and the limits.
+
+        `pins` are as `plan_pins` gives them. A `scene` takes the place of its own collision tables.
+        """
+        if pins is not None and (self._pinning is None or pins.shape != (len(rows), PINS, PIN_FIELDS)):
+            raise ValueError(f"Pins need a projector with pads, and the shape {(len(rows), PINS, PIN_FIELDS)}.")
+        self._plain.styles["started"] = 0
+        self._plain.feet["pivot"] = 0
         contacts = contacts.copy()
         contacts[:, :, PLANTED] **= 8  # A foot that is only partly planted was slowed and lowered once already.
-        project_frames(self._tables, steps_s, contacts, rows)
+        contacts[:, :, ANCHORED] = 0.0  # And it has been brought to its place.
+        no_pins = np.empty((len(rows), 0, PIN_FIELDS))
+        is_pinned = np.zeros(len(rows), bool) if pins is None else pins[:, :, PIN_WEIGHT].any(axis=1)
+        for start, end in pairwise([0, *np.flatnonzero(np.diff(is_pinned)) + 1, len(rows)]):
+            tables, own_pins = (self._pinning, pins) if is_pinned[start] else (self._plain, no_pins)
+            assert tables is not None and own_pins is not None
+            run = (array[start:end] for array in (steps_s, contacts, own_pins, rows))
+            bind(project_frames, tables._replace(scene=scene or tables.scene), *run)()
+
+
+def _projection_tables(
+    floating: FloatingHumanoid, pins: list[Term], collisions: Collisions, style: Style
+) -> PassTables:
+    tables = _build_tables(floating, [*_foot_holds(), *pins], collisions, style)
+    weights = stiffnesses(floating)
+    weights[BASE_XYZ] = _BASE_POSITION_WEIGHT
+    weights[BASE_WXYZ] = _BASE_TURN_WEIGHT
+    columns = tables.problem.columns
+    columns["posture_weight"] = weights[columns["slot"]]
+    return tables
 
 
 def _foot_holds() -> list[Term]:

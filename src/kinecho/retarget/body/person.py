@@ -8,12 +8,16 @@ import numpy as np
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.body.clip import POINTS, TURNS, BodyClip
+from kinecho.human.body.floor import CLEARANCES
+from kinecho.human.body.stances import sole_ends
 from kinecho.human.samples import SIDES
 
 PELVIS = POINTS.index("pelvis")
 PELVIS_TURN = TURNS.index("pelvis")
 HIP, ANKLE, TOE = (tuple(POINTS.index(f"{side}_{part}") for side in SIDES) for part in ("hip", "ankle", "toe"))
 FOOT_TURN = tuple(TURNS.index(f"{side}_foot") for side in SIDES)
+_OTHERS = [POINTS.index(f"{side}_{part}") for side in SIDES for part in CLEARANCES]
+_OTHER_CLEARANCES = np.array(2 * [*CLEARANCES.values()])
 
 
 class Person(NamedTuple):
@@ -57,6 +61,20 @@ class Person(NamedTuple):
     def rows(self, rows: slice) -> "Person":
         """Return some of the frames, without copying them."""
         return Person(self.points[rows], self.turns[rows], self.steps_s[rows])
+
+    @property
+    def step_s(self) -> float:
+        """The usual time between frames."""
+        first = sorted(self.steps_s[:31].tolist())
+        return float(first[len(first) // 2])
+
+    def sole_ends(self) -> Array:
+        """Return (T, 2 sides, 2, 3): the undersides of each heel and toe."""
+        return sole_ends(self.points[:, ANKLE], self.points[:, TOE], self.turns[..., 2][:, FOOT_TURN])
+
+    def lowest_but_feet(self) -> Array:
+        """Return (T,): the height of the underside of the rest of the body."""
+        return np.asarray((self.points[:, _OTHERS, 2] - _OTHER_CLEARANCES).min(axis=1))
 
     def whole(self) -> Array:
         """Return a sum for each frame that is finite if the whole frame is."""

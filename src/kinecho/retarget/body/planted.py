@@ -1,7 +1,8 @@
 """The `planted` method, the default: limb directions on planted feet, within the floor, collision and speed limits.
 
-A clip is followed frame by frame, smoothed as a whole, and projected back onto those limits. The live form is the first
-pass alone, with some inertia in place of the smoothing.
+A clip is followed frame by frame, smoothed as a whole, and projected back onto those limits. The projection also
+holds whatever else bears weight, and keeps off the terrain. The live form is the first pass alone, on a flat floor,
+with some inertia in place of the smoothing.
 """
 
 import math
@@ -13,10 +14,15 @@ from kinecho.base.arrays import Array
 from kinecho.kinematics.collisions import Collisions
 from kinecho.retarget.body.contacts import foreseen
 from kinecho.retarget.body.floating_humanoid import FloatingHumanoid
+from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.gaps import bridged, normalised
-from kinecho.retarget.body.method import BodyMethod
+from kinecho.retarget.body.method import BodyMethod, Solution
+from kinecho.retarget.body.pads import pads_of
 from kinecho.retarget.body.passes import FrameSolver, Progress, Projector, Style
-from kinecho.retarget.body.person import Person
+from kinecho.retarget.body.pins import plan_pins
+from kinecho.retarget.body.platforms import infer_terrain
+from kinecho.retarget.body.terrain_scene import scene_on
+from kinecho.retarget.body.touches import Touch
 
 CUTOFF_HZ = 6.0
 """Smoothing halves motion at this frequency."""
@@ -32,16 +38,26 @@ class PlantedSolver:
     def __init__(self, floating: FloatingHumanoid, collisions: Collisions) -> None:
         self._floating = floating
         self._frames = FrameSolver(floating, collisions, _FIRST_PASS)
-        self._projector = Projector(floating, collisions, _PROJECTION)
+        self._collisions = collisions
+        self._pads = pads_of(floating)
+        self._projector = Projector(floating, collisions, _PROJECTION, self._pads)
 
-    def solve(self, person: Person, progress: Progress) -> tuple[Array, int]:
-        self._frames.reset()
-        contacts = foreseen(person)
-        rows = self._frames.solve(person, contacts, lambda share: progress(0.7 * share))
+    def solve(self, footing: Footing, touches: list[Touch], progress: Progress) -> Solution:
+        person = footing.person
+        terrain = footing.terrain
+        scene = scene_on(terrain, self._collisions) if terrain else None
+        contacts = foreseen(person, footing.under_ends)
+        footing.add_ground(contacts)
+        self._frames.reset(scene)
+        rows = self._frames.solve(footing.followed(), contacts, lambda share: progress(0.7 * share))
         rows, missing = bridged(self._floating, person, rows)
         rows = normalised(self._floating, _smoothed(rows, person.steps_s))
-        self._projector.project(rows, person.steps_s, contacts)
-        return rows, missing
+        pins = plan_pins(self._pads, footing, touches, rows)
+        if terrain is None:
+            terrain = infer_terrain(self._pads, footing, touches, rows, pins)
+            scene = scene_on(terrain, self._collisions) if terrain else None
+        self._projector.project(rows, person.steps_s, contacts, pins, scene)
+        return Solution(rows, missing, terrain)
 
 
 def _smoothed(rows: Array, steps_s: Array) -> Array:

@@ -14,12 +14,15 @@ from kinecho.human.body.clip import BodyClip
 from kinecho.human.samples import Side
 from kinecho.retarget.body.fingers import Fingers, find_fingers
 from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, FloatingHumanoid, carried
+from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.gaps import count_missing
 from kinecho.retarget.body.method import Live
 from kinecho.retarget.body.methods import find_method
 from kinecho.retarget.body.passes import Progress
 from kinecho.retarget.body.person import Person
+from kinecho.retarget.body.touches import CONTACT_NAMES, contact_flags, find_touches
 from kinecho.retarget.motion import Motion, robot_texts
+from kinecho.retarget.terrain import Terrain
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.humanoid.humanoid_map import HumanoidMap
 from kinecho.robots.humanoid.recognise import recognise_humanoid
@@ -93,15 +96,31 @@ class BodyRetargeter:
         self._last_row = row
         return BodyPose(*(values[0] for values in self._split(row[None])))
 
-    def retarget(self, clip: BodyClip, *, live: bool = False, progress: Progress = lambda share: None) -> Motion:
-        """Return one row for each frame of the clip. With `live`, they are the poses that `step` gives."""
-        person = Person.of(clip)
+    def retarget(
+        self,
+        clip: BodyClip,
+        *,
+        live: bool = False,
+        terrain: Terrain | None = None,
+        scale_terrain: bool = False,
+        progress: Progress = lambda share: None,
+    ) -> Motion:
+        """Return one row for each frame of the clip. With `live`, they are the poses that `step` gives.
+
+        `terrain` is what the person moved on, in the clip's world. The robot meets it at its true size, or with
+        `scale_terrain`, shrunk as the person is. By default, a terrain is inferred at the robot's size.
+        """
+        if live and terrain is not None:
+            raise InputError("live", "the live form knows only a flat floor", "Leave out the terrain, or --live.")
+        footing = self._footing(clip, terrain, scale_terrain)
+        person = footing.person
+        touches = find_touches(footing)
         if live:
             rows = self._method.live_form(self.floating).advance(person, progress)
             missing = count_missing(rows)
             rows = hold(rows, self.floating.rest)
         else:
-            rows, missing = self._clip_solver.solve(person, progress)
+            rows, missing, terrain = self._clip_solver.solve(footing, touches, progress)
         for side, keypoints in clip.hands.items():
             if side in self._fingers:
                 fingers = self._fingers[side]
@@ -120,7 +139,19 @@ class BodyRetargeter:
             ball_names=self.ball_names,
             ball_wxyz=ball_wxyz if self.ball_names else None,
             body_points=person.points * clip.leg_m,
+            terrain=terrain,
+            contact_names=list(CONTACT_NAMES),
+            contacts=contact_flags(footing, touches),
         )
+
+    def _footing(self, clip: BodyClip, terrain: Terrain | None, scale_terrain: bool) -> Footing:
+        person = Person.of(clip)
+        if terrain is not None:
+            leg_m = self.floating.leg_m if scale_terrain else clip.leg_m
+            return Footing.on(terrain.transformed(leg_m / clip.leg_m * np.eye(3)), person, self.floating, leg_m)
+        if clip.floor.any():  # The ground is known to be level, so what is left of its drift is no step.
+            return Footing.flat(person, self.floating)
+        return Footing.inferred(person, self.floating)
 
     def _split(self, rows: Array) -> tuple[Array, Array, Array, Array]:
         """Return the fields of `BodyPose`, for each row of the floating humanoid's `q`."""

@@ -20,10 +20,14 @@ from kinecho.kinematics.terms import Orientation, Point, Term
 from kinecho.kinematics.trajectory import Frames, Smoothing, solve_trajectory
 from kinecho.retarget.body.contacts import ANKLE_HEIGHT, FIELDS, Contacts
 from kinecho.retarget.body.floating_humanoid import FloatingHumanoid, frame
+from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.gaps import bridged
-from kinecho.retarget.body.method import BodyMethod
+from kinecho.retarget.body.method import BodyMethod, Solution
+from kinecho.retarget.body.pads import pads_of
 from kinecho.retarget.body.passes import FrameSolver, Progress, Projector, Style
-from kinecho.retarget.body.person import PELVIS, PELVIS_TURN, Person
+from kinecho.retarget.body.person import PELVIS, PELVIS_TURN
+from kinecho.retarget.body.platforms import infer_terrain
+from kinecho.retarget.body.touches import Touch
 from kinecho.spatial.resample import bridge
 
 SMOOTHNESS = 0.05
@@ -98,23 +102,27 @@ class SmoothSolver:
         problem.max_steps[:] = _LONGEST_STEP
         self._is_joint = (problem.slots < len(floating.rest) - 7).astype(np.float64)
         problem.posture_weights[:] = _REST_WEIGHT * self._is_joint
+        self._pads = pads_of(floating)
         self._guesser = FrameSolver(floating, collisions, Style())
         self._closer = Projector(floating, collisions, Style(swing_weight=0.0, tolerance=0.005))
 
-    def solve(self, person: Person, progress: Progress) -> tuple[Array, int]:
+    def solve(self, footing: Footing, touches: list[Touch], progress: Progress) -> Solution:
         floating = self._floating
         problem = self._problem
+        person = footing.person
         count = len(person.steps_s)
         self._guesser.reset()
-        contacts = Contacts().read(person)
+        contacts = Contacts().read(person, footing.under_ends)
+        footing.add_ground(contacts)
         t = np.cumsum(person.steps_s)
-        rows = self._guesser.solve(person, contacts, lambda share: progress(0.1 * share))
+        rows = self._guesser.solve(footing.followed(), contacts, lambda share: progress(0.1 * share))
         rows, missing = bridged(floating, person, rows)
 
         whole = np.isfinite(person.whole())
         lengths_m = TYPICAL_M + SPREAD_M * self.shape
         hips = person.points[:, PELVIS] - np.outer(contacts[:, :, ANKLE_HEIGHT].mean(axis=1), (0.0, 0.0, 1.0))
         hips = hips * (lengths_m[1] + lengths_m[2]) + (0.0, 0.0, floating.standing_points["left_ankle"][2])
+        hips += footing.carried(np.full(3, lengths_m[1] + lengths_m[2]))
         points = hips[:, None] + figure(lengths_m, person.turns)[:, [PARTS.index(part) for part in self._parts]]
         turns = Rotation.from_matrix(person.turns[whole, PELVIS_TURN]).as_quat(scalar_first=True)
         targets = np.zeros((count, *problem.targets.shape))
@@ -127,7 +135,7 @@ class SmoothSolver:
         solve_trajectory(problem, self._collisions, Frames(t, targets, weights, posture), smoothing, rows, _ITERATIONS)
         if floating.loops:
             self._closer.project(rows, person.steps_s, np.zeros((count, 2, FIELDS)))
-        return rows, missing
+        return Solution(rows, missing, footing.terrain or infer_terrain(self._pads, footing, [], rows, None))
 
 
 METHOD = BodyMethod(name="smooth", solver=SmoothSolver, avoids_floor=False, avoids_collisions=False, live_style=None)
