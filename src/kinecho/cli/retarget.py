@@ -27,6 +27,8 @@ def retarget(
     map_file: Annotated[Path | None, Parameter(name="--map")] = None,
     save_map: Path | None = None,
     body_model: Path | None = None,
+    terrain: Path | None = None,
+    scale_terrain: bool = False,
     layout: Annotated[str, Parameter(name="--format")] = "kinecho",
     track: Literal["filter", "save"] | None = None,
     policy: Path | None = None,
@@ -78,6 +80,10 @@ def retarget(
         Write what was found to this TOML file, to correct it and pass it to --map.
     body_model
         Your own SMPL-X, SMPL-H or SMPL model, as .npz, to give AMASS clips their true bone lengths.
+    terrain
+        For bodies: the steps, slopes and seats under the person, as a mesh or MJCF. By default they are inferred.
+    scale_terrain
+        Shrink that terrain as the person is shrunk to the robot. By default the robot meets it at its true size.
     layout
         For bodies, also unitree (CSV), gmr (pickle), mjlab, beyondmimic or uh1.
     track
@@ -119,6 +125,8 @@ def retarget(
         map_file=map_file,
         overrides=overrides,
         body_model=body_model,
+        terrain=terrain,
+        scale_terrain=scale_terrain,
         format=choose_format(layout),
         physics=track,
         policy=weights,

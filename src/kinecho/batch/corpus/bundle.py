@@ -5,7 +5,10 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
+
+import numpy as np
 
 from kinecho.base.errors import InputError
 from kinecho.base.files import MAX_ARRAY_BYTES, read_bytes, write_bytes
@@ -14,6 +17,7 @@ from kinecho.batch.jobs.request import Request
 from kinecho.retarget.hand.retargeter import is_dex_config
 from kinecho.robots.catalog import builtin_robots, load_robot
 from kinecho.robots.files import mesh_files, robot_files
+from kinecho.sim.scenery.terrain_files import read_terrain
 
 _DIGESTED = (
     "Options(robot=None, method={0.method!a}, live={0.live!a}, fps={0.fps!a}, input_fps={0.input_fps!a}, "
@@ -59,8 +63,9 @@ class JobBundle:
                 files[path] = xml.encode()
                 files |= {_under(mesh): read_bytes(mesh, max_bytes=MAX_ARRAY_BYTES) for mesh in meshes}
         for name, given in request.files().items():
-            places[name] = Path(name, given.name)
-            files[places[name]] = read_bytes(given, max_bytes=MAX_ARRAY_BYTES)
+            is_terrain = name == "terrain"  # It goes as its solids, since a scene may name other files.
+            places[name] = Path(name, f"{given.name}.npz" if is_terrain else given.name)
+            files[places[name]] = _packed_terrain(given) if is_terrain else read_bytes(given, max_bytes=MAX_ARRAY_BYTES)
         return JobBundle(
             request=request,
             files=files,
@@ -92,10 +97,18 @@ def input_files(request: Request) -> list[Path]:
     return [*request.files().values(), *robot_files(request.robot)]
 
 
+def _packed_terrain(path: Path) -> bytes:
+    content = BytesIO()
+    np.savez(content, **read_terrain(path).arrays())
+    return content.getvalue()
+
+
 def _digest(request: Request, xml: str, contents: list[bytes]) -> str:
     options = _DIGESTED.format(request.with_files({}))
     if request.places:
         options += ascii((request.table, request.touch))
+    if request.scale_terrain:
+        options += "scale_terrain"
     checksums = [hashlib.sha256(content).hexdigest() for content in contents]
     return hashlib.sha256(f"({version('kinecho')!a}, {options}, {xml!a}, {checksums!a})".encode()).hexdigest()
 

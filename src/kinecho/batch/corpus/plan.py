@@ -86,7 +86,7 @@ class Plan:
         folders = [_absolute(path if path.is_dir() else path.parent) for path in inputs]
         common = Path(os.path.commonpath(folders))
         real_out = self._out.resolve()
-        body_model = request.body_model and _real(request.body_model)
+        named = {_real(path) for path in (request.body_model, request.terrain) if path}
 
         def enter(folder: Path) -> bool:
             db.executemany("INSERT OR IGNORE INTO made VALUES (?)", ((_real(p),) for p in earlier_outputs(folder)))
@@ -98,7 +98,7 @@ class Plan:
             searched = path.is_dir()
             for clip in find_clips(path, enter, self.notes) if searched else [path]:
                 real = _real(clip)
-                if searched and (real == body_model or self._is_ours(clip, real)):
+                if searched and (real in named or self._is_ours(clip, real)):
                     continue
                 count += 1
                 place = _absolute(clip)

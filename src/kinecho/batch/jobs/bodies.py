@@ -1,7 +1,7 @@
 """Retargeting a whole body's clip onto a humanoid."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kinecho.balance.body import FreeBody
@@ -13,16 +13,20 @@ from kinecho.batch.jobs.maps import Maps
 from kinecho.batch.jobs.request import Physics, Request
 from kinecho.batch.jobs.source import Source
 from kinecho.human.body.clip import describe_body
+from kinecho.human.body.skeleton_map import BodyMap
 from kinecho.human.formats.body_clips import read_body_clip
 from kinecho.kinematics.model import Model
+from kinecho.retarget.body.contact_quality import terrain_notes
 from kinecho.retarget.body.methods import METHODS
 from kinecho.retarget.body.quality import body_quality
 from kinecho.retarget.body.retargeter import BodyRetargeter
+from kinecho.retarget.body.terrain_axes import in_clips_world
 from kinecho.retarget.formats.formats import FORMATS, OURS
 from kinecho.retarget.formats.writer import Writer
 from kinecho.retarget.motion import Motion
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.humanoid.recognise import Humanoid, is_humanoid
+from kinecho.sim.scenery.terrain_files import read_terrain
 
 _SLOWEST_SOLVE_HZ = 20.0
 """Footfalls are lost below this, so a lower rate is picked from a solve at a multiple of it."""
@@ -39,6 +43,12 @@ _FIGURE_LINES = (
         "keypoint_cm": "wrists and ankles {:.1f} cm",
         "jerk_mrad": "jerk {:.0f} mrad",
         "loop_gap_mm": "closed chains within {:.2f} mm",
+    },
+    {
+        "hand_slide_cm_s": "hands sliding {:.1f} cm/s",
+        "body_slide_cm_s": "other contacts sliding {:.1f} cm/s",
+        "contact_gap_cm": "contacts hovering {:.1f} cm",
+        "hands_apart_cm": "hands that meet {:.1f} cm apart",
     },
 )
 
@@ -73,6 +83,8 @@ class HumanoidOptions(Options):
 class BodyOptions(HumanoidOptions):
     """The options for a whole body's clip."""
 
+    terrain: Path | None = None
+    scale_terrain: bool = False
     physics: Physics | None = None
     policy: Path | None = None
     policy_manifest: Path | None = None
@@ -101,6 +113,10 @@ class BodyJob(HumanoidJob):
             METHODS[self._body.method].require_live()
         if options.body_model is not None and not options.body_model.is_file():
             raise InputError(options.body_model, "there is no such file", "Give the body model's .npz.")
+        self._terrain = read_terrain(options.terrain) if options.terrain else None
+        skeleton = self._maps.skeleton or BodyMap()
+        if self._terrain and skeleton.level_floor is None:  # The terrain says what the heights are.
+            self._maps = Maps(skeleton=skeleton.model_copy(update={"level_floor": False}), robot=self._maps.robot)
         if options.physics:
             self._free = FreeBody(load_robot(options.robot), self._maps.robot)
             self._balance, _ = build_balance_controller(
@@ -116,7 +132,11 @@ class BodyJob(HumanoidJob):
         solve_hz = None if fps is None else fps * math.ceil(_SLOWEST_SOLVE_HZ / fps)
         clip = read_body_clip(source.path, self._maps.skeleton, options.body_model, solve_hz)
         with blaming(source):
-            motion = body.retarget(clip, live=options.live, progress=progress)
+            terrain, axes_notes = in_clips_world(self._terrain, clip) if self._terrain else (None, [])
+            motion = body.retarget(
+                clip, live=options.live, terrain=terrain, scale_terrain=options.scale_terrain, progress=progress
+            )
+        clip = replace(clip, notes=[*clip.notes, *axes_notes, *terrain_notes(motion)])
 
         quality = body_quality(body.floating, clip, motion)
         figures = quality.figures
@@ -169,7 +189,7 @@ def _figure_lines(figures: dict[str, float]) -> list[str]:
     lines = []
     for forms in _FIGURE_LINES:
         lines.append(", ".join(form.format(figures[key]) for key, form in forms.items() if key in figures))
-    return lines
+    return list(filter(None, lines))
 
 
 def _humanoid_lines(humanoid: Humanoid) -> list[str]:

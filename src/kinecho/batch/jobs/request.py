@@ -11,7 +11,7 @@ from kinecho.retarget.formats.formats import OURS
 
 Physics = Literal["filter", "save"]
 """The values of `--track`: judge each motion under physics, or also write what the robot did there."""
-_FILE_FIELDS = ("map_file", "body_model", "policy", "policy_manifest")
+_FILE_FIELDS = ("map_file", "body_model", "terrain", "policy", "policy_manifest")
 _FILE_SETTINGS = ("weights",)
 """The keys of `--set` whose values are files."""
 _FLAGS = {"map_file": "--map", "overrides": "--set", "physics": "--track", "policy_manifest": "--policy"}
@@ -36,12 +36,16 @@ class Request:
     overrides: tuple[str, ...] = ()
     """Each is KEY=VALUE, as given to `--set`."""
     body_model: Path | None = None
+    terrain: Path | None = None
+    scale_terrain: bool = False
     format: str = OURS
     physics: Physics | None = None
     policy: Path | None = None
     policy_manifest: Path | None = None
 
     def __post_init__(self) -> None:
+        if self.scale_terrain and not self.terrain:
+            raise InputError("--scale-terrain", "it is for a terrain that is given", "Add --terrain FILE.")
         if self.policy and not self.physics:
             cure = "Add --track filter, or --track save."
             raise InputError("--policy", "it is the balance controller for --track", cure)

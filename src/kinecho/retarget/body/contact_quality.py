@@ -1,0 +1,109 @@
+"""The figures for what a humanoid bears on besides its feet, and for the height that it keeps."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from kinecho.base.arrays import Array, Flags
+from kinecho.human.body.clip import BodyClip
+from kinecho.human.samples import SIDES
+from kinecho.retarget.body.pads import Pads
+from kinecho.retarget.body.touches import HANDS, PARTS
+from kinecho.retarget.motion import Motion
+from kinecho.retarget.review import Reviewer
+from kinecho.spatial.resample import resample
+from kinecho.spatial.vectors import norm
+
+CONTACT_LIMITS = {
+    "drift_cm": (40.0, "{:.0f} cm of height was taken out as the tracker's drift"),
+    "height_lost_cm": (10.0, "the robot climbs {:.0f} cm less than the person would at its size"),
+    "hand_slide_cm_s": (8.0, "hands that bear weight slide at {:.0f} cm/s"),
+    "body_slide_cm_s": (12.0, "knees, elbows, a seat or a back that bear weight slide at {:.0f} cm/s"),
+    "contact_gap_cm": (6.0, "a hand, knee, elbow, seat or back that bears weight is {:.0f} cm off the ground"),
+    "hands_apart_cm": (6.0, "hands that meet on the person are {:.0f} cm apart"),
+}
+_RISE_S = 1.0
+"""A height counts as climbed if it is the median over this long."""
+
+
+def terrain_notes(motion: Motion) -> list[str]:
+    """Return what was guessed about the ground."""
+    terrain = motion.terrain
+    if terrain is None or not terrain.is_inferred:
+        return []
+    count = len(terrain.solids)
+    solids = f"{count} steps, slopes or seats were" if count > 1 else "A step, slope or seat was"
+    return [f"{solids} inferred from where the person bears weight, up to {100.0 * terrain.top_m:.0f} cm high."]
+
+
+def judge_drift(reviewer: Reviewer, clip: BodyClip) -> None:
+    """Note how much height was taken out of a clip as it was read."""
+    drift_cm = 100.0 * np.abs(clip.floor - clip.floor[0])
+    at_s = float(clip.t[drift_cm.argmax()])
+    if clip.floor.any():
+        reviewer.curve("Drift taken out", "cm", CONTACT_LIMITS["drift_cm"][0], clip.t, drift_cm)
+    reviewer.figure("drift_cm", 100.0 * float(np.ptp(clip.floor)), at_s)
+
+
+def judge_height(reviewer: Reviewer, motion: Motion, t: Array, robots: Array, persons: Array) -> None:
+    """Note the terrain, and how much of the person's climb is lost. Each gives its lower ankle's (T,) height.
+
+    The person is at the robot's size.
+    """
+    if motion.terrain is not None:
+        name = "inferred_terrain_cm" if motion.terrain.is_inferred else "given_terrain_cm"
+        reviewer.figure(name, 100.0 * motion.terrain.top_m, t[robots.argmax()])
+    is_known = np.isfinite(persons)
+    if np.count_nonzero(is_known) < 2:
+        return
+    width = min(round(_RISE_S / (t[1] - t[0])) + 1, np.count_nonzero(is_known))
+    robots, persons = (median_filter(heights[is_known], width, mode="mirror") for heights in (robots, persons))
+    lost_cm = 100.0 * max(np.ptp(persons) - np.ptp(robots), 0.0)
+    reviewer.figure("height_lost_cm", lost_cm, t[is_known][(persons - robots).argmax()])
+
+
+def judge_touches(reviewer: Reviewer, pads: Pads, motion: Motion, t: Array, rows: Array) -> None:
+    """Note how the robot's parts slide and hover while the person's bear weight. `rows` are its `q` at `t`."""
+    if motion.contacts is None or len(t) < 2:
+        return
+    flags = dict(zip(motion.contact_names, resample(motion.t, motion.contacts.astype(float), t).T > 0.999, strict=True))
+    never = np.zeros(len(t), bool)
+    slides = np.full((len(PARTS), len(t) - 1), np.nan)
+    gaps = np.full((len(PARTS), len(t)), np.nan)
+    for part, name in enumerate(PARTS):
+        is_down = flags.get(name, never)
+        is_held = is_down | flags.get(f"{SIDES[part]}_grip", never) if part in HANDS else is_down
+        if not (pads.has[part] and is_held.any()):
+            continue
+        balls = pads.part_balls[part]
+        centres = pads.centres(rows, balls)
+        slowest = norm(np.diff(centres[..., :2], axis=0)).min(axis=1) / np.diff(t)
+        slides[part] = np.where(is_held[1:], 100.0 * slowest, np.nan)
+        ground = motion.terrain.heights(centres[is_down]) if motion.terrain else 0.0
+        gaps[part, is_down] = 100.0 * (centres[is_down, :, 2] - balls["radius"] - ground).min(axis=1).clip(0.0)
+    _note(reviewer, "hand_slide_cm_s", "Hands sliding", "cm/s", t[1:], slides[: len(HANDS)])
+    _note(reviewer, "body_slide_cm_s", "Body sliding", "cm/s", t[1:], slides[len(HANDS) :])
+    _note(reviewer, "contact_gap_cm", "Contacts hovering", "cm", t, gaps)
+    for part in range(len(PARTS)):
+        most_cm_s, _ = CONTACT_LIMITS["hand_slide_cm_s" if part in HANDS else "body_slide_cm_s"]
+        reviewer.mark("sliding", pads.own_links[part], t[1:], slides[part] > 2.0 * most_cm_s)
+    _judge_meeting(reviewer, pads, t, rows, flags.get("hand_to_hand", never))
+
+
+def _judge_meeting(reviewer: Reviewer, pads: Pads, t: Array, rows: Array, do_meet: Flags) -> None:
+    if not (do_meet.any() and pads.has[list(HANDS)].all()):
+        return
+    left, right = (pads.part_balls[hand] for hand in HANDS)
+    between = pads.centres(rows[do_meet], left)[:, :, None] - pads.centres(rows[do_meet], right)[:, None]
+    apart_cm = np.full((1, len(t)), np.nan)
+    apart_cm[0, do_meet] = 100.0 * (norm(between) - left["radius"][:, None] - right["radius"]).min(axis=(1, 2)).clip(
+        0.0
+    )
+    _note(reviewer, "hands_apart_cm", "Hands apart", "cm", t, apart_cm)
+
+
+def _note(reviewer: Reviewer, figure: str, curve: str, unit: str, t: Array, values: Array) -> None:
+    """Note the mean of (parts, T) values, which are NaN where there is no contact."""
+    known = values[np.isfinite(values)]
+    if len(known):
+        at_s = reviewer.curve(curve, unit, CONTACT_LIMITS[figure][0], t, np.fmax.reduce(values))
+        reviewer.figure(figure, known.mean(), at_s)
