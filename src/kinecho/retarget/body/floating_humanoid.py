@@ -15,7 +15,7 @@ from kinecho.kinematics.kernels import RESERVE_M
 from kinecho.kinematics.model import ROOT, Model
 from kinecho.kinematics.terms import Term, Vector
 from kinecho.robots.humanoid.recognise import Humanoid
-from kinecho.robots.shapes.capsules import fit_capsules, guessed_links
+from kinecho.robots.shapes.capsules import SHORTFALL_M, fit_capsules, fit_visual_capsules, guessed_links
 from kinecho.robots.shapes.pairs import Rule, choose_pairs
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -41,8 +41,10 @@ _CLEARANCE_M = 0.003
 """The least distance between links."""
 _REACH_M = 0.012
 """A pair gets a clearance constraint once it is this near its clearance, or nearer if it always would be."""
-_BODY_ABOVE_FLOOR_M = 0.008
+_BODY_ABOVE_FLOOR_M = SHORTFALL_M
 """A fitted capsule may fall this far short of its link."""
+_ROUGH_M = 0.03
+"""A link that looks this much larger than its collision shapes also meets other links as it looks."""
 _ESTIMATE_M = 0.01
 """Stand-ins for missing shapes may overlap by this much each."""
 _LOOP_WEIGHT = 1e7
@@ -112,7 +114,10 @@ class FloatingHumanoid:
         self.T_base_root = robot.pose(robot.q0, compiled.body(compiled.body_rootid[leg_body]).name)
         """The pose of the root body of the robot's file."""
 
-        self._capsules = fit_capsules(robot)
+        looks = fit_visual_capsules(robot)
+        feet = {robot.link(humanoid.links[f"{side}_foot"])[0] for side in SIDES}
+        self._capsules = [*fit_capsules(robot), *(capsule for capsule in looks if looks[capsule] > _ROUGH_M)]
+        skins = [c for c in looks if looks[c] <= _ROUGH_M and feet.isdisjoint(robot.nodes_to(c.link))]
         corners = [
             Capsule(humanoid.links[f"{side}_foot"], rot.vec3(corner), rot.vec3(corner), 0.0)
             for side in SIDES
@@ -121,8 +126,8 @@ class FloatingHumanoid:
         radii = [_ball_radius(self._capsules, corner) for corner in corners]
         self.sole_radii = {"left": min(radii[:4]), "right": min(radii[4:])}
         """Zero, unless the sole is a ball at each corner."""
-        self._bare_corners = [corner for corner, radius in zip(corners, radii, strict=True) if not radius]
-        self._shapes: list[Shape] = [*self._capsules, *self._bare_corners, FLOOR]
+        self._only_for_floor = [*skins, *(corner for corner, radius in zip(corners, radii, strict=True) if not radius)]
+        self._shapes: list[Shape] = [*self._capsules, *self._only_for_floor, FLOOR]
 
     def collisions(self, *, floor: bool, links: bool) -> Collisions:
         """Return what a solver must keep apart: the robot and the floor, the robot's own links, both or neither."""
@@ -172,7 +177,7 @@ class FloatingHumanoid:
         floor = len(self._shapes) - 1
         foot_nodes = {model.link(self.humanoid.links[f"{side}_foot"])[0] for side in SIDES}
         pairs = []
-        for index, capsule in enumerate([*self._capsules, *self._bare_corners]):
+        for index, capsule in enumerate([*self._capsules, *self._only_for_floor]):
             T_world_link = model.link_poses(self.rest, [capsule.link])[0]
             height = min(T_world_link[2] @ (*end, 1.0) for end in (capsule.start, capsule.end)) - capsule.radius
             if foot_nodes.isdisjoint(model.nodes_to(capsule.link)) and height > 2.0 * _BODY_ABOVE_FLOOR_M:

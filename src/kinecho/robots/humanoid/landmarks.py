@@ -11,11 +11,13 @@ from kinecho.robots.hand.hand_map import LinkPoint
 from kinecho.robots.humanoid.humanoid_map import ARM_PARTS, LEG_PARTS, HumanoidMap
 from kinecho.robots.humanoid.limbs import Limbs
 from kinecho.robots.humanoid.tree import ALONG, Chain, Tree
-from kinecho.robots.shapes.capsules import fit_capsules
+from kinecho.robots.shapes.capsules import fit_capsules, fit_visual_capsules
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.vectors import unit
 
 _SAME_POINT_M = 1e-4
+_OFF_CENTRE = 0.05
+"""A hinge's origin stands for its centre, unless it is this share of a bone's length to one side."""
 _HAND_SHARE = 0.45
 """A hand's length over the upper arm's, where the robot's own shapes do not say."""
 
@@ -32,7 +34,8 @@ def find_groups(tree: Tree, limbs: Limbs) -> dict[str, list[str]]:
         fingers = tree.below(chain[-1])[1:] if group.endswith("arm") else []
         groups[group] = [node for node in tree.below(chain[0]) if node not in fingers]
         if group.endswith("arm"):
-            groups[group.replace("arm", "hand")] = fingers
+            own = tree.joints(groups[group])  # A wrist's motor may be among the fingers.
+            groups[group.replace("arm", "hand")] = [n for n in fingers if tree.model.node_joints[n] not in own]
     return {group: tree.joints(nodes) for group, nodes in groups.items() if nodes}
 
 
@@ -60,9 +63,16 @@ def find_links(tree: Tree, limbs: Limbs, known: HumanoidMap, doubts: list[str]) 
             raise InputError(tree.model.description.place, f"no joint of its {side} {limb} folds it midway", cure)
         points = _leg(tree, chain, middle, tip, limbs.R_base_body[:, 1]) if is_leg else _arm(tree, chain, middle, tip)
         links |= dict(zip(parts, points, strict=True))
-    if any(part.endswith("wrist") and at.xyz != rot.ZERO and part not in known.links for part, at in links.items()):
+    wrists = [at for part, at in links.items() if part.endswith("wrist") and part not in known.links]
+    if any(_is_past_its_joint(tree, wrist) for wrist in wrists):
         doubts.append("Its wrists have no link of their own, so a point on each forearm stands for them.")
     return links | known.links
+
+
+def _is_past_its_joint(tree: Tree, point: LinkPoint) -> bool:
+    _, T_node_link = tree.model.link(point.link)
+    p_node_point = T_node_link @ (*point.xyz, 1.0)
+    return point.xyz != rot.ZERO and (math.hypot(*p_node_point[:2]) > 1e-3 or abs(p_node_point[2]) > 0.05)
 
 
 def _trunk(tree: Tree, limbs: Limbs) -> tuple[int, int]:
@@ -73,7 +83,7 @@ def _trunk(tree: Tree, limbs: Limbs) -> tuple[int, int]:
 
 
 def _neck(tree: Tree, limbs: Limbs) -> Chain:
-    """A neck rises from the chest, between the shoulders. It ends where it forks, into eyes or a jaw."""
+    """A neck rises from the chest, between the shoulders. It ends at the head, which may carry eyes or a jaw."""
     if "left_arm" not in limbs.chains:
         return []
     left, right = (tree.pivots[limbs.chains[f"{side}_arm"][:2]].mean(axis=0) for side in SIDES)
@@ -82,12 +92,18 @@ def _neck(tree: Tree, limbs: Limbs) -> Chain:
     necks = []
     for root in (child for child in tree.children[chest] if child not in used):
         neck = [root]
-        while len(tree.children[neck[-1]]) == 1 and len(neck) < 4:
-            neck += tree.children[neck[-1]]
+        while len(neck) < 4 and (carried := _main_branch(tree, neck[-1])):
+            neck.append(carried)
         _, aside, above = (tree.pivots[neck[-1]] - (left + right) / 2.0) @ limbs.R_base_body / math.dist(left, right)
         if abs(aside) < 0.2 and above > -0.2:
             necks.append(neck)
     return max(necks, key=lambda neck: tree.mass(neck[0]), default=[])
+
+
+def _main_branch(tree: Tree, node: int) -> int | None:
+    """Return a node's only child, or the one that outweighs all else on the node, as a head does its gears."""
+    children = tree.children[node]
+    return next((c for c in children if len(children) == 1 or tree.mass(c) > 0.5 * tree.mass(node)), None)
 
 
 def _head(tree: Tree, limbs: Limbs, chest: int) -> LinkPoint | None:
@@ -115,8 +131,24 @@ def _leg(tree: Tree, chain: Chain, knee: int, tip: Array, left: Array) -> list[L
         return [*points, *[_point(tree, knee, tip)] * 2]
     reaches = [math.dist(tree.pivots[node], tree.pivots[knee]) for node in below]
     ankle = next(node for node, reach in zip(below, reaches, strict=True) if reach >= 0.7 * max(reaches))
-    foot = [node for node in below if math.dist(tree.pivots[node], tree.pivots[ankle]) <= 0.2 * max(reaches)][-1]
-    return [*points, *(_point(tree, node, tree.pivots[node]) for node in (ankle, foot))]
+    gaps = {node: math.dist(tree.nearest_on_axis(node, ankle), tree.nearest_on_axis(ankle, node)) for node in below}
+    foot = [node for node in below if gaps[node] <= 0.2 * max(reaches)][-1]
+    p_ankle = _centre(tree, ankle, foot, max(reaches))
+    return [*points, _point(tree, ankle, p_ankle), _point(tree, foot, _centre(tree, foot, ankle, max(reaches)))]
+
+
+def _centre(tree: Tree, node: int, other: int | None, bone_m: float) -> Array:
+    """Return a hinge's centre. Files often put it at a motor's face, to one side of the `other` axis that it meets."""
+    pivot = tree.pivots[node]
+    centre = pivot if other is None else tree.nearest_on_axis(node, other)
+    return np.array(centre if _OFF_CENTRE * bone_m < math.dist(centre, pivot) < 0.5 * bone_m else pivot)
+
+
+def _twisting(tree: Tree, chain: Chain, start: int, end: int) -> int | None:
+    """Return the hinge between two others that turns the bone about its own length, and so marks its centre line."""
+    bone = unit(tree.pivots[end] - tree.pivots[start])
+    between = chain[chain.index(start) + 1 : chain.index(end)]
+    return next((node for node in between if tree.kinds[node] == "hinge" and abs(tree.axes[node] @ bone) > 0.85), None)
 
 
 def _arm(tree: Tree, chain: Chain, elbow: int, tip: Array) -> list[LinkPoint]:
@@ -133,10 +165,14 @@ def _arm(tree: Tree, chain: Chain, elbow: int, tip: Array) -> list[LinkPoint]:
     shoulder = (swinging(chain[:at], 0.5 * math.dist(tree.pivots[chain[0]], p_elbow)) or chain[:1])[-1]
     upper_m = math.dist(tree.pivots[shoulder], p_elbow)
     wrists = swinging(chain[at + 1 :], 0.4 * upper_m)
+    twist = _twisting(tree, chain, shoulder, elbow)
+    p_shoulder = _centre(tree, shoulder, twist, upper_m)
+    p_elbow = _centre(tree, elbow, twist, upper_m)
     if wrists:
         wrist = wrists[0]
-        p_wrist = tree.pivots[wrist]
-        p_hand = tree.pivots[last] + unit(p_wrist - p_elbow) * 0.5 * _HAND_SHARE * upper_m
+        p_wrist = _centre(tree, wrist, _twisting(tree, chain, elbow, wrist), upper_m)
+        p_last = p_wrist if last == wrist else _centre(tree, last, wrist, upper_m)
+        p_hand = p_last + unit(p_wrist - p_elbow) * 0.5 * _HAND_SHARE * upper_m
         if math.dist(tip, p_wrist) > _HAND_SHARE * upper_m:
             p_hand = p_wrist + unit(p_wrist - p_elbow) * 0.65 * math.dist(tip, p_wrist)
     else:
@@ -146,7 +182,8 @@ def _arm(tree: Tree, chain: Chain, elbow: int, tip: Array) -> list[LinkPoint]:
         p_hand = p_elbow + 0.9 * forearm
     palms = _frames(tree, last, "palm")
     return [
-        *(_point(tree, node, tree.pivots[node]) for node in (shoulder, elbow)),
+        _point(tree, shoulder, p_shoulder),
+        _point(tree, elbow, p_elbow),
         _point(tree, wrist, p_wrist),
         LinkPoint(link=palms[0]) if palms else _point(tree, last, p_hand),
     ]
@@ -167,7 +204,8 @@ def _tip(tree: Tree, chain: Chain) -> Array:
 def _balls(tree: Tree, nodes: list[int]) -> list[tuple[Array, float]]:
     """Return the ends of the capsules on some nodes, in the base frame."""
     model = tree.model
-    capsules = [capsule for capsule in fit_capsules(model) if model.links[capsule.link][0] in nodes]
+    every = [*fit_capsules(model), *fit_visual_capsules(model)]
+    capsules = [capsule for capsule in every if model.links[capsule.link][0] in nodes]
     poses = model.link_poses(model.q0, [capsule.link for capsule in capsules])
     return [(T @ (*end, 1.0), c.radius) for c, T in zip(capsules, poses, strict=True) for end in (c.start, c.end)]
 

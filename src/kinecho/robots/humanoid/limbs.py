@@ -2,7 +2,6 @@
 
 import math
 import re
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +10,10 @@ from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.samples import SIDES
 from kinecho.robots.humanoid.humanoid_map import HumanoidMap
+from kinecho.robots.humanoid.pairing import across, find_pairs, snapped
 from kinecho.robots.humanoid.tree import ALONG, Chain, Tree
 from kinecho.spatial.vectors import unit
 
-_SHORTEST_LIMB_M = 0.15
-"""From a limb's first joint to its last. Fingers are shorter."""
-_NARROWEST_M = 0.06
-"""From one limb to the other. Fingers are closer."""
-_MIRROR_SHARE = 0.12
 _MOST_ARM_JOINTS = 8
 _FINGER_WORDS = "grip|jaw|finger|thumb"
 _CURE = "Give a robot with two mirrored legs or arms, or list their joints under [groups] in a map file."
@@ -41,7 +36,7 @@ def find_limbs(tree: Tree, known: HumanoidMap) -> Limbs:
     listed = {limb: _given_pair(tree, known, limb) for limb in ("leg", "arm")}
     given = {limb: pair for limb, pair in listed.items() if pair}
     taken = {node for pair in given.values() for chain in pair for node in tree.below(chain[0])}
-    found = [pair for pair in _mirrored_pairs(tree, 0) if not taken & {*pair[0], *pair[1]}]
+    found = [pair for pair in find_pairs(tree) if not taken & {*pair[0], *pair[1]}]
     open_kinds = [limb for limb in ("leg", "arm") if f"left_{limb}" not in known.groups and limb not in given]
     if len(found) > 2 and open_kinds:
         raise InputError(place, f"it is no humanoid, since it has {len(found)} pairs of limbs", _CURE)
@@ -80,41 +75,6 @@ def _given_pair(tree: Tree, known: HumanoidMap, limb: str) -> list[Chain]:
     return pair
 
 
-def _mirrored_pairs(tree: Tree, node: int) -> list[list[Chain]]:
-    branches = {child: tree.chain(child) for child in tree.children[node]}
-    pairs = []
-    long = [c for c in branches.values() if tree.freedoms(c) >= 3 and tree.length(c) >= _SHORTEST_LIMB_M]
-    for a, b in sorted(combinations(long, 2), key=lambda pair: _asymmetry(tree, *pair)):
-        if a[0] in branches and b[0] in branches and _asymmetry(tree, a, b) < _MIRROR_SHARE:
-            pairs.append([branches.pop(a[0]), branches.pop(b[0])])
-    return pairs + [pair for child in branches for pair in _mirrored_pairs(tree, child)]
-
-
-def _asymmetry(tree: Tree, a: Chain, b: Chain) -> float:
-    """Return how far two chains' first joints are from mirror images, as a share of their length."""
-    count = min(len(a), len(b), 4)
-    length = max(tree.length(a), tree.length(b))
-    p_a = tree.pivots[a[:count]]
-    p_b = tree.pivots[b[:count]]
-    across = _across(tree, [a, b])
-    apart = (p_a - p_b) @ across
-    if apart.max() < max(0.1 * length, _NARROWEST_M) or apart[0] > 1.4 * length:
-        return math.inf
-    if min(map(tree.length, (a, b))) < 0.6 * length:
-        return math.inf
-    if apart[0] > 0.5 * length and (tree.pivots[a[-1]] - tree.pivots[b[-1]]) @ across < 0.4 * apart[0]:
-        return math.inf  # Two robots that face each other.
-    middle = ((p_a + p_b) / 2.0 @ across).mean()
-    mirrored_b = p_b + 2.0 * np.outer(middle - p_b @ across, across)
-    return float(np.linalg.norm(mirrored_b - p_a, axis=1).max() / length)
-
-
-def _across(tree: Tree, pair: list[Chain]) -> Array:
-    """Return the direction from the second limb to the first, by their first three joints."""
-    gaps = [tree.pivots[a] - tree.pivots[b] for a, b in zip(*pair, strict=False)]
-    return unit(sum(gaps[:3], np.zeros(3)))
-
-
 def _tell_apart(tree: Tree, pairs: list[list[Chain]], doubts: list[str]) -> dict[str, list[Chain]]:
     """Legs are heavier and longer than arms, and closer together for their length."""
     if len(pairs) == 2:
@@ -136,7 +96,9 @@ def _without_fingers(tree: Tree, chain: Chain) -> Chain:
     """An arm ends where it forks into short branches, where a jaw slides, or at a joint named as a finger."""
     for i, node in enumerate(chain):
         if tree.freedoms(chain[: i + 1]) >= 3 and i + 1 < len(chain):
-            forks = len(tree.children[node]) > 1 or tree.kinds[chain[i + 1]] == "slide"
+            # Gears and rods beside the next link are far lighter than it, and other fingers are not.
+            beside_kg = sum(tree.mass(child) for child in tree.children[node] if child != chain[i + 1])
+            forks = beside_kg > 0.4 * tree.mass(chain[i + 1]) or tree.kinds[chain[i + 1]] == "slide"
             forks = forks or re.search(_FINGER_WORDS, tree.model.node_joints[chain[i + 1]].lower()) is not None
             if forks and tree.length(chain[i + 1 :]) < 0.25 * tree.length(chain):
                 return chain[: i + 1]
@@ -148,7 +110,7 @@ def _body_axes(
 ) -> Array:
     """Return forward, left and up in the base frame, as columns."""
     first = next(iter((given or pairs).values()))
-    left = _snapped(_across(tree, first))
+    left = snapped(across(tree, first))
     tops = {limb: tree.pivots[[chain[0] for chain in pair]].mean(axis=0) for limb, pair in pairs.items()}
     if known.up:
         up = np.array(known.up)
@@ -162,7 +124,7 @@ def _body_axes(
     if np.linalg.norm(np.cross(left, unit(up))) < 0.3:
         cure = "Give `up` in a map file, at right angles to the line between them."
         raise InputError(tree.model.description.place, "the way up cannot be told from its limbs", cure)
-    up = unit(up) if known.up else _snapped(unit(up - left * (left @ up)))
+    up = unit(up) if known.up else snapped(unit(up - left * (left @ up)))
     forward = unit(np.cross(left, up))
     if known.forward:
         if abs(forward @ unit(np.array(known.forward))) < ALONG:
@@ -196,9 +158,3 @@ def _facing_votes(tree: Tree, pairs: dict[str, list[Chain]], forward: Array) -> 
         if limb == "leg":
             votes.append(float(np.clip((end - pivot) @ forward / 0.02, -1.0, 1.0)))
     return votes
-
-
-def _snapped(direction: Array) -> Array:
-    """Return the base's own axis if one is within 25 degrees, since a trunk leans a little by design."""
-    nearest = np.argmax(np.abs(direction))
-    return np.array(np.eye(3)[nearest] * np.sign(direction[nearest])) if abs(direction[nearest]) > 0.9 else direction

@@ -13,7 +13,7 @@ from kinecho.robots.hand.hand_map import LinkPoint
 from kinecho.robots.humanoid.humanoid_map import ARM_PARTS, GROUPS, LEG_PARTS, PARTS, HumanoidMap
 from kinecho.robots.humanoid.landmarks import find_groups, find_links
 from kinecho.robots.humanoid.limbs import find_limbs
-from kinecho.robots.humanoid.postures import find_loops, hang_arm, loop_gaps, stand_leg
+from kinecho.robots.humanoid.postures import Loop, find_loops, hang_arm, loop_gaps, stand_leg
 from kinecho.robots.humanoid.soles import Foot
 from kinecho.robots.humanoid.tree import Tree
 from kinecho.robots.shapes.capsules import guessed_links
@@ -58,6 +58,7 @@ class Humanoid:
         self.model = _with_links(robot, {self.links[part]: at for part, at in points.items()})
         """With a fixed base."""
         self.loops = find_loops(tree.compiled)
+        _join_loops(robot, self.groups, self.loops, known)
         stiff = {tree.compiled.joint(j).name for j in np.flatnonzero(tree.compiled.jnt_stiffness)}
         moving = {joint for loop in self.loops for joint in _inside(robot, loop.a.link, loop.b.link)}
         self.springs = [joint for joint in robot.joints if joint in stiff & moving]
@@ -196,6 +197,16 @@ def _merged(model: Model, found: dict[str, list[str]], known: HumanoidMap) -> di
         raise InputError(model.description.place, f"its map lists joint {twice[0]!r} twice", "Keep it in one group.")
     groups = {group: [name for name in names if name not in listed] for group, names in found.items()} | given
     return {group: groups[group] for group in GROUPS if groups.get(group)}
+
+
+def _join_loops(model: Model, groups: dict[str, list[str]], loops: list[Loop], known: HumanoidMap) -> None:
+    """Put the motors and rods of each closed chain in the group that they move, unless the map lists that group."""
+    for loop in loops:
+        inside = _inside(model, loop.a.link, loop.b.link)
+        spare = inside.difference(*groups.values())
+        group = next((name for name, joints in groups.items() if inside & {*joints} and name not in known.groups), None)
+        if group is not None:
+            groups[group] += [joint for joint in model.joints if joint in spare]
 
 
 def _with_links(robot: Model, points: dict[str, LinkPoint]) -> Model:

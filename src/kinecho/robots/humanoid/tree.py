@@ -64,13 +64,24 @@ class Tree:
         """Return the length of a chain, from joint to joint."""
         return float(np.linalg.norm(np.diff(self.pivots[chain], axis=0), axis=1).sum())
 
+    def beyond(self, node: int) -> float:
+        """Return roughly how far a limb goes on past its last joint, from the bodies there and their masses."""
+        bodies = self.bodies([node])
+        if not bodies:
+            return 0.0
+        poses = self.model.link_poses(self.model.q0, bodies)
+        centres = [T @ (*self.model.centres_of_mass[body], 1.0) for T, body in zip(poses, bodies, strict=True)]
+        centre = np.average(centres, axis=0, weights=[self.masses[body] + 1e-9 for body in bodies])
+        return 1.5 * math.dist(centre, self.pivots[node])
+
     def freedoms(self, chain: Chain) -> int:
         """Count a chain's degrees of freedom."""
         return sum(3 if self.kinds[node] == "ball" else 1 for node in chain)
 
     def chain(self, root: int) -> Chain:
-        """Follow a branch to its farthest joint, which leaves the rods of a linkage aside."""
-        chains = ([root, *self.chain(child)] for child in self.children[root])
+        """Follow a branch to its farthest joint, and leave aside what is far lighter, as gears and rods are."""
+        masses = {child: self.mass(child) for child in self.children[root]}
+        chains = ([root, *self.chain(child)] for child, kg in masses.items() if kg >= 0.2 * max(masses.values()))
         return max(chains, key=lambda chain: (round(self.length(chain), 4), len(chain)), default=[root])
 
     def hint(self, chain: Chain, word: str, opposite: str) -> int:
@@ -86,8 +97,9 @@ class Tree:
         joint = self.model.joints[self.model.node_joints[node]]
         axis = self.axes[node]
         upper, lower = (v - axis * (axis @ v) for v in (self.pivots[node] - top, end - self.pivots[node]))
-        straight = self.model.q0[joint.slot] + math.atan2(np.cross(lower, upper) @ axis, lower @ upper)
-        room = joint.upper + joint.lower - 2.0 * straight if math.isfinite(joint.upper) else 0.0
+        gear = float(self.model.nodes["gain"][node]) or 1.0
+        straight = self.model.q0[joint.slot] + math.atan2(np.cross(lower, upper) @ axis, lower @ upper) / gear
+        room = gear * (joint.upper + joint.lower - 2.0 * straight) if math.isfinite(joint.upper) else 0.0
         sign = np.sign(room) if abs(room) > 0.4 else 0.0
         return float(np.clip(straight, joint.lower, joint.upper)), axis * sign
 
@@ -100,4 +112,14 @@ class Tree:
             across = abs(self.axes[node] @ unit(self.pivots[node] - self.pivots[chain[max(i - 2, 0)]])) < ALONG
             if self.kinds[node] == "hinge" and across and 0.2 < at < 0.85:
                 misses[node] = abs(at - share)
-        return min(misses, key=misses.__getitem__, default=None)
+        # A hip or a shoulder has two joints at least, however far apart they are.
+        return min(misses, key=lambda node: (self.freedoms(chain[: chain.index(node)]) < 2, misses[node]), default=None)
+
+    def nearest_on_axis(self, node: int, other: int) -> Array:
+        """Return the point of a hinge's axis that is nearest to another's axis, or its pivot if they run alike."""
+        axis = self.axes[node]
+        cosine = axis @ self.axes[other]
+        if abs(cosine) > ALONG or {self.kinds[node], self.kinds[other]} != {"hinge"}:
+            return np.array(self.pivots[node])
+        along_m = (self.pivots[other] - self.pivots[node]) @ (axis - cosine * self.axes[other]) / (1.0 - cosine**2)
+        return np.array(self.pivots[node] + along_m * axis)

@@ -19,6 +19,8 @@ _SWELL = 1.2
 _PLAUSIBLE_KG_M3 = (250.0, 12_000.0)
 _TOKEN_SHARE = 0.7
 """Collision shapes that span less than this share of a link are only tokens of it."""
+_DRAWN_GROUPS = 3
+"""MuJoCo's viewer shows this many groups at first."""
 _FINGER_KG = 0.07
 _FINGER_RADIUS_M = 0.011
 
@@ -59,6 +61,14 @@ def visual_meshes(compiled: mujoco.MjModel, body: int) -> list[int]:
     is_mesh = compiled.geom_type == int(mujoco.mjtGeom.mjGEOM_MESH)
     is_visual = (compiled.geom_contype == 0) & (compiled.geom_conaffinity == 0) & (compiled.geom_group < HIDDEN_GROUP)
     return list(np.flatnonzero((compiled.geom_bodyid == body) & is_mesh & is_visual).tolist())
+
+
+def visual_shapes(compiled: mujoco.MjModel, body: int) -> list[int]:
+    """Return a body's shapes that are drawn, and do not collide. A primitive that can be seen through is a marker."""
+    is_primitive = (compiled.geom_type > int(mujoco.mjtGeom.mjGEOM_HFIELD)) & (compiled.geom_dataid < 0)
+    is_drawn = (compiled.geom_group < _DRAWN_GROUPS) & (compiled.geom_rgba[:, 3] > 0.9)
+    is_visual = (compiled.geom_contype == 0) & (compiled.geom_conaffinity == 0) & (compiled.geom_bodyid == body)
+    return visual_meshes(compiled, body) + list(np.flatnonzero(is_primitive & is_drawn & is_visual).tolist())
 
 
 def has_token_shapes(compiled: mujoco.MjModel, body: int) -> bool:

@@ -1,5 +1,7 @@
 """Capsules that enclose a robot's links, so that a gap between capsules is never wider than the real one."""
 
+import math
+from collections import defaultdict
 from functools import lru_cache
 
 import mujoco
@@ -10,7 +12,7 @@ from kinecho.kinematics.collisions import Capsule
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.formats.urdf import UNREAD_LOOKS
 from kinecho.kinematics.model import Model
-from kinecho.robots.shapes.bones import add_bones, has_token_shapes, own_shapes, visual_meshes
+from kinecho.robots.shapes.bones import add_bones, has_token_shapes, own_shapes, visual_meshes, visual_shapes
 from kinecho.robots.shapes.enclose import (
     MOST_CAPSULES,
     box_corners,
@@ -19,11 +21,14 @@ from kinecho.robots.shapes.enclose import (
     enclose,
     enclose_askew,
     holds,
+    outside,
     volume,
 )
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
+SHORTFALL_M = 0.008
+"""A link's capsules may fall this far short of how it looks."""
 _MANY_VERTICES = 200
 _MERGED_VOLUME = 2.5
 """A link of many small shapes is enclosed as one, unless that takes this many times the room, as a fork would."""
@@ -35,6 +40,11 @@ def fit_capsules(model: Model) -> list[Capsule]:
     Where a URDF's collision shapes are only tokens of a link, its visual mesh is enclosed too.
     """
     return list(_fit(model.description)[0])
+
+
+def fit_visual_capsules(model: Model) -> dict[Capsule, float]:
+    """Enclose each visual shape that stands out of `fit_capsules` by over `SHORTFALL_M`, and say by how far it does."""
+    return dict(_fit_visuals(model.description))
 
 
 def guessed_links(model: Model) -> list[str]:
@@ -87,8 +97,40 @@ def _fit(description: Description) -> tuple[list[Capsule], list[str]]:
         if link in tokens:
             shapes += [(real, geom) for geom in visual_meshes(real, body)]
         rows = _fit_link(shapes, 1 if link in guessed else MOST_CAPSULES)
-        capsules += [Capsule(link, rot.vec3(row[:3]), rot.vec3(row[3:6]), float(row[6])) for row in rows]
+        capsules += [_capsule(link, row) for row in rows]
     return capsules, guessed
+
+
+@lru_cache(maxsize=16)
+def _fit_visuals(description: Description) -> dict[Capsule, float]:
+    own = _fit(description)[0]
+    compiled = description.compiled(visuals={capsule.link for capsule in own})[1]
+    data = mujoco.MjData(compiled)
+    mujoco.mj_kinematics(compiled, data)
+    welded = defaultdict[int, list[Array]](list)
+    for capsule in own:  # A hand's shape may be covered by that of the wrist to which it is fixed.
+        body = compiled.body(capsule.link).id
+        ends = np.array([capsule.start, capsule.end]) @ data.xmat[body].reshape(3, 3).T + data.xpos[body]
+        welded[compiled.body_weldid[body]].append(np.append(ends, capsule.radius))
+    capsules = {}
+    for body in range(1, compiled.nbody):
+        covering = welded[compiled.body_weldid[body]]
+        shortfalls_m = {}
+        for geom in visual_shapes(compiled, body):
+            points, radius = shape_corners(compiled, geom)
+            p_world_points = points @ data.geom_xmat[geom].reshape(3, 3).T + data.geom_xpos[geom]
+            for row in covering:
+                p_world_points = p_world_points[outside(row, p_world_points) + radius > SHORTFALL_M]
+            if len(p_world_points):
+                gaps = [outside(row, p_world_points) + radius for row in covering]
+                shortfalls_m[geom] = float(np.min(gaps, axis=0).max()) if gaps else math.inf
+        for row in _fit_link([(compiled, geom) for geom in shortfalls_m], MOST_CAPSULES):
+            capsules[_capsule(compiled.body(body).name, row)] = max(shortfalls_m.values())
+    return capsules
+
+
+def _capsule(link: str, row: Array) -> Capsule:
+    return Capsule(link, rot.vec3(row[:3]), rot.vec3(row[3:6]), float(row[6]))
 
 
 def _fit_link(shapes: list[tuple[mujoco.MjModel, int]], most_a_shape: int) -> list[Array]:

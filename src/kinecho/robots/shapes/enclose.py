@@ -90,10 +90,15 @@ def enclose_askew(points: Array) -> Array:
 
 def holds(capsule: Array, points: Array, radius: float = 0.0) -> bool:
     """Say whether balls of `radius` about the points lie inside the capsule."""
+    return bool(outside(capsule, points).max() + radius <= 1e-12)
+
+
+def outside(capsule: Array, points: Array) -> Array:
+    """Return how far outside the capsule each point is, which is negative inside."""
     along = capsule[3:6] - capsule[:3]
     offsets = points - capsule[:3]
     shares = np.clip(offsets @ along / max(float(along @ along), 1e-18), 0.0, 1.0)
-    return bool(np.linalg.norm(offsets - np.outer(shares, along), axis=1).max() + radius <= capsule[6] + 1e-12)
+    return np.array(np.linalg.norm(offsets - np.outer(shares, along), axis=1) - capsule[6])
 
 
 def _slab(points: Array, corners: Array, edges: Indices, axis: int, low: float, high: float) -> Array:
