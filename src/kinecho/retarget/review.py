@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from kinecho.base.arrays import Array, Flags
 from kinecho.base.curves import Curve, runs
@@ -38,6 +38,19 @@ class Cause(Document):
         return f"{self.text} (worst at {self.at_s:.2f} s)"
 
 
+class Check(Document):
+    """A figure that has a limit."""
+
+    name: str
+    value: float
+    limit: float
+    at_s: float | None
+    """When it is at its worst, if it has such a time."""
+
+    def __str__(self) -> str:
+        return f"{self.name} is {self.value:.3g} and may be {self.limit:g}"
+
+
 class Mark(Document):
     """A stretch of time in which one of the robot's links is in trouble."""
 
@@ -57,6 +70,10 @@ class Review(Document):
     """The highest of its figures, as a multiple of that figure's limit."""
     curves: list[Curve]
     marks: list[Mark]
+    checks: list[Check] = Field(default_factory=list)
+    """Every figure that the verdict rests on."""
+    notes: list[str] = Field(default_factory=list)
+    """What was removed, guessed or left still."""
     checksum: str = ""
     """Of the motion that it was stored with."""
 
@@ -76,6 +93,8 @@ class Review(Document):
             severity=max(self.severity, other.severity),
             curves=self.curves + other.curves,
             marks=self.marks + other.marks,
+            checks=self.checks + other.checks,
+            notes=self.notes + other.notes,
         )
 
 
@@ -86,14 +105,24 @@ class Reviewer:
         self.figures: dict[str, float] = {}
         self._limits = limits
         self._worst_at_s: dict[str, float] = {}
+        self._subjects: dict[str, str] = {}
+        self._notes: list[str] = []
         self._curves: list[Curve] = []
         self._marks: list[Mark] = []
 
-    def figure(self, name: str, value: float, worst_at_s: float = np.nan) -> None:
-        """Note a figure, unless it is NaN. One that has a limit also needs the moment that adds most to it."""
+    def figure(self, name: str, value: float, worst_at_s: float = np.nan, subject: str = "") -> None:
+        """Note a figure, unless it is NaN. One that has a limit also needs the moment that adds most to it.
+
+        `subject` is the part of the robot that it is about, for a cause that has a `{subject}`.
+        """
         if np.isfinite(value):
             self.figures[name] = float(value)
             self._worst_at_s[name] = round(float(worst_at_s), 4)
+            self._subjects[name] = subject
+
+    def note(self, text: str) -> None:
+        """Note, as a sentence, something that was removed, guessed or left still."""
+        self._notes.append(text)
 
     def curve(self, name: str, unit: str, tolerance: float, t: Array, values: Array) -> float:
         """Note a figure's value at each time, and return the time of the highest. NaN is a gap."""
@@ -134,14 +163,25 @@ class Reviewer:
     def review(self) -> Review:
         """Return the verdict on what has been noted."""
         causes = []
+        checks = []
         severity = 0.0
         for name, (most, text) in self._limits.items():
-            value = self.figures.get(name, 0.0)
-            severity = max(severity, value / most)
+            if name not in self.figures:
+                continue
+            value = self.figures[name]
+            at_s = self._worst_at_s[name]
+            checks.append(Check(name=name, value=value, limit=most, at_s=at_s if np.isfinite(at_s) else None))
+            severity = max(severity, value / most if most else 2.0 * value)
             if value > most:
-                causes.append(Cause(text=text.format(value, **self.figures), at_s=self._worst_at_s[name]))
-        marks = sorted(self._marks, key=lambda mark: mark.start_s - mark.end_s)[:MAX_MARKS]
-        return Review(causes=causes, severity=round(severity, 4), curves=self._curves, marks=marks)
+                causes.append(Cause(text=text.format(value, subject=self._subjects[name], **self.figures), at_s=at_s))
+        return Review(
+            causes=causes,
+            severity=round(severity, 4),
+            curves=self._curves,
+            marks=sorted(self._marks, key=lambda mark: mark.start_s - mark.end_s)[:MAX_MARKS],
+            checks=checks,
+            notes=self._notes,
+        )
 
 
 def with_review(motion: Motion, review: Review) -> Motion:

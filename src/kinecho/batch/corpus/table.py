@@ -20,6 +20,11 @@ def table_row(source: Path, output: Path, outcome: JobResult) -> Row:
         return row | {"output": "", "cause": outcome.error}
     row |= {"output": str(output), "cause": "; ".join(map(str, outcome.causes)), "method": outcome.method}
     row["cause_at_s"] = "; ".join(f"{cause.at_s:.2f}" for cause in outcome.causes)
+    if outcome.notes:
+        row["notes"] = " ".join(outcome.notes)
+    for check in outcome.checks:
+        row[f"{check.name}_limit"] = check.limit
+        row[f"{check.name}_at_s"] = "" if check.at_s is None else check.at_s
     return row | {"frames": outcome.frames, "end_s": outcome.end_s} | outcome.figures
 
 

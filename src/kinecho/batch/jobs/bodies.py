@@ -143,7 +143,9 @@ class BodyJob(HumanoidJob):
         review = quality.review
         summary, *details = describe_body(clip)
         lines = [summary, *clip.notes, *_figure_lines(figures)]
+        lines += [note for note in review.notes if note not in (*clip.notes, *body.humanoid.doubts)]
         lines += missing_lines("Frames with no solution", motion, options)
+        lines += [f"Over its limit: {check}." for check in review.checks if check.value > check.limit]
         if options.physics:
             played = check_feasibility(motion, self._free, self._balance, source.path)
             figures = figures | played.figures

@@ -11,7 +11,7 @@ from kinecho.base.errors import InputError
 from kinecho.batch.jobs.request import Request, flag_of
 from kinecho.batch.jobs.source import Source
 from kinecho.retarget.motion import Motion
-from kinecho.retarget.review import Cause, Review, with_review
+from kinecho.retarget.review import Cause, Check, Review, with_review
 
 Progress = Callable[[float], None]
 """Hears what share of the work is done, from 0 to 1."""
@@ -70,6 +70,10 @@ class JobResult:
     """Whether anything in `map` was a guess."""
     causes: list[Cause] = field(default_factory=list)
     """Why the motion is rejected, the gravest first."""
+    checks: list[Check] = field(default_factory=list)
+    """The limit and the time of each figure that has a limit."""
+    notes: list[str] = field(default_factory=list)
+    """What was removed, guessed or left still."""
 
     @property
     def verdict(self) -> str:
@@ -93,7 +97,9 @@ class Job(ABC):
 
 def judged(motion: Motion, outcome: JobResult, review: Review) -> tuple[Motion, JobResult]:
     """Give a finished motion and its outcome one and the same verdict."""
-    return with_review(motion, review), replace(outcome, causes=review.causes, lines=[*outcome.lines, review.line])
+    lines = [*outcome.lines, review.line]
+    outcome = replace(outcome, causes=review.causes, checks=review.checks, notes=review.notes, lines=lines)
+    return with_review(motion, review), outcome
 
 
 @contextmanager

@@ -23,6 +23,7 @@ class Fingers:
         self._build: Callable[[], HandMethod] = lambda: default(HandSetup(hand, side))
         self.reset()
         joints = [hand.model.joint(name) for name in self._live.joints]
+        self.joints = [joint.name for joint in joints]
         self.slots = np.array([joint.slot for joint in joints])
         self._rest, self._max_speeds = hand.model.q0[self.slots], max_speeds[self.slots]
         self._lower, self._upper = np.array([(joint.lower, joint.upper) for joint in joints]).T

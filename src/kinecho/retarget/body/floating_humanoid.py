@@ -11,7 +11,7 @@ from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.samples import SIDES
 from kinecho.kinematics.collisions import FLOOR, Capsule, Collisions, Pair, Shape
-from kinecho.kinematics.kernels import RESERVE_M
+from kinecho.kinematics.kernels import MAX_REACH_M, RESERVE_M
 from kinecho.kinematics.model import ROOT, Model
 from kinecho.kinematics.terms import Term, Vector
 from kinecho.robots.humanoid.recognise import Humanoid
@@ -45,6 +45,8 @@ _BODY_ABOVE_FLOOR_M = SHORTFALL_M
 """A fitted capsule may fall this far short of its link."""
 _ROUGH_M = 0.03
 """A link that looks this much larger than its collision shapes also meets other links as it looks."""
+_FINGERS_M = -0.005
+"""The least distance within a hand. Capsules are fatter than fingers, which must be able to touch."""
 _ESTIMATE_M = 0.01
 """Stand-ins for missing shapes may overlap by this much each."""
 _LOOP_WEIGHT = 1e7
@@ -90,8 +92,8 @@ class FloatingHumanoid:
         self.rest = np.r_[humanoid.a_pose, 0.0, 0.0, humanoid.base_height, rot.from_matrix(humanoid.R_base_body.T)]
         """The `q` in which it stands at the origin, with its arms a little out."""
 
-        fingers = [joint for side in SIDES for joint in humanoid.groups.get(f"{side}_hand", ())]
-        idle = {*humanoid.springs, *fingers}
+        self.finger_joints = [joint for side in SIDES for joint in humanoid.groups.get(f"{side}_hand", ())]
+        idle = {*humanoid.springs, *self.finger_joints}
         self.joints = [ROOT, *(joint for group in humanoid.groups.values() for joint in group if joint not in idle)]
         """Those that the body's methods move."""
         self.loops: list[Term] = [
@@ -146,7 +148,23 @@ class FloatingHumanoid:
     @cached_property
     def overlapping(self) -> Collisions:
         """The pairs by which to judge whether the robot collides with itself."""
-        return self._for_judging(self._link_pairs)
+        return self._for_judging(self._link_pairs + self._hand_pairs)
+
+    @cached_property
+    def fingers_overlapping(self) -> Collisions:
+        """Those of `overlapping` that have a finger in them."""
+        return self._for_judging(self._with_fingers(self._link_pairs) + self._hand_pairs)
+
+    @cached_property
+    def finger_collisions(self) -> Collisions:
+        """What moving fingers must keep off: the floor, the robot's other links, and each other."""
+        pairs = self._with_fingers(self._link_pairs + self._floor_pairs) + self._hand_pairs
+        return Collisions(self.model, self._shapes, [pair._replace(reach=MAX_REACH_M) for pair in pairs])
+
+    def _with_fingers(self, pairs: list[Pair]) -> list[Pair]:
+        links = {index: shape.link for index, shape in enumerate(self._shapes) if isinstance(shape, Capsule)}
+        moved = {index for index, link in links.items() if {*self.model.joints_to(link)} & {*self.finger_joints}}
+        return [pair for pair in pairs if pair.a in moved or pair.b in moved]
 
     def _for_judging(self, pairs: list[Pair]) -> Collisions:
         """Return the pairs without the solver's room to spare."""
@@ -170,6 +188,19 @@ class FloatingHumanoid:
             margin = min(pair.margin, _CLEARANCE_M - _ESTIMATE_M * estimates)
             pairs.append(Pair(pair.a, pair.b, margin, reach=min(pair.reach + 0.004, _REACH_M)))
         return pairs
+
+    @cached_property
+    def _hand_pairs(self) -> list[Pair]:
+        """The pairs within each hand, which only its fingers bring together."""
+        if not self.finger_joints:
+            return []
+        model = self.model
+        carriers = {c.link: {*model.joints_to(c.link)}.difference(self.finger_joints) for c in self._capsules}
+
+        def rule(a: str, b: str) -> Rule:
+            return "avoid" if carriers[a] == carriers[b] else "ignore"
+
+        return choose_pairs(model, self._capsules, self.finger_joints, [self.rest], _FINGERS_M, rule).pairs
 
     @cached_property
     def _floor_pairs(self) -> list[Pair]:

@@ -15,10 +15,13 @@ from kinecho.base.curves import runs
 from kinecho.base.errors import InputError
 from kinecho.human.body.clip import POINTS, BodyClip, frame_times
 from kinecho.human.samples import SIDES
+from kinecho.kinematics.collisions import Collisions
 from kinecho.kinematics.kernels import Scene, least_gap
-from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, FloatingHumanoid, carried, frame
+from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, HIPS, FloatingHumanoid, carried, frame
+from kinecho.retarget.body.limb_quality import LIMB_LIMITS, Limb, judge_each_limb, judge_undriven
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.review import MISSING_PCT, Review, Reviewer
+from kinecho.retarget.terrain import Terrain
 from kinecho.spatial.resample import resample, resample_turns
 
 RATE_HZ = 30.0
@@ -33,16 +36,23 @@ LIMITS = {
     "loop_gap_mm": (1.0, "a closed chain opens by {:.1f} mm"),
     "penetration_cm": (2.0, "the robot sinks {:.1f} cm into the floor"),
     "overspeed_pct": (1.0, "a joint is over its speed limit in {:.1f}% of frames"),
+    "finger_collision_pct": (5.0, "the fingers collide in {:.0f}% of frames"),
     "self_collision_pct": (5.0, "the robot collides with itself in {:.0f}% of frames"),
     "airborne_s": (1.5, "nothing touches the floor for {:.1f} s, as on stairs or a ladder"),
     "skate_cm_s": (3.0, "planted feet slide at {:.1f} cm/s"),
     "floating_pct": (20.0, "planted feet are off the floor {:.0f}% of the time"),
     "limb_deg": (15.0, "the limbs are {:.0f} degrees from the person's"),
+    **LIMB_LIMITS,
     "jerk_mrad": (150.0, "the joints shake, with a jerk of {:.0f} mrad"),
 }
 """A motion with any figure above its limit is rejected."""
 _CLEAR_M = 0.05
 """A robot this far above the floor is airborne."""
+_ALONG, _ACROSS = np.meshgrid(np.linspace(0.0, 1.0, 7), np.linspace(0.0, 1.0, 3))
+_SOLE_GRID = np.reshape(
+    [(1 - _ALONG) * (1 - _ACROSS), (1 - _ALONG) * _ACROSS, _ALONG * _ACROSS, _ALONG * (1 - _ACROSS)], (4, -1)
+)
+"""Points all over a sole, as the shares of its four corners, since a foot may stand across a step's edge."""
 _SLIDING_CM_S = 10.0
 """A planted foot that is faster than this is marked as sliding. In a motion that skates, the limit itself counts."""
 
@@ -75,7 +85,7 @@ def body_quality(floating: FloatingHumanoid, clip: BodyClip, motion: Motion) -> 
     """Judge a motion, at any rate, against its clip. `floating` is the retargeter's."""
     points = np.stack([clip.points[name] for name in POINTS], axis=1)
     points[:, :, 2] -= clip.floor[:, None]
-    return _judge(floating, motion, clip.t, points * (STANDARD_LEG_M / clip.leg_m))
+    return _judge(floating, motion, clip.t, points * (STANDARD_LEG_M / clip.leg_m), clip.notes)
 
 
 def carried_body_quality(floating: FloatingHumanoid, motion: Motion) -> BodyQuality:
@@ -83,23 +93,27 @@ def carried_body_quality(floating: FloatingHumanoid, motion: Motion) -> BodyQual
     points = np.full((len(motion.t), len(POINTS), 3), np.nan) if motion.body_points is None else motion.body_points
     legs = points[:, [[POINTS.index(f"{side}_{part}") for part in ("hip", "knee", "ankle")] for side in SIDES]]
     leg_m = _mean(_lengths(np.diff(legs, axis=2)).sum(axis=2))
-    return _judge(floating, motion, motion.t, points * (STANDARD_LEG_M / max(leg_m, 1e-3)))
+    return _judge(floating, motion, motion.t, points * (STANDARD_LEG_M / max(leg_m, 1e-3)), [])
 
 
-def _judge(floating: FloatingHumanoid, motion: Motion, person_t: Array, points: Array) -> BodyQuality:
+def _judge(floating: FloatingHumanoid, motion: Motion, person_t: Array, points: Array, notes: list[str]) -> BodyQuality:
     """`points` are the person's at `person_t`, above the floor, and scaled to the standard leg."""
     reviewer = Reviewer(LIMITS)
+    for note in (*notes, *floating.humanoid.doubts):
+        reviewer.note(note)
     rows = _rows(floating, motion)
+    judge_undriven(reviewer, floating.humanoid, motion)
     reviewer.missing(motion, len(person_t), motion.body_points)
     t, even_rows = _at_judged_rate(floating, motion.t, rows)
     if not np.array_equal(t, person_t):
         points = resample(person_t, points, t)
     person = dict(zip(POINTS, np.ascontiguousarray(points.swapaxes(0, 1)), strict=True))
     parts = list(floating.humanoid.links)
-    poses, gaps = _play(floating, even_rows, [frame(part) for part in parts])
+    sinking = motion.terrain.added_to(floating.sinking) if motion.terrain else floating.sinking
+    poses, gaps = _play(sinking, floating.overlapping, even_rows, [frame(part) for part in parts])
     robot = dict(zip(parts, poses.swapaxes(0, 1), strict=True))
-    _contacts(reviewer, floating, t, even_rows, gaps)
-    _feet(reviewer, floating, t, robot, person)
+    _contacts(reviewer, floating, sinking, t, even_rows, gaps)
+    _feet(reviewer, floating, motion, t, robot, person)
     _limbs(reviewer, floating, t, robot, person)
     _own_frames(reviewer, floating, motion, rows)
     _smoothness(reviewer, t, even_rows[:, [joint.slot for joint in floating.scalars]], person)
@@ -125,7 +139,7 @@ def _own_frames(reviewer: Reviewer, floating: FloatingHumanoid, motion: Motion, 
         reviewer.figure("overspeed_pct", 100.0 * np.mean(shares > 1.0), at_s)
     if floating.loops:
         links = [link for loop in floating.loops for link in (loop.link, loop.origin or "")]
-        ends = _play(floating, rows, links)[0][..., 3]
+        ends = _play(floating.sinking, floating.overlapping, rows, links)[0][..., 3]
         gaps_mm = 1e3 * np.linalg.norm(ends[:, ::2] - ends[:, 1::2], axis=2).max(axis=1)
         at_s = reviewer.curve("Closed chains' gap", "mm", LIMITS["loop_gap_mm"][0], motion.t, gaps_mm)
         reviewer.figure("loop_gap_mm", gaps_mm.max(), at_s)
@@ -141,17 +155,24 @@ def _smoothness(reviewer: Reviewer, t: Array, q: Array, person: dict[str, Array]
         reviewer.figure("leap_cm", np.fmax.reduce(leaps_cm), t[1 + np.nan_to_num(leaps_cm).argmax()])
 
 
-def _contacts(reviewer: Reviewer, floating: FloatingHumanoid, t: Array, rows: Array, gaps: Array) -> None:
-    """Note how the robot meets the floor and itself. `gaps` are those of `_play`."""
+def _contacts(
+    reviewer: Reviewer, floating: FloatingHumanoid, sinking: Collisions, t: Array, rows: Array, gaps: Array
+) -> None:
+    """Note how the robot meets the ground and itself. `gaps` are those of `_play`."""
     sunk_m, overlap_m = np.maximum(-gaps, 0.0).T
     at_s = reviewer.curve("Sinking", "cm", 100.0 * TOLERANCE_M, t, 100.0 * sunk_m)
     reviewer.figure("penetration_cm", 100.0 * sunk_m.max(), at_s)
     reviewer.figure("penetrating_pct", 100.0 * np.mean(sunk_m > TOLERANCE_M))
-    reviewer.mark_overlaps("sinking", floating.sinking, t, rows, sunk_m > TOLERANCE_M, TOLERANCE_M)
+    reviewer.mark_overlaps("sinking", sinking, t, rows, sunk_m > TOLERANCE_M, TOLERANCE_M)
 
     at_s = reviewer.curve("Self-collision", "cm", 100.0 * TOLERANCE_M, t, 100.0 * overlap_m)
     reviewer.figure("self_collision_pct", 100.0 * np.mean(overlap_m > TOLERANCE_M), at_s)
     reviewer.mark_overlaps("colliding", floating.overlapping, t, rows, overlap_m > TOLERANCE_M, TOLERANCE_M)
+    if floating.finger_joints:
+        fingers_m = np.zeros(len(t))
+        colliding = overlap_m > TOLERANCE_M
+        fingers_m[colliding] = -_play(floating.sinking, floating.fingers_overlapping, rows[colliding], [HIPS])[1][:, 1]
+        reviewer.figure("finger_collision_pct", 100.0 * np.mean(fingers_m > TOLERANCE_M), t[fingers_m.argmax()])
 
     first, last = max(runs(gaps[:, 0] >= _CLEAR_M), key=lambda run: run[1] - run[0], default=(0, -1))
     reviewer.figure("airborne_s", (last + 1 - first) / RATE_HZ, t[(first + last + 1) // 2])
@@ -172,7 +193,12 @@ def _rows(floating: FloatingHumanoid, motion: Motion) -> Array:
 
 
 def _feet(
-    reviewer: Reviewer, floating: FloatingHumanoid, t: Array, robot: dict[str, Array], person: dict[str, Array]
+    reviewer: Reviewer,
+    floating: FloatingHumanoid,
+    motion: Motion,
+    t: Array,
+    robot: dict[str, Array],
+    person: dict[str, Array],
 ) -> None:
     """Note how the robot's soles slide, float and turn while the person's feet stand."""
     samples = []
@@ -185,8 +211,9 @@ def _feet(
         slide = np.hypot(*np.diff(sole[:, :2], axis=0).swapaxes(0, 1)).min(axis=1) * RATE_HZ
         yaw = _degrees_about_z(T[:, :, 0], toe - ankle)
         tilt = np.degrees(np.arccos(T[:, 2, 2].clip(-1.0, 1.0)))
-        measured = [100.0 * slide, 100.0 * sole[1:, 2].min(axis=1), yaw[1:], tilt[1:]]
-        samples.append(np.where(_stands(ankle) | _stands(toe), measured, np.nan))
+        measured = [100.0 * slide, 100.0 * _above_ground(sole[1:], motion.terrain), yaw[1:], tilt[1:]]
+        on_terrain = _on_terrain(motion, side, t)
+        samples.append(np.where(_stands(ankle, on_terrain) | _stands(toe, on_terrain), measured, np.nan))
     slide_cm_s, height_cm, yaw, tilt = np.stack(samples, axis=1)  # Each is (sides, T - 1), and NaN in a swing.
     planted = np.isfinite(slide_cm_s)
     if not planted.any():
@@ -205,10 +232,28 @@ def _feet(
     reviewer.figure("foot_tilt_deg", float(np.median(tilt[planted])))
 
 
-def _stands(p: Array) -> NDArray[np.bool_]:
-    """Slower than 15 cm/s, and within 5 cm of its own fifth-percentile height."""
+def _above_ground(sole: Array, terrain: Terrain | None) -> Array:
+    """Return the least height over the ground of a sole whose corners are (T, 3, 4)."""
+    if terrain is None:
+        return np.array(sole[:, 2].min(axis=1))
+    points = (sole @ _SOLE_GRID).swapaxes(1, 2)
+    return np.array((points[..., 2] - terrain.heights(points)).min(axis=1))
+
+
+def _on_terrain(motion: Motion, side: str, t: Array) -> NDArray[np.bool_]:
+    """Say, for each step between two of `t`, whether the person's foot bears weight in a motion that has terrain."""
+    if motion.terrain is None or motion.contacts is None or f"{side}_foot" not in motion.contact_names:
+        return np.zeros(len(t) - 1, bool)
+    bears = np.interp(t, motion.t, motion.contacts[:, motion.contact_names.index(f"{side}_foot")]) > 0.999
+    return np.array(bears[1:] & bears[:-1])
+
+
+def _stands(p: Array, on_terrain: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Slower than 15 cm/s, and either `on_terrain` or within 5 cm of its own fifth-percentile height."""
     lowest = np.sort(p[:, 2])[round(0.05 * (np.isfinite(p[:, 2]).sum() - 1))]
-    return np.array((np.hypot(*np.diff(p[:, :2], axis=0).T) * RATE_HZ < 0.15) & (p[1:, 2] < lowest + 0.05))
+    return np.array(
+        (np.hypot(*np.diff(p[:, :2], axis=0).T) * RATE_HZ < 0.15) & (on_terrain | (p[1:, 2] < lowest + 0.05))
+    )
 
 
 def _limbs(
@@ -216,18 +261,21 @@ def _limbs(
 ) -> None:
     """A wrist or an ankle belongs where the robot's own bones would put it, if they pointed as the person's do."""
     leg = ("hip", "ankle") if floating.humanoid.bird_legs else ("hip", "knee", "ankle")
-    angles = []
+    kinds = [("leg", "pelvis", leg), ("arm", "chest", ("shoulder", "elbow", "wrist"))]
+    limbs = []
     misses = []
-    for side, limb in product(SIDES, (leg, ("shoulder", "elbow", "wrist"))):
-        parts = [f"{side}_{part}" for part in limb]
+    for side, (kind, trunk, joints) in product(SIDES, kinds):
+        parts = [f"{side}_{part}" for part in joints]
         if parts[0] in robot:
             got = np.diff([robot[p][..., 3] for p in parts], axis=0)
             wanted = np.diff([person[p] for p in parts], axis=0)
             lengths = _lengths(got)
             wanted *= (lengths / _lengths(wanted))[..., None]
-            angles.append(2.0 * np.arcsin(np.minimum(_lengths(got - wanted) / (2.0 * lengths), 1.0)))
+            directions = np.array([got, wanted]) / lengths[..., None]
+            limbs.append(Limb(f"{side} {kind}", *np.einsum("tij,sbti->sbtj", robot[trunk][..., :3], directions)))
             misses.append(_lengths((got - wanted).sum(axis=0)))
-    degrees = np.degrees(np.vstack(angles))
+    judge_each_limb(reviewer, t, limbs, RATE_HZ)
+    degrees = np.vstack([limb.errors_deg() for limb in limbs])
     at_s = reviewer.curve("Limb error", "degrees", LIMITS["limb_deg"][0], t, degrees.mean(axis=0))
     reviewer.figure("limb_deg", _mean(degrees), at_s)
     reviewer.figure("keypoint_cm", 100.0 * _mean(np.array(misses)))
@@ -249,12 +297,12 @@ def _degrees_about_z(a: Array, b: Array) -> Array:
     return np.array(np.abs(np.angle((a[:, 0] + 1j * a[:, 1]) * (b[:, 0] - 1j * b[:, 1]), deg=True)))
 
 
-def _play(floating: FloatingHumanoid, rows: Array, links: list[str]) -> tuple[Array, Array]:
+def _play(sinking: Collisions, overlapping: Collisions, rows: Array, links: list[str]) -> tuple[Array, Array]:
     """Return (T, links, 3, 4) poses, and each frame's least gaps: above the floor, and between the robot's links."""
-    nodes, frames = zip(*map(floating.model.link, links), strict=True)
+    nodes, frames = zip(*map(sinking.model.link, links), strict=True)
     poses = np.empty((len(rows), len(links), 3, 4))
     gaps = np.empty((len(rows), 2))
-    _measure(floating.sinking.scene, floating.overlapping.scene, rows, np.array(nodes), np.array(frames), poses, gaps)
+    _measure(sinking.scene, overlapping.scene, rows, np.array(nodes), np.array(frames), poses, gaps)
     return poses, gaps
 
 

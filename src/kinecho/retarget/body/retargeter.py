@@ -11,7 +11,8 @@ import numpy as np
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.body.clip import BodyClip
-from kinecho.human.samples import Side
+from kinecho.human.samples import SIDES, Side
+from kinecho.retarget.body.finger_clearance import FingerClearance
 from kinecho.retarget.body.fingers import Fingers, find_fingers
 from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, FloatingHumanoid, carried
 from kinecho.retarget.body.footing import Footing
@@ -58,10 +59,12 @@ class BodyRetargeter:
         self._slots = np.array([joint.slot for joint in self.floating.scalars])
         self._live: Live | None = None
         self._last_row: Array | None = None
+        self._live_clearances: dict[Side, FingerClearance] = {}
 
     def reset(self) -> None:
         """Forget the motion so far."""
         self._last_row = None
+        self._live_clearances = {}
         if self._live is not None:
             self._live.reset()
             for fingers in self._fingers.values():
@@ -93,7 +96,11 @@ class BodyRetargeter:
             row[fingers.slots] = last[fingers.slots]
             if hands and side in hands:
                 row[fingers.slots] = fingers.step(hands[side], last[fingers.slots], dt, is_first)
-        self._last_row = row
+                if side not in self._live_clearances and self._method.avoids_collisions:
+                    self._live_clearances[side] = FingerClearance(self.floating, fingers.joints)
+        self._last_row = row.copy()
+        for clearance in self._live_clearances.values():
+            clearance.give_way(row, dt)
         return BodyPose(*(values[0] for values in self._split(row[None])))
 
     def retarget(
@@ -121,10 +128,7 @@ class BodyRetargeter:
             rows = hold(rows, self.floating.rest)
         else:
             rows, missing, terrain = self._clip_solver.solve(footing, touches, progress)
-        for side, keypoints in clip.hands.items():
-            if side in self._fingers:
-                fingers = self._fingers[side]
-                rows[:, fingers.slots] = fingers.retarget(clip.t, np.ascontiguousarray(keypoints), live)
+        self._move_fingers(rows, clip, person.steps_s, live, terrain)
         q, root_pos, root_wxyz, ball_wxyz = self._split(rows)
         texts = {"method": self.method, "humanoid_map": self.humanoid.layout.model_dump_json()}
         progress(1.0)
@@ -152,6 +156,17 @@ class BodyRetargeter:
         if clip.floor.any():  # The ground is known to be level, so what is left of its drift is no step.
             return Footing.flat(person, self.floating)
         return Footing.inferred(person, self.floating)
+
+    def _move_fingers(self, rows: Array, clip: BodyClip, steps_s: Array, live: bool, terrain: Terrain | None) -> None:
+        """Give the fingers in `rows` the clip's motion, as far as they have room for it."""
+        hands = {side: self._fingers[side] for side in SIDES if side in clip.hands and side in self._fingers}
+        for side, fingers in hands.items():
+            rows[:, fingers.slots] = fingers.retarget(clip.t, np.ascontiguousarray(clip.hands[side]), live)
+        if self._method.avoids_collisions:
+            for fingers in hands.values():
+                clearance = FingerClearance(self.floating, fingers.joints, terrain)
+                for row, step_s in zip(rows, steps_s.tolist(), strict=True):
+                    clearance.give_way(row, step_s)
 
     def _split(self, rows: Array) -> tuple[Array, Array, Array, Array]:
         """Return the fields of `BodyPose`, for each row of the floating humanoid's `q`."""

@@ -16,6 +16,7 @@ from kinecho.robots.humanoid.limbs import find_limbs
 from kinecho.robots.humanoid.postures import Loop, find_loops, hang_arm, loop_gaps, stand_leg
 from kinecho.robots.humanoid.soles import Foot
 from kinecho.robots.humanoid.tree import Tree
+from kinecho.robots.humanoid.undriven import Undriven, find_undriven
 from kinecho.robots.shapes.capsules import guessed_links
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -63,6 +64,8 @@ class Humanoid:
         moving = {joint for loop in self.loops for joint in _inside(robot, loop.a.link, loop.b.link)}
         self.springs = [joint for joint in robot.joints if joint in stiff & moving]
         """Sprung joints inside loops. No motor bends them, so a motion should leave them as in `standing`."""
+        self.undriven = self._undriven(moving)
+        """The joints, and any whole limbs, that follow no part of a person."""
         self.bird_legs = any(self._folds_forward(side) for side in self._sides("leg"))
         """Whether the knees point backward, so that thighs and shins cannot follow a person's."""
         if self.bird_legs:
@@ -105,6 +108,16 @@ class Humanoid:
 
     def _limb(self, side: Side, parts: tuple[str, ...]) -> list[str]:
         return [self.links[f"{side}_{part}"] for part in parts]
+
+    def _undriven(self, in_loops: set[str]) -> Undriven:
+        """A joint is driven if it is in a group, and moves one of the parts or closes a chain."""
+        tree = self._tree
+        useful = in_loops.union(*map(self.model.joints_to, self.links.values()))
+        driven = useful.intersection(joint for joints in self.groups.values() for joint in joints)
+        driven.update(self.springs, *(self.groups.get(f"{side}_hand", ()) for side in SIDES))
+        limb_m = max(map(tree.length, self._chains.values()))
+        middle = tree.pivots[[chain[0] for chain in self._chains.values()]].mean(axis=0)
+        return find_undriven(tree, driven, limb_m, middle, self.R_base_body[:, 1])
 
     def _folds_forward(self, side: Side) -> bool:
         links = self._limb(side, LEG_PARTS[:3])

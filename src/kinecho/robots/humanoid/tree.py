@@ -112,8 +112,12 @@ class Tree:
             across = abs(self.axes[node] @ unit(self.pivots[node] - self.pivots[chain[max(i - 2, 0)]])) < ALONG
             if self.kinds[node] == "hinge" and across and 0.2 < at < 0.85:
                 misses[node] = abs(at - share)
-        # A hip or a shoulder has two joints at least, however far apart they are.
-        return min(misses, key=lambda node: (self.freedoms(chain[: chain.index(node)]) < 2, misses[node]), default=None)
+
+        def rank(node: int) -> tuple[bool, bool, float]:
+            is_too_early = self.freedoms(chain[: chain.index(node)]) < 2  # A hip or a shoulder has two at least.
+            return is_too_early, "elbow" not in self.model.node_joints[node].lower(), misses[node]
+
+        return min(misses, key=rank, default=None)
 
     def nearest_on_axis(self, node: int, other: int) -> Array:
         """Return the point of a hinge's axis that is nearest to another's axis, or its pivot if they run alike."""
