@@ -15,7 +15,7 @@ from kinecho.base.arrays import Array, Flags
 from kinecho.human.body.stances import LEAST_STEP, STILL, Stance, bearing, find_stances, speeds
 from kinecho.retarget.body.contacts import ANCHOR_X, ANCHOR_Y, ANCHORED, GRIP, GROUND, PLANTED, SLOPE_X, SLOPE_Y
 from kinecho.retarget.body.floating_humanoid import FloatingHumanoid
-from kinecho.retarget.body.person import ANKLE, PELVIS, Person
+from kinecho.retarget.body.person import ANKLE, KNEE, PELVIS, Person
 from kinecho.retarget.terrain import Terrain
 from kinecho.spatial.vectors import norm, ramp, unit
 
@@ -28,6 +28,10 @@ _NEIGHBOURING = 1.2
 _SET_DOWN_S = 0.25
 _SET_DOWN_PITCH = 0.3
 """Among steps, a foot that rests for that long, with its sole no steeper than this, has been set on one."""
+_LEANING = 0.12
+"""A knee, a hip or a wrist that is this near a surface may bear the body while the feet dangle."""
+_SEATED_DROP = 0.4
+"""The knees of one who sits are at most this far below the hips."""
 _TIPTOE = 0.13
 """A skeleton with no toes, or with uneven legs, may hold a foot this high while it stands on the floor."""
 _GENTLEST = 0.06
@@ -101,7 +105,9 @@ class Footing:
         borne = borne_stances(stances, person)
         lift = np.array([0.0, 0.0, _lift(terrain, borne, leg_m)])
         footholds = []
-        must_bear = {(stance.side, stance.first) for stance in borne}
+        undersides = leg_m * (person.undersides() + lift)
+        leans = (undersides[..., 2] - terrain.heights(undersides, _LEANING * leg_m) < _LEANING * leg_m).any(axis=1)
+        must_bear = {(stance.side, stance.first) for stance in borne if not leans[stance.frames].all()}
         for stance, (height, gradient) in zip(stances, _nearest_tops(terrain, stances, leg_m, lift), strict=True):
             lifted = stance._replace(heel=stance.heel + lift, toe=stance.toe + lift)
             if abs(height - _own_height(lifted, gradient)) < 1.5 * LEAST_STEP:
@@ -227,7 +233,8 @@ def _own_height(stance: Stance, gradient: Array) -> float:
 
 def borne_stances(stances: list[Stance], person: Person) -> list[Stance]:
     """Return those of a person's stances that must bear weight."""
-    return bearing(stances, person.sole_ends(), person.points[:, PELVIS], person.lowest_but_feet(), person.step_s)
+    others = person.undersides()[..., 2].min(axis=1)
+    return bearing(stances, person.sole_ends(), person.points[:, PELVIS], others, person.step_s)
 
 
 def _nearest_tops(terrain: Terrain, stances: list[Stance], leg_m: float, lift: Array) -> list[tuple[float, Array]]:
@@ -261,6 +268,7 @@ def _inferred_footholds(person: Person) -> list[Foothold]:
     if all(stance.height < LEAST_STEP for stance in stances):
         return []
     borne = borne_stances(stances, person)
+    borne = [stance for stance in borne if not _dangles(stance, borne, person)]
     if not _shows_steps(borne):
         return []
     places = np.array([(*stance.middle[:2], stance.height) for stance in borne])
@@ -271,12 +279,33 @@ def _inferred_footholds(person: Person) -> list[Foothold]:
             return True
         is_set_down = (stance.last - stance.first) * person.step_s > _SET_DOWN_S
         is_level = abs(unit(stance.toe - stance.heel)[2]) < _SET_DOWN_PITCH
-        return bool(is_set_down and is_level and person.points[stance.last, PELVIS, 2] > stance.height + 0.5)
+        is_beneath = person.points[stance.last, PELVIS, 2] > stance.height + 0.5
+        return bool(is_set_down and is_level and is_beneath and not _dangles(stance, borne, person))
 
     stances = list(filter(is_supported, stances))
     on_slopes = _slope_footholds(stances)
-    levels = _levels([stance.height for stance in stances])
+    # A heel may hang below a rung or an edge, so above the floor it is the toe that shows the step.
+    levels = _levels([stance.height if stance.height < LEAST_STEP else stance.toe[2] for stance in stances])
     return [on_slopes.get(i) or Foothold(stance, levels[i]) for i, stance in enumerate(stances)]
+
+
+def _dangles(stance: Stance, borne: list[Stance], person: Person) -> bool:
+    """Return whether a raised foot may hang free, while the person sits or kneels at the height of a nearby foothold."""
+    if stance.height < LEAST_STEP:
+        return False
+    points = person.points[(stance.first + stance.last) // 2].tolist()
+    rests = [
+        points[knee] for knee, ankle in zip(KNEE, ANKLE, strict=True) if points[ankle][2] > points[knee][2] - _LEANING
+    ]
+    if all(points[PELVIS][2] - points[knee][2] < _SEATED_DROP for knee in KNEE):
+        rests.append(points[PELVIS])
+    return any(
+        0.0 < z - other.height < 2.0 * _LEANING
+        and other.height > stance.height + LEAST_STEP
+        and math.dist((x, y), other.toe[:2]) < _NEIGHBOURING / 2.0
+        for x, y, z in rests
+        for other in borne
+    )
 
 
 def _shows_steps(borne: list[Stance]) -> bool:

@@ -15,6 +15,7 @@ from kinecho.human.samples import SIDES
 PELVIS = POINTS.index("pelvis")
 PELVIS_TURN = TURNS.index("pelvis")
 HIP, ANKLE, TOE = (tuple(POINTS.index(f"{side}_{part}") for side in SIDES) for part in ("hip", "ankle", "toe"))
+KNEE = tuple(POINTS.index(f"{side}_knee") for side in SIDES)
 FOOT_TURN = tuple(TURNS.index(f"{side}_foot") for side in SIDES)
 _OTHERS = [POINTS.index(f"{side}_{part}") for side in SIDES for part in CLEARANCES]
 _OTHER_CLEARANCES = np.array(2 * [*CLEARANCES.values()])
@@ -72,9 +73,11 @@ class Person(NamedTuple):
         """Return (T, 2 sides, 2, 3): the undersides of each heel and toe."""
         return sole_ends(self.points[:, ANKLE], self.points[:, TOE], self.turns[..., 2][:, FOOT_TURN])
 
-    def lowest_but_feet(self) -> Array:
-        """Return (T,): the height of the underside of the rest of the body."""
-        return np.asarray((self.points[:, _OTHERS, 2] - _OTHER_CLEARANCES).min(axis=1))
+    def undersides(self) -> Array:
+        """Return (T, joints, 3): those of the knees, hips, shoulders, elbows and wrists."""
+        undersides = self.points[:, _OTHERS]
+        undersides[..., 2] -= _OTHER_CLEARANCES
+        return undersides
 
     def whole(self) -> Array:
         """Return a sum for each frame that is finite if the whole frame is."""

@@ -7,7 +7,8 @@ room, and then grows outward and downward until it would meet the motion. Length
 
 import math
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from kinecho.human.samples import SIDES
 from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.frame_steps import PIN_TARGET
 from kinecho.retarget.body.pads import BALL, Pads
-from kinecho.retarget.body.touches import Touch, part_points
+from kinecho.retarget.body.touches import HANDS, Touch, part_points
 from kinecho.retarget.terrain import Terrain
 
 _CORE = 0.03
@@ -26,15 +27,33 @@ _GROWTH = 0.28
 """How far, in legs, a block may grow beyond its contacts."""
 _JOINING = 1.1
 """Contacts in one plane share a block if they are within this many legs of it."""
-_THICKNESS = 0.04
+_THICKNESS = 0.08
 """The least, in legs."""
 _GRAZING_M = 0.012
-"""The motion may dip this far into a block's top, since the projection lifts it out."""
+"""A ball of the motion may dip this far into a block's top, or up to its centre. The projection lifts it out."""
+_DIPPING_M = 0.02
+"""It may dip this much farther, unless it is a toe that would catch on an edge."""
 _ROOM_M = 0.008
 """What is left between the motion and a block's sides."""
+_BENEATH = 4
+"""The side of a block that follows its four upright ones."""
 _SWEEP_HZ = 30.0
 _LATEST = 40
 """A contact tries to join at most this many blocks, the latest first."""
+_UNDER_SOLE = np.array([[0.5], [0.9]])
+"""The shares of the way from heel to toe between which a sole is certainly borne."""
+_FOOTPRINT_S = 0.3
+"""A foot that stays, and may shuffle, leaves a footprint this often."""
+
+
+class _Contact(NamedTuple):
+    """One stay of a part of the robot on a plane."""
+
+    places: Array
+    """(n, 2): where it bears."""
+    heading: float
+    plane: Array
+    is_hand: bool = False
 
 
 @dataclass(slots=True)
@@ -46,11 +65,6 @@ class _Block:
     heading: float
     sides: Array
     """Its least and greatest x, then its least and greatest y, in axes that are turned by `heading`."""
-
-    def own(self, xy: Array) -> tuple[float, float]:
-        """Return a place in the block's axes."""
-        c, s = math.cos(self.heading), math.sin(self.heading)
-        return c * xy[0] + s * xy[1], c * xy[1] - s * xy[0]
 
 
 def infer_terrain(
@@ -65,26 +79,35 @@ def infer_terrain(
     leg_m = footing.floating.leg_m
     centres = pads.centres(rows[:: max(round(1.0 / _SWEEP_HZ / footing.person.step_s), 1)], pads.balls)
     radii = pads.balls["radius"].clip(0.0)
-    sweep = centres, radii, np.stack([centres[..., :2].min(axis=1), centres[..., :2].max(axis=1)], axis=1)
+    bounds = np.stack([centres[..., :2].min(axis=1), centres[..., :2].max(axis=1)], axis=1)
+    # The first pass lets hands sink into a surface that they lean on, so there they show nothing about its extent.
+    is_hand = np.isin(pads.balls["node"], np.concatenate([pads.part_balls[hand]["node"] for hand in HANDS]))
+    handless = np.where(is_hand, -np.inf, radii)
+    leaned_on = {contact.plane.round(6).tobytes() for contact in contacts if contact.is_hand}
     thickness = _THICKNESS * leg_m
 
-    blocks: list[_Block] = []
-    for xy, heading, plane in contacts:
-        alike = [block for block in blocks if np.abs(block.plane - plane).max() < 1e-6][-_LATEST:]
-        for block in reversed(alike):
-            sides = _around(block.own(xy), _CORE * leg_m, block.sides)
+    by_plane: dict[bytes, list[_Block]] = {}
+    for places, heading, plane, _ in contacts:
+        key = plane.round(6).tobytes()
+        sweep = centres, handless if key in leaned_on else radii, bounds
+        alike = by_plane.setdefault(key, [])
+        for block in reversed(alike[-_LATEST:]):
+            own = _around(places, block.heading, _CORE * leg_m)
+            sides = np.where([True, False, True, False], np.minimum(own, block.sides), np.maximum(own, block.sides))
             if np.abs(sides - block.sides).max() > _JOINING * leg_m:
                 continue
             if _room(*sweep, plane, block.heading, sides, thickness, _BENEATH, thickness) > 0.0:
                 block.sides = sides
                 break
         else:
-            block = _Block(plane, heading, np.array([np.inf, -np.inf, np.inf, -np.inf]))
-            block.sides = _around(block.own(xy), _CORE * leg_m, block.sides)
-            blocks.append(block)
+            sides = _around(places, heading, _CORE * leg_m)
+            if not _room(*sweep, plane, heading, sides, thickness, _BENEATH, thickness):  # As on a ladder's rung.
+                sides = _around(places[None, min(len(places) // 2 | 1, len(places) - 1)], heading, _CORE * leg_m)
+            alike.append(_Block(plane, heading, sides))
 
     solids = []
-    for block in blocks:
+    for block in chain(*by_plane.values()):
+        sweep = centres, handless if block.plane.round(6).tobytes() in leaned_on else radii, bounds
         for share, side in product((0.4, 0.6), range(4)):
             room = _room(*sweep, block.plane, block.heading, block.sides, thickness, side, share * _GROWTH * leg_m)
             block.sides[side] += room if side % 2 else -room
@@ -93,8 +116,8 @@ def infer_terrain(
     return Terrain(tuple(solids), is_inferred=True)
 
 
-def _foot_contacts(pads: Pads, footing: Footing, rows: Array) -> list[tuple[Array, float, Array]]:
-    """Return the place, the heading and the plane of each of the robot's footprints above the floor."""
+def _foot_contacts(pads: Pads, footing: Footing, rows: Array) -> list[_Contact]:
+    """Return the robot's stances above the floor."""
     raised = [foothold for foothold in footing.footholds if foothold.height > 0.0]
     if not raised:
         return []
@@ -104,20 +127,21 @@ def _foot_contacts(pads: Pads, footing: Footing, rows: Array) -> list[tuple[Arra
         node, T_node_link = footing.floating.model.link(humanoid.links[f"{side}_foot"])
         sole = humanoid.soles[side]
         ends += [(node, T_node_link[:3] @ (*pair.mean(axis=0), 1.0), 0.0) for pair in (sole[:2], sole[2:])]
-    middles = [(foothold.stance.first + foothold.stance.last) // 2 for foothold in raised]
-    placed = pads.centres(rows[middles], np.array(ends, BALL)).reshape(-1, 2, 2, 3)
+    soles = np.array(ends, BALL).reshape(2, 2)
     contacts = []
-    for foothold, feet in zip(raised, placed, strict=True):
-        toe, heel = feet[foothold.stance.side, :, :2]
-        plane = _plane(footing, foothold.stance.middle, foothold.height, foothold.gradient)
-        way = plane[:2] if plane[:2].any() else toe - heel
-        contacts.append((heel + 0.7 * (toe - heel), math.atan2(way[1], way[0]), plane))
+    for foothold in raised:
+        stance = foothold.stance
+        count = 1 + int((stance.last - stance.first) * footing.person.step_s / _FOOTPRINT_S)
+        frames = [stance.first + (stance.last - stance.first) * (2 * i + 1) // (2 * count) for i in range(count)]
+        toes, heels = pads.centres(rows[frames], soles[stance.side])[..., None, :2].swapaxes(0, 1)
+        plane = _plane(footing, stance.middle, foothold.height, foothold.gradient)
+        way = plane[:2] if plane[:2].any() else (toes - heels)[count // 2, 0]
+        places = (heels + _UNDER_SOLE * (toes - heels)).reshape(-1, 2)
+        contacts.append(_Contact(places, math.atan2(way[1], way[0]), plane))
     return contacts
 
 
-def _other_contacts(
-    pads: Pads, footing: Footing, touches: list[Touch], pins: Array
-) -> list[tuple[Array, float, Array]]:
+def _other_contacts(pads: Pads, footing: Footing, touches: list[Touch], pins: Array) -> list[_Contact]:
     contacts = []
     for touch in touches:
         if touch.height and pads.has[touch.part]:
@@ -125,7 +149,14 @@ def _other_contacts(
             place = part_points(footing.person.points[middle : middle + 1])[0, touch.part]
             across = footing.person.turns[middle, 0, :, 1]
             plane = _plane(footing, place, touch.height, touch.gradient)
-            contacts.append((pins[middle, touch.part, PIN_TARGET][:2], math.atan2(-across[0], across[1]), plane))
+            contacts.append(
+                _Contact(
+                    pins[middle, touch.part, PIN_TARGET][None, :2],
+                    math.atan2(-across[0], across[1]),
+                    plane,
+                    touch.part in HANDS,
+                )
+            )
     return contacts
 
 
@@ -134,12 +165,12 @@ def _plane(footing: Footing, place: Array, height: float, gradient: Array) -> Ar
     return np.array([*gradient / footing.scale[:2], height - gradient @ place[:2]]) * footing.scale[2]
 
 
-def _around(place: tuple[float, float], half_m: float, sides: Array) -> Array:
-    """Return the sides, widened to hold a square."""
-    x, y = place
-    return np.array(
-        [min(sides[0], x - half_m), max(sides[1], x + half_m), min(sides[2], y - half_m), max(sides[3], y + half_m)]
-    )
+def _around(places: Array, heading: float, half_m: float) -> Array:
+    """Return the sides of the block, turned by `heading`, that holds a square around each place."""
+    c, s = math.cos(heading), math.sin(heading)
+    xs = [c * x + s * y for x, y in places.tolist()]
+    ys = [c * y - s * x for x, y in places.tolist()]
+    return np.array([min(xs) - half_m, max(xs) + half_m, min(ys) - half_m, max(ys) + half_m])
 
 
 def _corners(block: _Block, depth_m: float) -> Array:
@@ -149,10 +180,6 @@ def _corners(block: _Block, depth_m: float) -> Array:
     top = xy @ block.plane[:2] + block.plane[2]
     bottom = np.full(4, min(top.min() - _GRAZING_M, 0.0)) if depth_m > top.min() else top - depth_m
     return np.column_stack([np.vstack([xy, xy]), np.r_[top, bottom]])
-
-
-_BENEATH = 4
-"""The side of a block that follows its four upright ones."""
 
 
 @kernel
@@ -186,19 +213,20 @@ def _room(
         for ball in range(len(radii)):
             x, y, z = centres[frame, ball, 0], centres[frame, ball, 1], centres[frame, ball, 2]
             height = z - (plane[0] * x + plane[1] * y + plane[2])
-            if height - radii[ball] > -_GRAZING_M:
+            if height > 0.0:
                 continue
             radius = radii[ball] + _ROOM_M
             along = c * x + s * y - middle_x
             across = c * y - s * x - middle_y
             beside_x, beside_y = abs(along) - half_x, abs(across) - half_y
+            may_dip = side == _BENEATH or max(beside_x, beside_y) < 0.0 or radii[ball] > _DIPPING_M
+            if height > min(radii[ball] - _GRAZING_M, 0.0) - (_DIPPING_M if may_dip else 0.0):
+                continue
             below = -height - thickness
             if side == _BENEATH:
                 if max(beside_x, beside_y) < radius - _ROOM_M / 2.0:
                     most = min(most, below - radius)
             elif below < radius:
-                # A ball whose centre is above the top meets the block with a smaller circle.
-                radius = math.sqrt(max(radius**2 - max(height + _GRAZING_M, 0.0) ** 2, _ROOM_M**2))
                 outward, gap, beside = (along, beside_x, beside_y) if side < 2 else (across, beside_y, beside_x)
                 if beside < radius - 1e-9 and (outward > 0.0) == (side % 2 == 1):
                     most = min(most, gap - radius)

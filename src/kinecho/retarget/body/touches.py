@@ -5,7 +5,7 @@ where the hips rest and the feet could not hold them up.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from kinecho.human.body.floor import CLEARANCES
 from kinecho.human.body.stances import LEAST_STEP, lasting, speeds
 from kinecho.human.samples import SIDES
 from kinecho.retarget.body.footing import LEVEL, Footing
-from kinecho.retarget.body.person import ANKLE, PELVIS, TOE, Person
+from kinecho.retarget.body.person import ANKLE, HIP, PELVIS, TOE, Person
 from kinecho.spatial.vectors import dot, norm, unit
 
 PARTS = (*(f"{side}_{part}" for part in ("hand", "knee", "elbow") for side in SIDES), "seat", "back")
@@ -96,8 +96,11 @@ def find_touches(footing: Footing) -> list[Touch]:
         return []
     if footing.terrain is None:
         touches = list(_on_ground(person, places, np.zeros(places.shape[:2]), np.zeros((*places.shape[:2], 2))))
-        seats = list(_inferred_seats(footing, places, touches))
-        touches += seats + list(_beside(footing, places, touches + seats, seats))
+        steps = [(*hold.stance.middle[:2], hold.height) for hold in footing.footholds if hold.height]
+        touches += list(_beside(person, places, touches, steps))
+        seats = list(_inferred_seats(person, places, touches))
+        seat_tops = [(*places[seat.first, SEAT, :2], seat.height) for seat in seats]
+        touches += seats + list(_beside(person, places, touches + seats, seat_tops))
     else:
         leg_m = footing.scale[2]
         heights, gradients = footing.terrain.ground(leg_m * places, leg_m * 2.0 * LEAST_STEP)
@@ -172,11 +175,11 @@ def _has_bent_hips(places: Array) -> Flags:
     return np.asarray((thighs[..., 2] < _SEATED_THIGH * norm(thighs)).all(axis=1))
 
 
-def _inferred_seats(footing: Footing, places: Array, touches: list[Touch]) -> Iterator[Touch]:
+def _inferred_seats(person: Person, places: Array, touches: list[Touch]) -> Iterator[Touch]:
     """Yield the rests of the hips above the floor in which the person would otherwise topple."""
-    person = footing.person
     is_resting = _has_bent_hips(places) & (speeds(places[:, SEAT], person.step_s) < _STILL[SEAT])
     is_down = touching(touches, len(places))
+    is_resting &= ~is_down[:, SEAT]
     for first, last in lasting(is_resting & (places[:, SEAT, 2] > _NEAR[SEAT]), person.step_s, _SEATED_S):
         frames = slice(first, last + 1)
         points = person.points[frames]
@@ -185,28 +188,30 @@ def _inferred_seats(footing: Footing, places: Array, touches: list[Touch]) -> It
         ahead = unit((feet.mean(axis=1) - points[:, PELVIS])[:, :2])
         supports = np.concatenate([feet, np.where(is_down[frames, :, None], places[frames], feet[:, :1])], axis=1)
         beyond = dot((supports - centre[:, None])[..., :2], ahead[:, None]).min(axis=1)
-        if np.count_nonzero(beyond > _BEHIND_HEELS) * person.step_s > _SEATED_S / 2.0:
+        left = points[:, HIP[0], :2] - points[:, HIP[1], :2]
+        are_feet_in_front = ahead[:, 0] * left[:, 1] > ahead[:, 1] * left[:, 0]
+        if np.count_nonzero(are_feet_in_front & (beyond > _BEHIND_HEELS)) * person.step_s > _SEATED_S / 2.0:
             heights = places[frames, SEAT, 2]
             height = float(np.median(heights))
             seated = np.flatnonzero(np.abs(heights - height) < LEAST_STEP / 2.0)
             yield Touch(SEAT, first + int(seated[0]), first + int(seated[-1]), height)
 
 
-def _beside(footing: Footing, places: Array, known: list[Touch], seats: list[Touch]) -> Iterator[Touch]:
-    """Yield the rests of other parts at the height of an inferred step or seat, and close to it."""
-    surfaces = [(*foothold.stance.middle[:2], foothold.height) for foothold in footing.footholds if foothold.height]
-    surfaces += [(*places[seat.first, SEAT, :2], seat.height) for seat in seats]
+def _beside(person: Person, places: Array, known: list[Touch], surfaces: list[tuple[Any, ...]]) -> Iterator[Touch]:
+    """Yield the rests of other parts at the height of one of the `surfaces`, which are points, and close to it."""
     if not surfaces:
         return
     tops = np.array(surfaces)
-    step_s = footing.person.step_s
-    is_resting = (speeds(places, step_s) < _STILL / 2.0) & ~touching(known, len(places))
+    step_s = person.step_s
+    is_resting = (speeds(places, step_s) < 0.75 * np.minimum(_STILL, _STILL[SEAT])) & ~touching(known, len(places))
     is_resting &= places[..., 2] < tops[:, 2].max() + LEAST_STEP
     trunk = places[:, BACK] - places[:, SEAT]
     is_lying = np.abs(trunk[:, 2]) < 0.5 * norm(trunk)
-    shins = footing.person.points[:, ANKLE, 2] - places[:, _KNEES, 2]
+    shins = person.points[:, ANKLE, 2] - places[:, _KNEES, 2]
     is_resting[:, _KNEES] &= shins > -0.1  # A knee bears weight only with its shin laid down.
     is_resting[:, BACK] &= is_lying
+    is_resting[:, SEAT] &= _has_bent_hips(places)
+    is_resting[:, HANDS] &= places[:, ELBOWS, 2] > places[:, HANDS, 2] - LEAST_STEP  # Else it hangs from something.
     for part in np.flatnonzero(is_resting.any(axis=0)).tolist():
         for first, last in lasting(is_resting[:, part], step_s, _RAISED_S):
             place = places[(first + last) // 2, part]
