@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     from kinecho.retarget.hand.method import HandMethod, HandSetup
     from kinecho.retarget.hand.retargeter import HandRetargeter
     from kinecho.retarget.motion import Motion
+    from kinecho.retarget.terrain import Terrain
     from kinecho.rig.export import export
     from kinecho.rig.recorded import EpisodeData, read_episode
+    from kinecho.sim.scenery.terrain_files import read_terrain
     from kinecho.sim.tasks.state import TaskState
     from kinecho.sim.tasks.task import Furniture, Goal, LooseObject, Region, Step, Task
     from kinecho.teleop.replay import replay
@@ -59,6 +61,7 @@ __all__ = [
     "Step",
     "Task",
     "TaskState",
+    "Terrain",
     "Tick",
     "Timing",
     "export",
@@ -67,6 +70,7 @@ __all__ = [
     "multiply",
     "read_body_clip",
     "read_episode",
+    "read_terrain",
     "replay",
     "report",
     "retarget_recordings",
@@ -87,6 +91,8 @@ _HOMES = {
     "Feedback": "devices.robots.driver",
     "grasp_env": "policies.train.grasp.making",
     "read_body_clip": "batch.body_clips",
+    "read_terrain": "sim.scenery.terrain_files",
+    "Terrain": "retarget.terrain",
     "HandMethod": "retarget.hand.method",
     "HandSetup": "retarget.hand.method",
     "HandRetargeter": "retarget.hand.retargeter",

@@ -136,13 +136,13 @@ class BodyJob(HumanoidJob):
             motion = body.retarget(
                 clip, live=options.live, terrain=terrain, scale_terrain=options.scale_terrain, progress=progress
             )
-        clip = replace(clip, notes=[*clip.notes, *axes_notes, *terrain_notes(motion)])
+        clip = replace(clip, notes=[*clip.notes, *axes_notes])
 
         quality = body_quality(body.floating, clip, motion)
         figures = quality.figures
         review = quality.review
         summary, *details = describe_body(clip)
-        lines = [summary, *clip.notes, *_figure_lines(figures)]
+        lines = [summary, *clip.notes, *terrain_notes(motion), *_figure_lines(figures)]
         lines += [note for note in review.notes if note not in (*clip.notes, *body.humanoid.doubts)]
         lines += missing_lines("Frames with no solution", motion, options)
         lines += [f"Over its limit: {check}." for check in review.checks if check.value > check.limit]

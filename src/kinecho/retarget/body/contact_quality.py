@@ -1,13 +1,18 @@
 """The figures for what a humanoid bears on besides its feet, and for the height that it keeps."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.ndimage import median_filter
 
 from kinecho.base.arrays import Array, Flags
 from kinecho.human.body.clip import BodyClip
 from kinecho.human.samples import SIDES
+from kinecho.retarget.body.floating_humanoid import FloatingHumanoid
+from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.pads import Pads
-from kinecho.retarget.body.touches import HANDS, PARTS
+from kinecho.retarget.body.person import Person
+from kinecho.retarget.body.touches import CONTACT_NAMES, HANDS, PARTS, contact_flags, find_touches
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.review import Reviewer
 from kinecho.spatial.resample import resample
@@ -33,6 +38,16 @@ def terrain_notes(motion: Motion) -> list[str]:
     count = len(terrain.solids)
     solids = f"{count} steps, slopes or seats were" if count > 1 else "A step, slope or seat was"
     return [f"{solids} inferred from where the person bears weight, up to {100.0 * terrain.top_m:.0f} cm high."]
+
+
+def with_contacts(floating: FloatingHumanoid, clip: BodyClip, motion: Motion) -> Motion:
+    """Return the motion, with the contacts of the clip's person if it carries none, as one from elsewhere does."""
+    if motion.contacts is not None:
+        return motion
+    footing = Footing.inferred(Person.of(clip), floating)
+    flags = contact_flags(footing, find_touches(footing))
+    contacts = resample(clip.t, flags.astype(float), motion.t) > 0.999
+    return replace(motion, contact_names=list(CONTACT_NAMES), contacts=contacts)
 
 
 def judge_drift(reviewer: Reviewer, clip: BodyClip) -> None:

@@ -290,7 +290,7 @@ def _inferred_footholds(person: Person) -> list[Foothold]:
 
 
 def _dangles(stance: Stance, borne: list[Stance], person: Person) -> bool:
-    """Return whether a raised foot may hang free, while the person sits or kneels at the height of a nearby foothold."""
+    """Return whether a raised foot may hang free, while the person sits or kneels at a nearby foothold's height."""
     if stance.height < LEAST_STEP:
         return False
     points = person.points[(stance.first + stance.last) // 2].tolist()

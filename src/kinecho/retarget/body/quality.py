@@ -17,8 +17,17 @@ from kinecho.human.body.clip import POINTS, BodyClip, frame_times
 from kinecho.human.samples import SIDES
 from kinecho.kinematics.collisions import Collisions
 from kinecho.kinematics.kernels import Scene, least_gap
+from kinecho.retarget.body.contact_quality import (
+    CONTACT_LIMITS,
+    judge_drift,
+    judge_height,
+    judge_touches,
+    terrain_notes,
+    with_contacts,
+)
 from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, HIPS, FloatingHumanoid, carried, frame
 from kinecho.retarget.body.limb_quality import LIMB_LIMITS, Limb, judge_each_limb, judge_undriven
+from kinecho.retarget.body.pads import pads_of
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.review import MISSING_PCT, Review, Reviewer
 from kinecho.retarget.terrain import Terrain
@@ -38,9 +47,10 @@ LIMITS = {
     "overspeed_pct": (1.0, "a joint is over its speed limit in {:.1f}% of frames"),
     "finger_collision_pct": (5.0, "the fingers collide in {:.0f}% of frames"),
     "self_collision_pct": (5.0, "the robot collides with itself in {:.0f}% of frames"),
-    "airborne_s": (1.5, "nothing touches the floor for {:.1f} s, as on stairs or a ladder"),
+    "airborne_s": (1.5, "nothing touches the floor for {:.1f} s, as in a hang from a bar"),
     "skate_cm_s": (3.0, "planted feet slide at {:.1f} cm/s"),
     "floating_pct": (20.0, "planted feet are off the floor {:.0f}% of the time"),
+    **CONTACT_LIMITS,
     "limb_deg": (15.0, "the limbs are {:.0f} degrees from the person's"),
     **LIMB_LIMITS,
     "jerk_mrad": (150.0, "the joints shake, with a jerk of {:.0f} mrad"),
@@ -85,7 +95,12 @@ def body_quality(floating: FloatingHumanoid, clip: BodyClip, motion: Motion) -> 
     """Judge a motion, at any rate, against its clip. `floating` is the retargeter's."""
     points = np.stack([clip.points[name] for name in POINTS], axis=1)
     points[:, :, 2] -= clip.floor[:, None]
-    return _judge(floating, motion, clip.t, points * (STANDARD_LEG_M / clip.leg_m), clip.notes)
+    reviewer = Reviewer(LIMITS)
+    for note in clip.notes:
+        reviewer.note(note)
+    judge_drift(reviewer, clip)
+    motion = with_contacts(floating, clip, motion)
+    return _judge(reviewer, floating, motion, clip.t, points * (STANDARD_LEG_M / clip.leg_m))
 
 
 def carried_body_quality(floating: FloatingHumanoid, motion: Motion) -> BodyQuality:
@@ -93,13 +108,14 @@ def carried_body_quality(floating: FloatingHumanoid, motion: Motion) -> BodyQual
     points = np.full((len(motion.t), len(POINTS), 3), np.nan) if motion.body_points is None else motion.body_points
     legs = points[:, [[POINTS.index(f"{side}_{part}") for part in ("hip", "knee", "ankle")] for side in SIDES]]
     leg_m = _mean(_lengths(np.diff(legs, axis=2)).sum(axis=2))
-    return _judge(floating, motion, motion.t, points * (STANDARD_LEG_M / max(leg_m, 1e-3)), [])
+    return _judge(Reviewer(LIMITS), floating, motion, motion.t, points * (STANDARD_LEG_M / max(leg_m, 1e-3)))
 
 
-def _judge(floating: FloatingHumanoid, motion: Motion, person_t: Array, points: Array, notes: list[str]) -> BodyQuality:
+def _judge(
+    reviewer: Reviewer, floating: FloatingHumanoid, motion: Motion, person_t: Array, points: Array
+) -> BodyQuality:
     """`points` are the person's at `person_t`, above the floor, and scaled to the standard leg."""
-    reviewer = Reviewer(LIMITS)
-    for note in (*notes, *floating.humanoid.doubts):
+    for note in (*terrain_notes(motion), *floating.humanoid.doubts):
         reviewer.note(note)
     rows = _rows(floating, motion)
     judge_undriven(reviewer, floating.humanoid, motion)
@@ -114,6 +130,10 @@ def _judge(floating: FloatingHumanoid, motion: Motion, person_t: Array, points: 
     robot = dict(zip(parts, poses.swapaxes(0, 1), strict=True))
     _contacts(reviewer, floating, sinking, t, even_rows, gaps)
     _feet(reviewer, floating, motion, t, robot, person)
+    robots = np.min([robot[f"{side}_ankle"][:, 2, 3] for side in SIDES], axis=0)
+    persons = np.min([person[f"{side}_ankle"][:, 2] for side in SIDES], axis=0) * floating.leg_m / STANDARD_LEG_M
+    judge_height(reviewer, motion, t, robots, persons)
+    judge_touches(reviewer, pads_of(floating), motion, t, even_rows)
     _limbs(reviewer, floating, t, robot, person)
     _own_frames(reviewer, floating, motion, rows)
     _smoothness(reviewer, t, even_rows[:, [joint.slot for joint in floating.scalars]], person)
