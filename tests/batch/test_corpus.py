@@ -52,7 +52,7 @@ def test_clips_of_one_name_are_kept_apart_and_text_beside_them_is_passed_over(cl
         save_walk(name, 1.0)
     save_amass("a/twin.npz"), Path("a/LICENSE.txt").write_text("Free."), Path("a/deep/up").symlink_to("..")
     code, text = cli("retarget", "a", "b", "a/twin.bvh", "--robot", "g1", "-o", "out", "--format", "unitree")
-    assert code == 0 and "neither BVH nor .npz: 1" in text and text.count("is a humanoid") == 1 and len(solved) == 6
+    assert code == 0 and "no whole body: 1" in text and text.count("is a humanoid") == 1 and len(solved) == 6
     names = ["a/figures", "a/twin.bvh", "a/twin.npz", "a/walk", "b/walk", "deep/walk", "figures"]
     assert files("out") == [f"{name}.csv" for name in names]
     row = read_figures("out")["b/walk.bvh"]

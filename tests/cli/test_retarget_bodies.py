@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import kinecho as api
+from kinecho.human.body.capture import Reading
 from kinecho.human.formats.amass import read_amass
 from support.corpora import save_amass, save_walk
 from support.humanoids import write_humanoid
@@ -55,7 +56,7 @@ def test_an_amass_clip_takes_its_bones_from_the_body_model(cli):
     save_amass("amass.npz")
     code, text = cli("retarget", "amass.npz", "--robot", "g1", "-o", "out.npz")
     assert code == 0 and "average lengths" in text and "a leg is 0.79 m" in text
-    joints = 1.2 * read_amass(Path("amass.npz"), None, []).rest()[:52]
+    joints = 1.2 * read_amass(Path("amass.npz"), Reading()).skeleton.rest()[:52]
     np.savez("model.npz", v_template=joints, shapedirs=np.zeros((52, 3, 16)), J_regressor=np.eye(52))
     code, text = cli("retarget", "amass.npz", "--robot", "g1", "-o", "out.npz", "--body-model", "model.npz")
     assert code == 0 and "average lengths" not in text and "a leg is 0.95 m" in text

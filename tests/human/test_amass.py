@@ -4,7 +4,8 @@ from scipy.spatial.transform import Rotation
 
 from kinecho.base.errors import InputError
 from kinecho.human.formats import amass
-from kinecho.human.formats.body_clips import is_body_clip, read_body_clip
+from kinecho.human.formats.body_clips import read_body_clip
+from kinecho.human.formats.body_formats import is_body_clip
 from kinecho.human.hand.geometry import handedness
 from support.skeletons import FINGER_BASES, SIDES, TURNED_BY, Y_UP, degrees_apart, turn, walker
 

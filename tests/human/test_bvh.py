@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinecho.base.errors import InputError
-from kinecho.human.formats.body_clips import is_body_clip, read_body_clip
+from kinecho.human.formats.body_clips import read_body_clip
+from kinecho.human.formats.body_formats import is_body_clip
 from kinecho.human.formats.bvh import MAX_DEPTH, MAX_JOINTS, read_bvh
 from support.skeletons import take_of, walker
 

@@ -12,7 +12,8 @@ from kinecho.devices.inputs.webcam.fusion import FOV_DEG
 from kinecho.devices.inputs.webcam.video import read_hands_video
 from kinecho.episodes.labels import Labels, corrected
 from kinecho.episodes.work import labelled, read_episode_work
-from kinecho.human.formats.body_clips import is_body_clip, read_body_to_follow
+from kinecho.human.formats.body_clips import read_body_to_follow
+from kinecho.human.formats.body_formats import is_body_clip
 from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES, HandClip, read_hand_clip
 from kinecho.human.formats.wrist_tracks import is_wrist_track, read_wrist_track
 from kinecho.human.hand.geometry import WRIST, hanging_palm

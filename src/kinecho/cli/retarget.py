@@ -18,7 +18,7 @@ def retarget(
     method: str | None = None,
     live: bool = False,
     fps: Annotated[float | None, Parameter(validator=validators.Number(gt=0, lte=2000))] = None,
-    input_fps: _Rate = 30.0,
+    input_fps: _Rate | None = None,
     tip: str | None = None,
     place: bool = False,
     table: float | None = None,
@@ -46,7 +46,8 @@ def retarget(
     Parameters
     ----------
     inputs
-        Body clips (BVH or AMASS .npz), hand clips (.npz, .npy, CSV or JSON), wrist tracks (CSV), or folders of them.
+        Body clips (BVH, FBX, C3D, AMC, AMASS .npz, GVHMR .pt, or joint positions in .npy or CSV),
+        hand clips (.npz, .npy, CSV or JSON), wrist tracks (CSV), or folders of them.
         Also videos of a hand, after `kinecho setup mediapipe`.
     robot
         A built-in robot, such as g1, allegro-right or nero, or any robot's URDF or MJCF file.
@@ -63,7 +64,7 @@ def retarget(
     fps
         Resample the motion. By default there is one row an input frame, or the format's usual rate.
     input_fps
-        The rate of a clip that has no times.
+        The rate of a clip that has no times. By default 30, or 120 for AMC.
     tip
         The link whose poses a wrist track holds.
     place

@@ -18,7 +18,8 @@ from kinecho.devices.inputs.playback.streams import (
 )
 from kinecho.devices.inputs.webcam.fusion import SPEC as CAMERA
 from kinecho.devices.inputs.webcam.video import read_hand_video
-from kinecho.human.formats.body_clips import is_body_clip, read_body_to_follow
+from kinecho.human.formats.body_clips import read_body_to_follow
+from kinecho.human.formats.body_formats import is_body_clip
 from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES, HandClip, read_hand_clip
 from kinecho.human.formats.wrist_tracks import WristTrack, is_wrist_track, read_wrist_track
 from kinecho.human.samples import MIRRORED, Side

@@ -19,6 +19,7 @@ from kinecho.robots.catalog import builtin_robots, load_robot
 from kinecho.robots.files import mesh_files, robot_files
 from kinecho.sim.scenery.terrain_files import read_terrain
 
+_USUAL_FPS = 30.0
 _DIGESTED = (
     "Options(robot=None, method={0.method!a}, live={0.live!a}, fps={0.fps!a}, input_fps={0.input_fps!a}, "
     "side={0.side!a}, tip={0.tip!a}, map_file=None, overrides={0.overrides!a}, body_model=None, "
@@ -104,7 +105,9 @@ def _packed_terrain(path: Path) -> bytes:
 
 
 def _digest(request: Request, xml: str, contents: list[bytes]) -> str:
-    options = _DIGESTED.format(request.with_files({}))
+    options = _DIGESTED.format(replace(request.with_files({}), input_fps=request.input_fps or _USUAL_FPS))
+    if request.input_fps == _USUAL_FPS:  # Not every format takes it as its default.
+        options += "input_fps"
     if request.places:
         options += ascii((request.table, request.touch))
     if request.scale_terrain:

@@ -15,7 +15,7 @@ from kinecho.batch.corpus.search import find_clips
 from kinecho.batch.jobs.kinds import names_a_humanoid
 from kinecho.batch.jobs.request import Request
 from kinecho.batch.jobs.source import CLIP_SUFFIXES
-from kinecho.human.formats.body_clips import is_body_clip
+from kinecho.human.formats.body_formats import is_body_clip
 from kinecho.retarget.formats.formats import FORMATS
 
 _SCHEMA = """
@@ -103,7 +103,7 @@ class Plan:
                 count += 1
                 place = _absolute(clip)
                 names = self._names(place, folder, common)
-                stray = searched and clip.suffix.lower() not in (".bvh", ".npz")
+                stray = searched and clip.suffix.lower() != ".npz" and not is_body_clip(clip)
                 row = bytes(place), index, bytes(clip), real, stray, *names
                 db.execute("INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", row)
             if not count:
@@ -129,7 +129,7 @@ class Plan:
             return
         if any(is_body_clip(conversion.source) for conversion in self) and names_a_humanoid(request):
             count = db.execute("DELETE FROM clips WHERE stray").rowcount
-            self.notes.append(f"Files passed over, since they are neither BVH nor .npz: {count}.")
+            self.notes.append(f"Files passed over, since they hold no whole body: {count}.")
 
     def _tell_apart(self) -> None:
         """Names that differ only in case clash too, since they would on some disks."""

@@ -107,6 +107,7 @@ class BodyJob(HumanoidJob):
 
     def __init__(self, request: Request) -> None:
         self._options = options = BodyOptions.of(request, "a whole body's clip")
+        self._input_fps = request.input_fps  # With None, each format has its own usual rate.
         self._maps = options.maps()
         self._body = self._retargeter()
         if options.live:  # A method that has no such form refuses now, and not at every clip.
@@ -130,7 +131,7 @@ class BodyJob(HumanoidJob):
         body = self._body
         fps = options.output_fps
         solve_hz = None if fps is None else fps * math.ceil(_SLOWEST_SOLVE_HZ / fps)
-        clip = read_body_clip(source.path, self._maps.skeleton, options.body_model, solve_hz)
+        clip = read_body_clip(source.path, self._maps.skeleton, options.body_model, solve_hz, self._input_fps)
         with blaming(source):
             terrain, axes_notes = in_clips_world(self._terrain, clip) if self._terrain else (None, [])
             motion = body.retarget(

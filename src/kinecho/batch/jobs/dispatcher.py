@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kinecho.base.errors import InputError
 from kinecho.batch.jobs.job import Job, JobResult, Progress
-from kinecho.batch.jobs.kinds import JOB_KINDS, JobKind
+from kinecho.batch.jobs.kinds import JOB_KINDS, JobKind, second_choice
 from kinecho.batch.jobs.request import Request
 from kinecho.batch.jobs.source import Source
 
@@ -56,6 +56,11 @@ class Dispatcher:
     def _job_for(self, source: Source) -> Job | InputError:
         """Return the job, or the reason that the request allows none of its kind."""
         kind = next(kind for kind in JOB_KINDS if kind.accepts(source, self._request))
+        if isinstance(self._built(kind), InputError):
+            kind = second_choice(kind, source, self._request)
+        return self._built(kind)
+
+    def _built(self, kind: JobKind) -> Job | InputError:
         if kind not in self._jobs:
             try:
                 self._jobs[kind] = kind.build(self._request)

@@ -50,11 +50,31 @@ def _is_body_clip(source: Source, request: Request) -> bool:
     return source.is_body_clip or (source.has_body_shape and names_a_humanoid(request))
 
 
+_BODY = JobKind(_is_body_clip, BodyJob)
+_HAND = JobKind(lambda source, request: True, HandJob)
 JOB_KINDS = (
     JobKind(lambda source, request: request.places, PlacedArmJob),
     JobKind(_is_wrist_track, ArmJob),
     JobKind(_wants_wrists_only, wrist_job),
-    JobKind(_is_body_clip, BodyJob),
-    JobKind(lambda source, request: True, HandJob),
+    _BODY,
+    _HAND,
 )
 """An input goes to the first that accepts it."""
+
+
+def second_choice(kind: JobKind, source: Source, request: Request) -> JobKind:
+    """Return the kind to try when the request allows no job of the first. Raise if the file is the one at fault.
+
+    A file that shows no kind is taken for a hand's. The robot is blamed for being no hand only if that proves true.
+    """
+    if kind is not _HAND or takes_glove_angles(request.method):
+        return kind
+    if source.is_video:
+        return _BODY if names_a_humanoid(request) else kind
+    try:
+        source.check_hand_clip()
+    except InputError:
+        if names_a_humanoid(request):
+            return _BODY
+        raise
+    return kind

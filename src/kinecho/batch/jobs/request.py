@@ -25,7 +25,7 @@ class Request:
     method: str | None = None
     live: bool = False
     fps: float | None = None
-    input_fps: float = 30.0
+    input_fps: float | None = None
     side: Side | None = None
     tip: str | None = None
     place: bool = False

@@ -6,10 +6,10 @@ from pathlib import Path
 from kinecho.base.errors import InputError
 from kinecho.base.files import array_names
 from kinecho.base.tables import TableFile
-from kinecho.human.formats.body_clips import is_body_clip
-from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES
+from kinecho.human.formats.body_formats import BODY_SUFFIXES, is_body_clip
+from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES, read_hand_clip
 
-CLIP_SUFFIXES = (".bvh", *SUFFIXES)
+CLIP_SUFFIXES = tuple(dict.fromkeys(BODY_SUFFIXES + SUFFIXES))
 """What a folder is searched for. A video counts only when it is named, since renders often lie beside clips."""
 
 
@@ -28,8 +28,12 @@ class Source:
 
     @cached_property
     def is_body_clip(self) -> bool:
-        """Whether it is a BVH file or an AMASS `.npz`."""
+        """Whether it holds a whole body's motion."""
         return not self.is_video and is_body_clip(self.path)
+
+    def check_hand_clip(self) -> None:
+        """Raise whatever keeps it from being read as a hand's keypoints."""
+        read_hand_clip(self.path, side="right", table=self.table)
 
     @cached_property
     def is_damaged_archive(self) -> bool:

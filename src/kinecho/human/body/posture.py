@@ -79,7 +79,7 @@ def find_mounts(
             normal = sign * cross(upper, lower)
             joint = skeleton.parents[middle]
             shares = evenly * bend_share(norm(normal), dot(upper, lower))
-            unbent.append(_swung(R_world_base, upper))
+            unbent.append(swung(R_world_base, upper))
             guess = 0.01 * unbent[-1]
             toe = parts.get(f"{side}_toe")
             if limb is LEG and toe is not None:  # A knee tends to point as its foot does.
@@ -103,7 +103,7 @@ def _squared(R_joint_part: Array) -> Array:
     return upright(R_joint_part[:, 2].round(), R_joint_part[:, 1].round())
 
 
-def _swung(R_world_base: Array, direction: Array) -> Array:
+def swung(R_world_base: Array, direction: Array) -> Array:
     """Return where the base's y axis goes when a hanging limb swings to `direction` without twisting."""
     y = R_world_base[..., 1]
     down = -R_world_base[..., 2]

@@ -14,6 +14,7 @@ import numpy as np
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.base.files import MAX_ARRAY_BYTES, MIB
+from kinecho.human.body.capture import Capture, Reading
 from kinecho.human.body.skeleton import NUDGE, ROTVEC, Skeleton
 from kinecho.human.body.skeleton_map import PARTS
 from kinecho.human.formats.times import MAX_DURATION_S, MAX_RATE_HZ, MIN_RATE_HZ
@@ -60,6 +61,7 @@ _KEYS = {
     "trans": ("trans", "transl"),
     "rate": ("mocap_frame_rate", "mocap_framerate", "fps", "frame_rate"),
 }
+_HAND_KEYS = ("pose_hand", "left_hand_pose", "right_hand_pose")
 _LAYOUT = "Save `poses` (frames, 165 or 156), `trans` (frames, 3) and `mocap_frame_rate`, as AMASS does."
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError, RuntimeError, TokenError)
 
@@ -74,10 +76,23 @@ def is_amass(path: Path) -> bool:
     return "keypoints" not in keys and not keys.isdisjoint(_KEYS["poses"] + _KEYS["body"])
 
 
-def read_amass(path: Path, body_model: Path | None, notes: list[str]) -> Skeleton:
-    """Read a clip. Its bones are those of `body_model`, or else an average adult's."""
-    hand_keys = ("pose_hand", "left_hand_pose", "right_hand_pose")
-    arrays = _read(path, [*(key for keys in _KEYS.values() for key in keys), *hand_keys, "betas"], _LAYOUT)
+def read_amass(path: Path, reading: Reading) -> Capture:
+    """Read a clip. Its bones are those of the body model, or else an average adult's."""
+    arrays = _read(path, [*(key for keys in _KEYS.values() for key in keys), *_HAND_KEYS, "betas"], _LAYOUT)
+    return smpl_capture(path, arrays, reading)
+
+
+def smpl_capture(path: Path, arrays: dict[str, Any], reading: Reading) -> Capture:
+    """Return the skeleton that a clip's arrays move."""
+    known = reading.known
+    joints = ({} if known.mirrored else AMASS_JOINTS) | known.joints
+    known = known.model_copy(update={"joints": joints, "unit_m": known.unit_m or 1.0})
+    return Capture(_skeleton(path, arrays, reading), known)
+
+
+def _skeleton(path: Path, arrays: dict[str, Any], reading: Reading) -> Skeleton:
+    body_model = reading.body_model
+    notes = reading.notes
     key = {role: next((key for key in keys if key in arrays), "") for role, keys in _KEYS.items()}
     if not (key["poses"] or (key["root"] and key["body"])):
         raise InputError(path, "it has neither `poses`, nor `root_orient` and `pose_body`", _LAYOUT)
@@ -103,7 +118,7 @@ def read_amass(path: Path, body_model: Path | None, notes: list[str]) -> Skeleto
         rotations = [poses[:, :66], *([poses[:, 3 * start :]] if start else [])]
     else:
         rotations = [rows(key["root"], 3), rows(key["body"], 63, 69)[:, :63]]
-        hands = [name for name in hand_keys if name in arrays][: 1 if "pose_hand" in arrays else 2]
+        hands = [name for name in _HAND_KEYS if name in arrays][: 1 if "pose_hand" in arrays else 2]
         if sum(arrays[name].size for name in hands) == 90 * frames:
             rotations += [rows(name, 90 // len(hands)) for name in hands]
         elif hands:
@@ -112,7 +127,7 @@ def read_amass(path: Path, body_model: Path | None, notes: list[str]) -> Skeleto
         notes.append("The clip has no `trans`, so the person stays on one spot.")
     table = np.hstack([rows(key["trans"], 3) if key["trans"] else np.zeros((frames, 3)), *rotations])
 
-    rate_hz = _rate(path, key["rate"], arrays, notes)
+    rate_hz = _rate(path, key["rate"], arrays, reading)
     if frames > MAX_DURATION_S * rate_hz:
         raise InputError(path, f"{frames} frames at {rate_hz:g} a second would last over a day", "Split it.")
 
@@ -138,9 +153,11 @@ def read_amass(path: Path, body_model: Path | None, notes: list[str]) -> Skeleto
     )
 
 
-def _rate(path: Path, key: str, arrays: dict[str, Any], notes: list[str]) -> float:
+def _rate(path: Path, key: str, arrays: dict[str, Any], reading: Reading) -> float:
+    if not key and reading.input_fps:
+        return reading.input_fps
     if not key:
-        notes.append("The clip has no `mocap_frame_rate`, so it is taken as 30 frames a second.")
+        reading.notes.append("The clip has no `mocap_frame_rate`, so it is taken as 30 frames a second.")
         return 30.0
     if arrays[key].size != 1 or not MIN_RATE_HZ <= arrays[key].item() <= MAX_RATE_HZ:
         cure = f"Give the frames a second, from {MIN_RATE_HZ:g} to {MAX_RATE_HZ:g}."

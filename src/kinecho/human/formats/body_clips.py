@@ -1,4 +1,4 @@
-"""Recorded whole-body motion, from BVH, or from AMASS and SMPL-X `.npz`."""
+"""Recorded whole-body motion, from any format, as a `BodyClip`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +9,7 @@ from kinecho.base.arrays import Array, Indices
 from kinecho.base.errors import InputError
 from kinecho.human.body import floor
 from kinecho.human.body.anatomy import find_parts, leg_length
+from kinecho.human.body.capture import Capture, Reading
 from kinecho.human.body.clip import BodyClip, frame_times
 from kinecho.human.body.conventions import find_unit, find_up, inserted_frames, world_from_file
 from kinecho.human.body.figure import Figure
@@ -16,8 +17,7 @@ from kinecho.human.body.fingers import find_palm
 from kinecho.human.body.posture import find_mounts
 from kinecho.human.body.skeleton import Glimpse, Skeleton
 from kinecho.human.body.skeleton_map import BodyMap
-from kinecho.human.formats.amass import AMASS_JOINTS, is_amass, read_amass
-from kinecho.human.formats.bvh import read_bvh
+from kinecho.human.formats.body_formats import format_of
 from kinecho.human.samples import SIDES
 from kinecho.spatial.axes import Axis
 
@@ -26,29 +26,28 @@ _FRAMES_FOR_MOUNTS = 128
 _FEWEST_JOINTS = 12
 
 
-def is_body_clip(path: Path) -> bool:
-    """Tell a body's clip from a hand's, without reading the motion."""
-    return path.suffix.lower() == ".bvh" or (path.suffix.lower() == ".npz" and is_amass(path))
-
-
 def read_body_clip(
-    path: Path, known: BodyMap | None = None, body_model: Path | None = None, fps: float | None = None
+    path: Path,
+    known: BodyMap | None = None,
+    body_model: Path | None = None,
+    fps: float | None = None,
+    input_fps: float | None = None,
 ) -> BodyClip:
-    """Read a BVH or AMASS file, and recognise the person in it.
+    """Read a file in any of `BODY_FORMATS`, and recognise the person in it.
 
-    `known` corrects what is found, and `body_model` gives an `.npz` clip its true bone lengths.
+    `known` corrects what is found, and `body_model` gives SMPL parameters their true bone lengths. `input_fps` is the
+    rate of a file that states none.
+    """
+    reading = Reading(known or BodyMap(), body_model, input_fps)
+    return clip_of(format_of(path, reading).read(path, reading), reading.notes, fps)
+
+
+def clip_of(capture: Capture, notes: list[str], fps: float | None = None) -> BodyClip:
+    """Recognise the person in what a reader returned.
+
     With `fps`, the result is that of `resampled(fps)`, but only the frames that it needs are computed.
     """
-    known = known or BodyMap()
-    notes: list[str] = []
-    if path.suffix.lower() == ".npz":
-        skeleton = read_amass(path, body_model, notes)
-        joints = ({} if known.mirrored else AMASS_JOINTS) | known.joints
-        known = known.model_copy(update={"joints": joints, "unit_m": known.unit_m or 1.0})
-    elif path.suffix.lower() == ".bvh":
-        skeleton = read_bvh(path)
-    else:
-        raise InputError(path, "this is no kind of body clip that kinecho reads", "Give a .bvh, or an AMASS .npz.")
+    skeleton, known = capture
     figure, layout, up_is_unsure = _recognise(skeleton.mirrored() if known.mirrored else skeleton, known, notes)
 
     first = layout.skip_frames or 0

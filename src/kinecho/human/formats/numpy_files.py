@@ -15,7 +15,11 @@ from kinecho.human.formats.statements import Statements, is_statement
 
 def read_clip_arrays(path: Path, key: str, cure: str) -> RawClip:
     """Read the motion from `key`. An `.npz` whose only table has another name is as good as an `.npy`."""
-    arrays = read_arrays(path, cure)
+    return clip_of_arrays(path, read_arrays(path, cure), key, cure)
+
+
+def clip_of_arrays(path: Path, arrays: dict[str, Any], key: str, cure: str) -> RawClip:
+    """As `read_clip_arrays`, for a file that has been read. The motion is taken out of `arrays`."""
     if key not in arrays:
         tables = [name for name, values in arrays.items() if values.ndim > 1 and not _is_a_list(values)]
         if len(tables) != 1:

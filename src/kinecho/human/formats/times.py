@@ -39,3 +39,10 @@ def checked_times(t: Array, place_of: PlaceOf, column: str | None = None) -> Arr
         if t[-1] - t[0] > MAX_DURATION_S:
             raise error(int(np.argmax(steps)) + 1, "the recording lasts over a day", "Check this frame's time.")
     return np.asarray(t - t[0])
+
+
+def checked_frame_s(rate_hz: float, place: object) -> float:
+    """Return the time between the frames of a file that states its rate."""
+    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        raise InputError(place, f"its rate is {rate_hz:g}", f"Give one from {MIN_RATE_HZ:g} to {MAX_RATE_HZ:g}.")
+    return 1.0 / rate_hz

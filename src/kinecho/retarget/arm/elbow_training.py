@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.body.clip import BodyClip
-from kinecho.human.formats.body_clips import is_body_clip
+from kinecho.human.formats.body_formats import is_body_clip
 from kinecho.human.samples import SIDES, Side
 from kinecho.retarget.arm.network import ElbowNetwork
 

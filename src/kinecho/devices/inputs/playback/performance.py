@@ -13,7 +13,8 @@ from scipy.spatial.transform import Rotation
 from kinecho.base.arrays import Array
 from kinecho.human.body import frames
 from kinecho.human.body.clip import BodyClip
-from kinecho.human.formats.body_clips import is_body_clip, read_body_to_follow
+from kinecho.human.formats.body_clips import read_body_to_follow
+from kinecho.human.formats.body_formats import is_body_clip
 from kinecho.human.formats.hand_clips import HandClip, read_hand_clip
 from kinecho.human.formats.stated_axes import ClipAxes
 from kinecho.human.hand.geometry import WRIST, hanging_palm, palm_rotation
