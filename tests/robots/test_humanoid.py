@@ -1,3 +1,5 @@
+import xml.etree.ElementTree as ET
+
 import mujoco
 import numpy as np
 import pytest
@@ -184,6 +186,80 @@ def test_a_map_names_limbs_that_do_not_mirror_each_other(made_up, tmp_path):
     assert not is_humanoid(model)
     known = HumanoidMap(groups={group: tuple(groups[group]) for group in ("left_arm", "right_arm")})
     assert recognise_humanoid(model, known).links["left_elbow"] == parts["left_elbow"]
+
+
+def _posed_otherwise(bodies, parts):
+    bodies[parts["left_shoulder"]].set("euler", "-1.2 0 0")
+
+
+def _longer_on_one_side(bodies, parts):
+    bodies[parts["left_elbow"]].set("pos", "0 0.38 0")
+
+
+def _hinged_off_centre(bodies, parts):
+    bodies[parts["left_elbow"]].find("joint").set("pos", "0 0 0.05")
+    bodies[parts["right_elbow"]].find("joint").set("pos", "0 0 -0.05")
+
+
+def _toy_sized(bodies, parts):
+    for element in bodies["base"].iter():
+        for key in {"pos", "size", "fromto"}.intersection(element.keys()):
+            element.set(key, " ".join(str(0.15 * float(value)) for value in element.get(key).split()))
+
+
+def _with_rods_at_the_waist(bodies, parts):
+    for y in (0.06, -0.06):
+        link = bodies[parts["pelvis"]]
+        for axis in ("0 1 0", "1 0 0", "0 1 0"):
+            link = ET.SubElement(link, "body", pos=f"0 {y * (link.get('name') is not None)} 0.09")
+            ET.SubElement(link, "joint", axis=axis)
+            ET.SubElement(link, "geom", size="0.01")
+
+
+@pytest.mark.slow_after_first
+@pytest.mark.parametrize(
+    "change", [_posed_otherwise, _longer_on_one_side, _hinged_off_centre, _toy_sized, _with_rods_at_the_waist]
+)
+def test_limbs_are_found_in_a_robot_that_is_less_regular(tmp_path, change):
+    parts, groups = write_humanoid(path := tmp_path / "robot.xml")
+    tree = ET.parse(path)
+    change({body.get("name"): body for body in tree.iter("body")}, parts)
+    tree.write(path)
+    humanoid = recognise_humanoid(load_robot(path))
+    assert humanoid.groups == groups
+    assert all(humanoid.layout.links[part].link == parts[part] for part in parts if "elbow" in part or "knee" in part)
+
+
+@pytest.mark.slow
+def test_an_elbow_that_is_geared_to_a_motor_hangs_straight(tmp_path):
+    parts, groups = write_humanoid(path := tmp_path / "robot.xml")
+    elbow = f'<body name="{parts["left_elbow"]}" pos="0 0.28 0"'
+    motor = '<body pos="0 0.2 0"><joint name="motor" range="-4 1"/><geom size="0.01"/></body>'
+    gear = f'<equality><joint joint1="{groups["left_arm"][3]}" joint2="motor" polycoef="0 -0.5 0 0 0"/></equality>'
+    text = path.read_text().replace(elbow, f'{motor}{elbow} euler="0 0 -0.4"')
+    path.write_text(text.replace("</mujoco>", f"{gear}</mujoco>"))
+    humanoid = recognise_humanoid(load_robot(path))
+    assert "motor" in humanoid.groups["left_arm"] and humanoid.links["left_elbow"] == parts["left_elbow"]
+    assert humanoid.standing[humanoid.model.joint("motor").slot] == pytest.approx(0.8, abs=0.01)
+    assert not humanoid.doubts and not humanoid.undriven.joints
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("file", "joints", "elbow", "foot"),
+    [
+        ("AzureLoong.xml", 7, "J_arm_l_04", "J_ankle_l_roll"),
+        ("a2.urdf", 4, "idx16_left_arm_joint4", "idx06_left_toe_roll"),
+        ("toddy_mocap.xml", 4, "left_elbow_roll", "left_ank_roll"),
+        ("tienkung/mjcf/tienkung.xml", 4, "elbow_pitch_l_joint", "ankle_roll_l_joint"),
+    ],
+)
+def test_arms_that_are_short_or_not_quite_mirrored_are_found(data, file, joints, elbow, foot):
+    humanoid = recognise_humanoid(load_robot(data / "robots/gmr_humanoids" / file))
+    assert [len(humanoid.groups[f"{side}_arm"]) for side in SIDES] == [joints, joints]
+    assert [humanoid.model.joints_to(humanoid.links[part])[-1] for part in ("left_elbow", "left_foot")] == [elbow, foot]
+    assert not humanoid.undriven.joints
+    assert not any("cannot point" in doubt for doubt in humanoid.doubts)
 
 
 @pytest.mark.parametrize(
