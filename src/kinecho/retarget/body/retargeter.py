@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinecho.base.arrays import Array
+from kinecho.base.arrays import Array, Flags
 from kinecho.base.errors import InputError
 from kinecho.human.body.clip import BodyClip
 from kinecho.human.samples import SIDES, Side
@@ -128,7 +128,8 @@ class BodyRetargeter:
             rows = hold(rows, self.floating.rest)
         else:
             rows, missing, terrain = self._clip_solver.solve(footing, touches, progress)
-        self._move_fingers(rows, clip, person.steps_s, live, terrain)
+        contacts = contact_flags(footing, touches)
+        self._move_fingers(rows, clip, person.steps_s, live, terrain, contacts)
         q, root_pos, root_wxyz, ball_wxyz = self._split(rows)
         texts = {"method": self.method, "humanoid_map": self.humanoid.layout.model_dump_json()}
         progress(1.0)
@@ -145,7 +146,7 @@ class BodyRetargeter:
             body_points=person.points * clip.leg_m,
             terrain=terrain,
             contact_names=list(CONTACT_NAMES),
-            contacts=contact_flags(footing, touches),
+            contacts=contacts,
         )
 
     def _footing(self, clip: BodyClip, terrain: Terrain | None, scale_terrain: bool) -> Footing:
@@ -157,16 +158,19 @@ class BodyRetargeter:
             return Footing.flat(person, self.floating)
         return Footing.inferred(person, self.floating)
 
-    def _move_fingers(self, rows: Array, clip: BodyClip, steps_s: Array, live: bool, terrain: Terrain | None) -> None:
+    def _move_fingers(
+        self, rows: Array, clip: BodyClip, steps_s: Array, live: bool, terrain: Terrain | None, contacts: Flags
+    ) -> None:
         """Give the fingers in `rows` the clip's motion, as far as they have room for it."""
         hands = {side: self._fingers[side] for side in SIDES if side in clip.hands and side in self._fingers}
         for side, fingers in hands.items():
             rows[:, fingers.slots] = fingers.retarget(clip.t, np.ascontiguousarray(clip.hands[side]), live)
         if self._method.avoids_collisions:
-            for fingers in hands.values():
+            for side, fingers in hands.items():
+                bears = contacts[:, [CONTACT_NAMES.index(f"{side}_{how}") for how in ("hand", "grip")]].any(axis=1)
                 clearance = FingerClearance(self.floating, fingers.joints, terrain)
-                for row, step_s in zip(rows, steps_s.tolist(), strict=True):
-                    clearance.give_way(row, step_s)
+                for row, step_s, is_held in zip(rows, steps_s.tolist(), bears, strict=True):
+                    clearance.give_way(row, step_s, is_held=is_held and not live)
 
     def _split(self, rows: Array) -> tuple[Array, Array, Array, Array]:
         """Return the fields of `BodyPose`, for each row of the floating humanoid's `q`."""
