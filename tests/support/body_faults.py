@@ -74,11 +74,15 @@ def lowest_hand_m(robot, motion):
 
 
 def finger_overlaps_m(robot, motion, every=1):
-    """Return how deep any finger is in anything, in each frame."""
+    """Return how deep any finger is in anything, in each frame. Shapes that overlap at rest are left out."""
     model = _free_model(robot)
     is_finger = np.array([model.joint(j).name in robot.floating.finger_joints for j in model.body_jntadr.clip(0)])
+    counts = is_finger[model.geom_bodyid] | is_finger[model.geom_bodyid, None]
+    resting = mujoco.MjData(model)
+    mujoco.mj_forward(model, resting)
+    counts[*resting.contact.geom.T] = False
     contacts = (state.contact for state in posed(robot, motion, every))
-    return np.array([(-c.dist[is_finger[model.geom_bodyid[c.geom]].any(axis=1)]).max(initial=0) for c in contacts])
+    return np.array([(-contact.dist[counts[*contact.geom.T]]).max(initial=0) for contact in contacts])
 
 
 @cache
@@ -132,9 +136,9 @@ class Planter:
         good = self._made(self._robot("g1"), self._excerpt(rng, ON_HANDS, seconds=2))
         wrists = np.array([good.clip.points[f"{side}_wrist"] for side in SIDES])
         is_still = np.linalg.norm(np.gradient(wrists, good.clip.t, axis=1), axis=2) < 0.25
-        is_down = (is_still & (wrists[..., 2] < 0.1)).any(axis=0)
-        if is_down.sum() < 5:
+        if (is_still & (wrists[..., 2] < 0.1)).any(axis=0).sum() < 5:
             return None
+        is_down = (wrists[..., 2] < 0.2).any(axis=0)
         heading = rng.uniform(0, 2 * np.pi)
         velocity = rng.uniform(0.18, 0.48) * np.array([np.cos(heading), np.sin(heading), 0])
         root_pos = good.motion.root_pos + np.outer(np.cumsum(is_down) / 30, velocity)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from kinecho.base.arrays import Array, Flags
 from kinecho.human.body.clip import BodyClip
@@ -22,10 +22,13 @@ CONTACT_LIMITS = {
     "drift_cm": (40.0, "{:.0f} cm of height was taken out as the tracker's drift"),
     "height_lost_cm": (10.0, "the robot climbs {:.0f} cm less than the person would at its size"),
     "hand_slide_cm_s": (8.0, "hands that bear weight slide at {:.0f} cm/s"),
+    "hand_slip_cm": (4.0, "a hand that bears weight slips by {:.0f} cm"),
     "body_slide_cm_s": (12.0, "knees, elbows, a seat or a back that bear weight slide at {:.0f} cm/s"),
     "contact_gap_cm": (6.0, "a hand, knee, elbow, seat or back that bears weight is {:.0f} cm off the ground"),
     "hands_apart_cm": (6.0, "hands that meet on the person are {:.0f} cm apart"),
 }
+_SLIP_S = 0.25
+"""A slip is how far a hand slides in this long. A mean over a whole clip would hide it."""
 _RISE_S = 1.0
 """A height counts as climbed if it is the median over this long."""
 
@@ -96,12 +99,21 @@ def judge_touches(reviewer: Reviewer, pads: Pads, motion: Motion, t: Array, rows
         ground = motion.terrain.heights(centres[is_down]) if motion.terrain else 0.0
         gaps[part, is_down] = 100.0 * (centres[is_down, :, 2] - balls["radius"] - ground).min(axis=1).clip(0.0)
     _note(reviewer, "hand_slide_cm_s", "Hands sliding", "cm/s", t[1:], slides[: len(HANDS)])
+    _judge_slips(reviewer, t, slides[: len(HANDS)])
     _note(reviewer, "body_slide_cm_s", "Body sliding", "cm/s", t[1:], slides[len(HANDS) :])
     _note(reviewer, "contact_gap_cm", "Contacts hovering", "cm", t, gaps)
     for part in range(len(PARTS)):
         most_cm_s, _ = CONTACT_LIMITS["hand_slide_cm_s" if part in HANDS else "body_slide_cm_s"]
         reviewer.mark("sliding", pads.own_links[part], t[1:], slides[part] > 2.0 * most_cm_s)
     _judge_meeting(reviewer, pads, t, rows, flags.get("hand_to_hand", never))
+
+
+def _judge_slips(reviewer: Reviewer, t: Array, slides_cm_s: Array) -> None:
+    if np.isfinite(slides_cm_s).any():
+        width = max(round(_SLIP_S / (t[1] - t[0])), 1)
+        steps_cm = np.nan_to_num(slides_cm_s) * np.diff(t)
+        slips_cm = width * uniform_filter1d(steps_cm, width, mode="constant").max(axis=0)
+        reviewer.figure("hand_slip_cm", slips_cm.max(), t[1 + slips_cm.argmax()])
 
 
 def _judge_meeting(reviewer: Reviewer, pads: Pads, t: Array, rows: Array, do_meet: Flags) -> None:
