@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from kinecho.retarget.hand.method import HandMethod, HandSetup
     from kinecho.retarget.hand.retargeter import HandRetargeter
     from kinecho.retarget.motion import Motion
+    from kinecho.retarget.object_files import read_object
     from kinecho.retarget.terrain import Terrain
     from kinecho.rig.export import export
     from kinecho.rig.recorded import EpisodeData, read_episode
@@ -70,6 +71,7 @@ __all__ = [
     "multiply",
     "read_body_clip",
     "read_episode",
+    "read_object",
     "read_terrain",
     "replay",
     "report",
@@ -91,6 +93,7 @@ _HOMES = {
     "Feedback": "devices.robots.driver",
     "grasp_env": "policies.train.grasp.making",
     "read_body_clip": "batch.body_clips",
+    "read_object": "retarget.object_files",
     "read_terrain": "sim.scenery.terrain_files",
     "Terrain": "retarget.terrain",
     "HandMethod": "retarget.hand.method",

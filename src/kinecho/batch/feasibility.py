@@ -7,6 +7,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from kinecho.balance.body import FreeBody
 from kinecho.balance.choice import failure_of
@@ -15,10 +16,13 @@ from kinecho.base.arrays import Array
 from kinecho.base.curves import runs
 from kinecho.base.errors import InputError
 from kinecho.control.falls import has_fallen, heading_error
+from kinecho.human.samples import SIDES
 from kinecho.retarget.motion import Motion, robot_texts
 from kinecho.retarget.playback import qpos_rows
 from kinecho.retarget.review import Cause, Review, Reviewer, with_review
-from kinecho.sim.floor import Floor
+from kinecho.retarget.terrain import Terrain
+from kinecho.sim.floor import Floor, add_solids
+from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.resample import resample, resample_turns
 
@@ -76,21 +80,23 @@ def check_feasibility(
     place: object,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Feasibility:
-    """Play a motion under physics, from its first pose and speed, until its end or a fall."""
+    """Play a motion under physics, on its terrain, from its first pose and speed, until its end or a fall."""
     t, qpos, qvel = _reference(motion, body, place)
     standing = _root(body.standing(body.humanoid.standing))
-    floor = Floor(body)
+    terrain = motion.terrain or Terrain(())
+    floor = Floor(body, lambda spec: add_solids(spec, terrain.solids))
     floor.place(State(qpos[0], qvel[0].clip(-MAX_START_SPEED, MAX_START_SPEED)))
     floor.lift_clear()
+    ground_m = _ground_under_feet(terrain, body, qpos)
     state = floor.read()
-    controller.reset(state)
+    controller.reset(_over(state, ground_m[0]))
     reached = [state.qpos]
     eased = [False]
     needs_step = [False]
     fell_at_s = None
     handed_over_at_s = None
     for row in range(1, len(t)):
-        drive = controller.step(State(qpos[row], qvel[row]), state)
+        drive = controller.step(_over(State(qpos[row], qvel[row]), ground_m[row]), _over(state, ground_m[row]))
         floor.advance(drive, PERIOD_S)
         state = floor.read()
         reached.append(state.qpos)
@@ -98,7 +104,7 @@ def check_feasibility(
         needs_step.append(drive.needs_step)
         if handed_over_at_s is None and failure_of(controller):
             handed_over_at_s = round(float(t[row - 1]), 4)
-        if has_fallen(_root(qpos[row]), _root(state.qpos), standing):
+        if has_fallen(_root(qpos[row]), _root(_over(state, ground_m[row]).qpos), standing):
             fell_at_s = round(float(t[row]), 4)
             break
         if row % 50 == 0:
@@ -107,6 +113,8 @@ def check_feasibility(
     t = t[: len(rows)]
     reviewer = Reviewer(LIMITS)
     reviewer.figure("tracked_s", t[-1] - t[0])
+    if motion.object is not None:
+        reviewer.note("The object was left out of the physics, so the robot did not bear its weight.")
     _note_errors(reviewer, t, qpos[: len(rows)], rows)
     for name, flags in (("eased_pct", eased), ("needs_step_pct", needs_step)):
         first, last = max(runs(np.array(flags)), key=lambda run: run[1] - run[0], default=(0, 0))
@@ -142,6 +150,24 @@ def _note_errors(reviewer: Reviewer, t: Array, wanted: Array, reached: Array) ->
 
 def _root(qpos: Array) -> Pose:
     return Pose.from_flat(qpos[:7].tolist())
+
+
+def _ground_under_feet(terrain: Terrain, body: FreeBody, qpos: Array) -> Array:
+    """Return, for each `qpos`, the height of the lower of the grounds under the two feet."""
+    if not terrain.solids:
+        return np.zeros(len(qpos))
+    feet = [body.humanoid.links[f"{side}_foot"] for side in SIDES]
+    in_base = np.array([body.humanoid.model.link_poses(row[7:], feet)[:, :, 3] for row in qpos])
+    in_root = (in_base - body.T_base_root.xyz) @ rot.to_matrix(body.T_base_root.wxyz)
+    R_world_root = Rotation.from_quat(qpos[:, 3:7], scalar_first=True).as_matrix()
+    return np.asarray(terrain.heights(in_root @ R_world_root.swapaxes(1, 2) + qpos[:, None, :3]).min(axis=1))
+
+
+def _over(state: State, ground_m: float) -> State:
+    """Return a state with its height taken from the ground, since a controller takes the floor to be at zero."""
+    qpos = state.qpos.copy()
+    qpos[2] -= ground_m
+    return State(qpos, state.qvel)
 
 
 def _reference(motion: Motion, body: FreeBody, place: object) -> tuple[Array, Array, Array]:
@@ -180,5 +206,7 @@ def _as_motion(reference: Motion, body: FreeBody, t: Array, rows: Array) -> Moti
         root_pos=resample(t, rows[:, :3], own),
         root_wxyz=resample_turns(t, rows[:, 3:7], own),
         body_points=None if reference.body_points is None else reference.body_points[: len(own)],
+        terrain=reference.terrain,
+        object=reference.object.at(own) if reference.object else None,
         texts=reference.texts | robot_texts(body.robot.description) | {"tracked": "under physics"},
     )

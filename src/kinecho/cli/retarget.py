@@ -29,6 +29,8 @@ def retarget(
     body_model: Path | None = None,
     terrain: Path | None = None,
     scale_terrain: bool = False,
+    object_mesh: Annotated[Path | None, Parameter(name="--object")] = None,
+    object_poses: Path | None = None,
     layout: Annotated[str, Parameter(name="--format")] = "kinecho",
     track: Literal["filter", "save"] | None = None,
     policy: Path | None = None,
@@ -85,6 +87,10 @@ def retarget(
         For bodies: the steps, slopes and seats under the person, as a mesh or MJCF. By default they are inferred.
     scale_terrain
         Shrink that terrain as the person is shrunk to the robot. By default the robot meets it at its true size.
+    object_mesh
+        For bodies: the mesh of an object that the person handles. The robot's hands hold it at its true size.
+    object_poses
+        That object's poses in the clip's world, as a CSV of t, x, y, z, qw, qx, qy and qz.
     layout
         For bodies, also unitree (CSV), gmr (pickle), mjlab, beyondmimic or uh1.
     track
@@ -128,6 +134,8 @@ def retarget(
         body_model=body_model,
         terrain=terrain,
         scale_terrain=scale_terrain,
+        object=object_mesh,
+        object_poses=object_poses,
         format=choose_format(layout),
         physics=track,
         policy=weights,

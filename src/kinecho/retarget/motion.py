@@ -15,6 +15,7 @@ from kinecho.base.schema import check_version
 from kinecho.human.body.clip import POINTS
 from kinecho.human.formats.times import MAX_RATE_HZ
 from kinecho.kinematics.description import Description
+from kinecho.retarget.objects import MovingObject
 from kinecho.retarget.terrain import Terrain
 from kinecho.spatial.resample import resample, resample_turns
 from kinecho.spatial.splines import poses_at
@@ -65,6 +66,8 @@ class Motion:
     contact_names: list[str] = field(default_factory=list)
     contacts: Flags | None = None
     """(T, contact_names): whether each part of the person bears on the floor or the terrain."""
+    object: MovingObject | None = None
+    """What a humanoid handles, in the world of `root_pos` and at the times `t`."""
 
     def resampled(self, fps: float) -> "Motion":
         """Return the motion at an even rate, over the same span of time."""
@@ -83,6 +86,8 @@ class Motion:
             rows["reconfiguring"] = np.interp(at, self.t, self.reconfiguring) > 0.0
         if self.contacts is not None:
             rows["contacts"] = resample(self.t, self.contacts.astype(float), at) > 0.999
+        if self.object is not None:
+            rows["object"] = self.object.at(at)
         return replace(self, t=at, **rows)
 
     def save(self, path: str | Path) -> None:
@@ -107,6 +112,7 @@ class Motion:
             "contact_names": self.contact_names or None,
             "contacts": self.contacts,
             **(self.terrain.arrays() if self.terrain else {}),
+            **(self.object.arrays() if self.object else {}),
         }
         content = BytesIO()
         np.savez_compressed(content, **{name: value for name, value in arrays.items() if value is not None})
@@ -145,6 +151,7 @@ class Motion:
             ball_names=ball_names,
             contact_names=contact_names,
             terrain=Terrain.from_arrays(arrays, path),
+            object=MovingObject.from_arrays(arrays, rows["t"], path),
             missing_frames=_scalar(arrays, "missing_frames", kinds="iu") or 0,
             delay_s=float(_scalar(arrays, "delay_s", kinds="f") or 0.0),
             texts={key: str(arrays[key]) for key in _TEXTS if key in arrays},

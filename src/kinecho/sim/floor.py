@@ -1,7 +1,7 @@
 """A humanoid on a floor, with a PD servo on each joint."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import mujoco
 import numpy as np
@@ -12,6 +12,15 @@ from kinecho.base.arrays import Array
 from kinecho.sim.names import ROBOT, SCENE
 
 SERVO_HZ = 1000.0
+
+
+def add_solids(spec: mujoco.MjSpec, solids: Iterable[Array]) -> None:
+    """Add fixed convex solids, each the hull of its (n, 3) corners, for a `Floor` to be furnished with."""
+    for number, corners in enumerate(solids, start=1):
+        name = f"<terrain {number}>"
+        spec.add_mesh(name=name, uservert=corners.ravel())
+        mesh = mujoco.mjtGeom.mjGEOM_MESH
+        spec.worldbody.add_geom(name=name, type=mesh, meshname=name, contype=0, conaffinity=ROBOT | SCENE)
 
 
 class Floor:

@@ -7,6 +7,7 @@ from kinecho.batch.corpus.plan import Conversion
 from kinecho.batch.jobs.job import JobResult
 from kinecho.batch.parallel.child import CrashError
 from kinecho.batch.parallel.scheduler import KEPT_DYING, Scheduler
+from kinecho.retarget.formats.companions import write_companions
 
 
 class Cluster(Scheduler):
@@ -18,12 +19,13 @@ class Cluster(Scheduler):
         except InputError as error:
             return JobResult(error=str(error))
         try:
-            outcome, motion = self.call(remote_worker.solve, conversion.source, content)
+            outcome, motion, companions = self.call(remote_worker.solve, conversion.source, content)
         except CrashError:
             return JobResult(error=f"{conversion.source}: {KEPT_DYING}")
         try:
             if outcome.error is None:
                 write_bytes(conversion.target, motion)
+                write_companions(conversion.target, companions)
         except InputError as error:
             return JobResult(error=str(error))
         return outcome

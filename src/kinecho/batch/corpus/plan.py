@@ -86,7 +86,7 @@ class Plan:
         folders = [_absolute(path if path.is_dir() else path.parent) for path in inputs]
         common = Path(os.path.commonpath(folders))
         real_out = self._out.resolve()
-        named = {_real(path) for path in (request.body_model, request.terrain) if path}
+        named = {_real(path) for path in (request.body_model, request.terrain, request.object_poses) if path}
 
         def enter(folder: Path) -> bool:
             db.executemany("INSERT OR IGNORE INTO made VALUES (?)", ((_real(p),) for p in earlier_outputs(folder)))

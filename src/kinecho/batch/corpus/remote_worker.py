@@ -10,8 +10,12 @@ from kinecho.batch.corpus.bundle import JobBundle
 from kinecho.batch.corpus.process import Process
 from kinecho.batch.jobs.job import JobResult
 from kinecho.batch.parallel.remote import kept_worker
+from kinecho.retarget.formats.companions import read_companions, write_companions
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.files import mesh_files
+
+Solved = tuple[JobResult, bytes, dict[str, bytes]]
+"""An outcome, its motion's file, and the files that go beside that."""
 
 
 class _RemoteWorker:
@@ -28,7 +32,7 @@ class _RemoteWorker:
             raise InputError(bundle.request.robot, "a worker cannot find all of its meshes", cure)
         self._process = Process(request, robot_folder=bundle.robot_folder)
 
-    def run(self, source: Path, content: bytes) -> tuple[JobResult, bytes]:
+    def run(self, source: Path, content: bytes) -> Solved:
         clip = self._folder / "clip" / source.name
         target = self._folder / "motion"
         users_names = {str(clip): str(source), **self._bundle.own_names(self._folder)}
@@ -42,22 +46,23 @@ class _RemoteWorker:
             write_bytes(clip, content)
             outcome = self._process.run(clip, target)
             if outcome.error is not None:
-                return JobResult(error=with_users_names(outcome.error)), b""
+                return JobResult(error=with_users_names(outcome.error)), b"", {}
             lines = list(map(with_users_names, outcome.lines))
             robot_lines = list(map(with_users_names, outcome.robot_lines))
-            return replace(outcome, lines=lines, robot_lines=robot_lines), target.read_bytes()
+            return replace(outcome, lines=lines, robot_lines=robot_lines), target.read_bytes(), read_companions(target)
         except InputError as error:
-            return JobResult(error=f"{source}: on a worker, {error}"), b""
+            return JobResult(error=f"{source}: on a worker, {error}"), b"", {}
         finally:
             clip.unlink(missing_ok=True)
             target.unlink(missing_ok=True)
+            write_companions(target, {})
 
     def close(self) -> None:
         self._process.close()
         self._scratch.cleanup()
 
 
-def solve(run_id: str, bundle: JobBundle, source: Path, content: bytes) -> tuple[JobResult, bytes]:
+def solve(run_id: str, bundle: JobBundle, source: Path, content: bytes) -> Solved:
     """Retarget the clip that `content` holds, and return its outcome and its motion's file."""
     with kept_worker(run_id, bundle.version, lambda: _RemoteWorker(bundle)) as worker:
         return worker.run(source, content)

@@ -24,6 +24,7 @@ from kinecho.retarget.body.terrain_axes import in_clips_world
 from kinecho.retarget.formats.formats import FORMATS, OURS
 from kinecho.retarget.formats.writer import Writer
 from kinecho.retarget.motion import Motion
+from kinecho.retarget.object_files import read_object
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.humanoid.recognise import Humanoid, is_humanoid
 from kinecho.sim.scenery.terrain_files import read_terrain
@@ -49,6 +50,10 @@ _FIGURE_LINES = (
         "body_slide_cm_s": "other contacts sliding {:.1f} cm/s",
         "contact_gap_cm": "contacts hovering {:.1f} cm",
         "hands_apart_cm": "hands that meet {:.1f} cm apart",
+    },
+    {
+        "object_gap_cm": "hands {:.1f} cm from their holds on the object",
+        "object_depth_cm": "the robot {:.1f} cm inside it",
     },
 )
 
@@ -85,6 +90,8 @@ class BodyOptions(HumanoidOptions):
 
     terrain: Path | None = None
     scale_terrain: bool = False
+    object: Path | None = None
+    object_poses: Path | None = None
     physics: Physics | None = None
     policy: Path | None = None
     policy_manifest: Path | None = None
@@ -115,6 +122,9 @@ class BodyJob(HumanoidJob):
         if options.body_model is not None and not options.body_model.is_file():
             raise InputError(options.body_model, "there is no such file", "Give the body model's .npz.")
         self._terrain = read_terrain(options.terrain) if options.terrain else None
+        self._object = (
+            read_object(options.object, options.object_poses) if options.object and options.object_poses else None
+        )
         skeleton = self._maps.skeleton or BodyMap()
         if self._terrain and skeleton.level_floor is None:  # The terrain says what the heights are.
             self._maps = Maps(skeleton=skeleton.model_copy(update={"level_floor": False}), robot=self._maps.robot)
@@ -135,7 +145,12 @@ class BodyJob(HumanoidJob):
         with blaming(source):
             terrain, axes_notes = in_clips_world(self._terrain, clip) if self._terrain else (None, [])
             motion = body.retarget(
-                clip, live=options.live, terrain=terrain, scale_terrain=options.scale_terrain, progress=progress
+                clip,
+                live=options.live,
+                terrain=terrain,
+                scale_terrain=options.scale_terrain,
+                object=self._object,
+                progress=progress,
             )
         clip = replace(clip, notes=[*clip.notes, *axes_notes])
 
@@ -156,6 +171,8 @@ class BodyJob(HumanoidJob):
                 motion = played.motion
                 lines.append("The file holds what the robot did.")
 
+        if self._writer is not None and (motion.terrain or motion.object):
+            lines.append("What the format cannot hold is beside the motion, in its .terrain and .object files.")
         if fps is not None and fps != solve_hz:
             motion = motion.resampled(fps)
         outcome = JobResult(

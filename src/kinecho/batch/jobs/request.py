@@ -11,7 +11,7 @@ from kinecho.retarget.formats.formats import OURS
 
 Physics = Literal["filter", "save"]
 """The values of `--track`: judge each motion under physics, or also write what the robot did there."""
-_FILE_FIELDS = ("map_file", "body_model", "terrain", "policy", "policy_manifest")
+_FILE_FIELDS = ("map_file", "body_model", "terrain", "object", "object_poses", "policy", "policy_manifest")
 _FILE_SETTINGS = ("weights",)
 """The keys of `--set` whose values are files."""
 _FLAGS = {"map_file": "--map", "overrides": "--set", "physics": "--track", "policy_manifest": "--policy"}
@@ -38,6 +38,8 @@ class Request:
     body_model: Path | None = None
     terrain: Path | None = None
     scale_terrain: bool = False
+    object: Path | None = None
+    object_poses: Path | None = None
     format: str = OURS
     physics: Physics | None = None
     policy: Path | None = None
@@ -46,6 +48,8 @@ class Request:
     def __post_init__(self) -> None:
         if self.scale_terrain and not self.terrain:
             raise InputError("--scale-terrain", "it is for a terrain that is given", "Add --terrain FILE.")
+        if bool(self.object) != bool(self.object_poses):
+            raise InputError("--object", "it and --object-poses go together", "Give the mesh, and a CSV of its poses.")
         if self.policy and not self.physics:
             cure = "Add --track filter, or --track save."
             raise InputError("--policy", "it is the balance controller for --track", cure)

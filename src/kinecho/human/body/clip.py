@@ -48,6 +48,8 @@ class BodyClip:
     """What was guessed, dropped or unsure."""
     up_is_unsure: bool = False
     """Whether the motion leaves it open which way is up, as when the person never stands."""
+    level_m: float = 0.0
+    """The floor's height in the file, which has been taken off the points."""
 
     def resampled(self, fps: float) -> "BodyClip":
         """Return the clip at the multiples of 1/fps that it spans."""

@@ -70,6 +70,7 @@ def clip_of(capture: Capture, notes: list[str], fps: float | None = None) -> Bod
         layout=layout,
         notes=notes,
         up_is_unsure=up_is_unsure,
+        level_m=level_m,
     )
     return clip if t is None else clip.at(t)
 

@@ -87,6 +87,8 @@ class Footing:
     """Empty if the feet keep to a flat floor."""
     terrain: Terrain | None = None
     """One that was given, in the robot's world."""
+    holds: Array | None = None
+    """(T, 2 sides, 3): where an object wants each palm, in the robot's world. NaN while it is free."""
 
     @staticmethod
     def flat(person: Person, floating: FloatingHumanoid) -> "Footing":

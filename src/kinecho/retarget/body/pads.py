@@ -11,7 +11,7 @@ from kinecho.kinematics.collisions import FLOOR
 from kinecho.kinematics.kernels import RESERVE_M, Table, place_nodes
 from kinecho.retarget.body.feet import turned
 from kinecho.retarget.body.floating_humanoid import HIPS, FloatingHumanoid, frame
-from kinecho.retarget.body.touches import PARTS
+from kinecho.retarget.body.touches import HANDS, PARTS
 
 BALL = np.dtype([("node", "i8"), ("centre", "f8", (3,)), ("radius", "f8")], align=True)
 """A ball of a capsule, in its node's frame. The radius includes the margin that the capsule keeps from the ground."""
@@ -56,6 +56,11 @@ class Pads:
         """Of each part's balls, in its node's frame."""
         for part in np.flatnonzero(self.has):
             self.middles[part] = (standing[members[part]].mean(axis=0) - poses[part, :, 3]) @ poses[part, :, :3]
+        self.palms = self.middles[list(HANDS)]
+        """The point with which each hand holds an object, in its node's frame: its palm, if the robot names one."""
+        for hand in HANDS:
+            if carriers[hand] == PARTS[hand]:
+                self.palms[hand] = floating.model.link(self.links[hand])[1][:3, 3]
 
     def place(self, rows: Array) -> Placed:
         """Return where the parts are, for each row of the floating humanoid's `q`."""

@@ -42,7 +42,7 @@ def plan_pins(pads: Pads, footing: Footing, touches: list[Touch], rows: Array) -
     palms, do_meet = between_hands(person)
     do_meet &= pads.has[list(HANDS)].all()
     touches = [touch for touch in touches if pads.has[touch.part]]
-    if not touches and not do_meet.any():
+    if not touches and not do_meet.any() and footing.holds is None:
         return None
     count = len(rows)
     placed = pads.place(rows)
@@ -63,6 +63,16 @@ def plan_pins(pads: Pads, footing: Footing, touches: list[Touch], rows: Array) -
             is_held[part, : 3 if touch.height is None else 2, frames] = True
             if touch.height is not None:
                 _press(touch, footing, placed.lowest[frames, part], wanted[part, :, frames])
+    if footing.holds is not None:
+        for hand in filter(pads.has.__getitem__, HANDS):
+            palm = placed.poses[:, hand] @ (*pads.palms[hand], 1.0)
+            if hand not in parts:
+                pins[hand, :, PIN_POINT] = pads.palms[hand]
+                pins[hand, :, PIN_TARGET] = palm
+                parts.append(hand)
+            holding = np.isfinite(footing.holds[:, hand, 0])
+            is_pinned[hand] |= holding
+            wanted[hand][:, holding] = (footing.holds[:, hand] - palm)[holding].T
     if do_meet.any():
         left, right = (placed.poses[:, hand] @ (*pads.middles[hand], 1.0) for hand in HANDS)
         pins[-1, :, PIN_POINT] = pads.middles[HANDS[0]]

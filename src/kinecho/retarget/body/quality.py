@@ -27,6 +27,7 @@ from kinecho.retarget.body.contact_quality import (
 )
 from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, HIPS, FloatingHumanoid, carried, frame
 from kinecho.retarget.body.limb_quality import LIMB_LIMITS, Limb, judge_each_limb, judge_undriven
+from kinecho.retarget.body.object_quality import OBJECT_LIMITS, judge_object
 from kinecho.retarget.body.pads import pads_of
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.review import MISSING_PCT, Review, Reviewer
@@ -51,6 +52,7 @@ LIMITS = {
     "skate_cm_s": (3.0, "planted feet slide at {:.1f} cm/s"),
     "floating_pct": (20.0, "planted feet are off the floor {:.0f}% of the time"),
     **CONTACT_LIMITS,
+    **OBJECT_LIMITS,
     "limb_deg": (15.0, "the limbs are {:.0f} degrees from the person's"),
     **LIMB_LIMITS,
     "jerk_mrad": (150.0, "the joints shake, with a jerk of {:.0f} mrad"),
@@ -134,6 +136,8 @@ def _judge(
     persons = np.min([person[f"{side}_ankle"][:, 2] for side in SIDES], axis=0) * floating.leg_m / STANDARD_LEG_M
     judge_height(reviewer, motion, t, robots, persons)
     judge_touches(reviewer, pads_of(floating), motion, t, even_rows)
+    if motion.object is not None:
+        judge_object(reviewer, pads_of(floating), motion.object, t, even_rows)
     _limbs(reviewer, floating, t, robot, person)
     _own_frames(reviewer, floating, motion, rows)
     _smoothness(reviewer, t, even_rows[:, [joint.slot for joint in floating.scalars]], person)

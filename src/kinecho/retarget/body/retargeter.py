@@ -17,12 +17,15 @@ from kinecho.retarget.body.fingers import Fingers, find_fingers
 from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, FloatingHumanoid, carried
 from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.gaps import count_missing
+from kinecho.retarget.body.holding import held_object, with_holds
 from kinecho.retarget.body.method import Live
 from kinecho.retarget.body.methods import find_method
+from kinecho.retarget.body.pads import pads_of
 from kinecho.retarget.body.passes import Progress
 from kinecho.retarget.body.person import Person
 from kinecho.retarget.body.touches import CONTACT_NAMES, contact_flags, find_touches
 from kinecho.retarget.motion import Motion, robot_texts
+from kinecho.retarget.objects import MovingObject
 from kinecho.retarget.terrain import Terrain
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.humanoid.humanoid_map import HumanoidMap
@@ -110,18 +113,25 @@ class BodyRetargeter:
         live: bool = False,
         terrain: Terrain | None = None,
         scale_terrain: bool = False,
+        object: MovingObject | None = None,
         progress: Progress = lambda share: None,
     ) -> Motion:
         """Return one row for each frame of the clip. With `live`, they are the poses that `step` gives.
 
         `terrain` is what the person moved on, in the clip's world. The robot meets it at its true size, or with
         `scale_terrain`, shrunk as the person is. By default, a terrain is inferred at the robot's size.
+        `object` is what the person handles, with its poses in the axes of the clip's file. It keeps its true size.
         """
         if live and terrain is not None:
             raise InputError("live", "the live form knows only a flat floor", "Leave out the terrain, or --live.")
+        if live and object is not None:
+            raise InputError("live", "the live form holds no object", "Leave out the object, or --live.")
         footing = self._footing(clip, terrain, scale_terrain)
         person = footing.person
         touches = find_touches(footing)
+        if object is not None:
+            object = held_object(object, clip, pads_of(self.floating), footing.scale / clip.leg_m)
+            footing, touches = with_holds(footing, touches, object)
         if live:
             rows = self._method.live_form(self.floating).advance(person, progress)
             missing = count_missing(rows)
@@ -145,6 +155,7 @@ class BodyRetargeter:
             ball_wxyz=ball_wxyz if self.ball_names else None,
             body_points=person.points * clip.leg_m,
             terrain=terrain,
+            object=object,
             contact_names=list(CONTACT_NAMES),
             contacts=contacts,
         )

@@ -7,6 +7,7 @@ import mujoco
 from kinecho.base.errors import InputError
 from kinecho.base.files import writing
 from kinecho.kinematics.model import Model
+from kinecho.retarget.formats.companions import companions_of, write_companions
 from kinecho.retarget.formats.export import Export
 from kinecho.retarget.formats.formats import FORMATS
 from kinecho.retarget.formats.orders import joints_of
@@ -32,7 +33,7 @@ class Writer:
         self._check_robot(name)
 
     def save(self, motion: Motion, path: Path) -> None:
-        """Write one motion."""
+        """Write one motion, and beside it any terrain or object that it carries."""
         assert self._format.write is not None
         qpos = qpos_rows(self._model, self._compiled, motion)
         export = Export(
@@ -45,6 +46,7 @@ class Writer:
         )
         with writing(path) as file:
             self._format.write(file, export)
+        write_companions(path, companions_of(motion))
 
     def _check_robot(self, name: str) -> None:
         compiled = self._compiled

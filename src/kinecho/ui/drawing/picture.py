@@ -71,6 +71,10 @@ class Picture:
         rows[:, RGB] = colour
         self.solids["ball", faint].append(rows)
 
+    def mesh(self, name: str, pose: Array, scale: float, colour: Colour, *, faint: bool = False) -> None:
+        """Add one of the view's meshes, at a pose of xyz and wxyz."""
+        self.solids[name, faint].append(np.array([[*pose, scale, scale, scale, *colour]]))
+
     def rods(
         self, starts: Array, ends: Array, radius_m: float, colour: Colour, shape: str = "rod", *, faint: bool = False
     ) -> None:

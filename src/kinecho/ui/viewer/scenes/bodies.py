@@ -4,11 +4,13 @@ import math
 from pathlib import Path
 
 import numpy as np
+import trimesh
 from scipy.ndimage import gaussian_filter1d
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.body.clip import POINTS
+from kinecho.kinematics.formats.surface import joined
 from kinecho.kinematics.model import Model
 from kinecho.retarget.carried import carried_humanoid
 from kinecho.retarget.motion import Motion
@@ -17,12 +19,16 @@ from kinecho.robots.humanoid.recognise import Humanoid
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.resample import resample
-from kinecho.ui.drawing.picture import Picture, View
+from kinecho.ui.drawing.picture import Picture, View, sharp
 from kinecho.ui.viewer.scenes.robot import Robot, Style
 from kinecho.ui.viewer.scenes.sticks import BODY_BONES, SKIN, draw_sticks
 
 _APART_LEGS = 1.7
 """How far the person stands from the robot, in leg lengths."""
+_TERRAIN = "<terrain>"
+_OBJECT = "<object>"
+_STONE = (168, 178, 192)
+_CARDBOARD = (205, 155, 90)
 _CAMERA_LAG_S = 0.25
 _ASKANCE_RAD = math.radians(30.0)
 """How far the camera is from straight ahead of them."""
@@ -46,6 +52,17 @@ class BodyScene:
         heading = math.atan2(y, x) + _ASKANCE_RAD
         toward_camera = np.array([math.cos(heading), math.sin(heading), 0.0])
 
+        self._object = motion.object
+        self._terrains: list[tuple[Array, float, bool]] = []
+        """Each copy's shift and scale, and whether it is the person's, which is faint."""
+        meshes = self.robot.looks.meshes
+        if motion.object is not None:
+            meshes[_OBJECT] = sharp(trimesh.Trimesh(motion.object.shape.vertices, motion.object.shape.faces))
+        if motion.terrain is not None and motion.terrain.solids:
+            vertices, faces, _ = joined(motion.terrain.surfaces())
+            meshes[_TERRAIN] = sharp(trimesh.Trimesh(vertices, faces, process=False))
+            self._terrains.append((np.zeros(3), 1.0, False))
+
         roots = [motion.root_pos]
         self._points = None
         seen = None if motion.body_points is None else np.isfinite(motion.body_points).all(axis=(1, 2))
@@ -54,7 +71,11 @@ class BodyScene:
             person_leg_m = max(np.median(np.linalg.norm(np.diff(leg, axis=1), axis=2).sum(axis=1)), 1e-3)
             points = motion.body_points * (self._leg_m / person_leg_m)
             beside = _APART_LEGS * self._leg_m * np.cross(toward_camera, (0.0, 0.0, 1.0))
-            points += beside + (motion.root_pos - points[:, 0])[seen].mean(axis=0) * (1.0, 1.0, 0.0)
+            shift = beside + (motion.root_pos - points[:, 0])[seen].mean(axis=0) * (1.0, 1.0, 0.0)
+            if self._terrains:
+                scale = _terrain_scale(motion.root_pos[seen], points[seen, 0], self._leg_m / person_leg_m)
+                self._terrains.append((shift, scale, True))
+            points += shift
             self._points = points
             roots.append(resample(motion.t[seen], points[seen, 0], motion.t))
         self._focus = _focus(motion.t, np.mean(roots, axis=0))
@@ -71,7 +92,20 @@ class BodyScene:
         if self._points is not None and np.isfinite(self._points[row]).all():
             draw_sticks(picture, self._points[row], BODY_BONES, 0.03 * self._leg_m)
             picture.balls(self._points[row, [POINTS.index("head")]], 0.12 * self._leg_m, SKIN)
+        for shift, scale, is_persons in self._terrains:
+            picture.mesh(_TERRAIN, np.array([*shift, *rot.NO_TURN]), scale, _STONE, faint=is_persons)
+        if self._object is not None:
+            picture.mesh(_OBJECT, self._object.poses[row], 1.0, _CARDBOARD)
         return picture
+
+
+def _terrain_scale(robots: Array, persons: Array, leg_ratio: float) -> float:
+    """Return the scale at which a terrain fits the drawn person: 1, or `leg_ratio` if the robot met it at true size.
+
+    The two roots' paths show which.
+    """
+    robots, persons = (path - path.mean(axis=0) for path in (robots, persons))
+    return min((1.0, leg_ratio), key=lambda scale: float(np.square(scale * robots - persons).sum()))
 
 
 def _leg_m(humanoid: Humanoid) -> float:

@@ -1,0 +1,133 @@
+"""An object in a humanoid's hands, and where a motion's object and terrain go: viewer, physics and trainers' files."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import pytest
+import trimesh
+
+import kinecho
+from kinecho.balance.body import FreeBody
+from kinecho.balance.choice import build_balance_controller
+from kinecho.base.errors import InputError
+from kinecho.batch.feasibility import check_feasibility
+from kinecho.retarget.body.quality import body_quality
+from kinecho.retarget.formats.writer import Writer
+from kinecho.robots.catalog import load_robot
+from kinecho.ui.viewer.motion import MotionClip
+from support.bodies import ease, play, times
+from support.ground import ANKLE_M, box, reaching
+from support.skeletons import turn
+
+pytestmark = pytest.mark.slow
+WIDTH_M = 0.7
+T = times(3.0)
+PATH = np.column_stack([0.4 + 0 * T, 0 * T, 1.05 + 0.2 * ease(T, 1.2, 2.4)])
+
+
+def lifting(width_m=WIDTH_M):
+    """A person who closes their hands on the sides of a box, and lifts it."""
+    apart = width_m / 2 + 0.02 + 0.14 * (1 - ease(T, 0.2, 0.8))
+    wrists = [PATH + np.outer(apart, (0, y, 0)) - (0.1, 0, 0) for y in (1, -1)]
+    clip = reaching(T, (0, 0, 0.92), [(0, 0.1, ANKLE_M), (0, -0.1, ANKLE_M)], wrists)
+    for side in ("left", "right"):  # The palms lie flat on the box, with the fingers forward.
+        clip.turns[f"{side}_hand"] = turn("y", np.full(len(T), -90.0))
+        clip.points[f"{side}_hand"] = clip.points[f"{side}_wrist"] + (0.09, 0, 0)
+    return clip
+
+
+def crate(folder, width_m=WIDTH_M, path=PATH):
+    trimesh.creation.box((0.2, width_m, 0.2)).export(folder / "box.obj")
+    rows = np.column_stack([T[: len(path)], path, np.tile((1, 0, 0, 0), (len(path), 1))])
+    np.savetxt(folder / "box.csv", rows, "%.5f", ",", header="t,x,y,z,qw,qx,qy,qz", comments="")
+    return kinecho.read_object(folder / "box.obj", folder / "box.csv")
+
+
+@pytest.fixture(scope="module")
+def g1():
+    return kinecho.BodyRetargeter("g1")
+
+
+@pytest.fixture(scope="module")
+def held(g1, tmp_path_factory):
+    return g1.retarget(lifting(), object=crate(tmp_path_factory.mktemp("crate")))
+
+
+def test_the_hands_stay_on_the_sides_of_a_box_of_true_size(g1, held):
+    def palms(motion):
+        played = play(motion.texts["robot_xml"], motion)
+        return np.stack([played.at(f"{side}_wrist_yaw_link", (0.1, 0, 0)) for side in ("left", "right")], axis=1)[
+            T > 1.0
+        ]
+
+    on_box = palms(held) - held.object.poses[T > 1.0, None, :3]
+    assert np.abs(on_box[..., 1] - (WIDTH_M / 2, -WIDTH_M / 2)).max() < 0.05  # The palm's point is inside the hand.
+    assert np.ptp(on_box, axis=0).max() < 0.02 and np.abs(on_box[..., [0, 2]]).max() < 0.1
+    assert np.abs(np.diff(palms(g1.retarget(lifting()))[..., 1])).max() < WIDTH_M - 0.1
+    assert body_quality(g1.floating, lifting(), held).causes == []
+
+
+def test_each_fault_with_an_object_is_rejected_with_its_cause(g1, held, tmp_path):
+    def causes(motion):
+        return " ".join(body_quality(g1.floating, lifting(), motion).causes)
+
+    assert "from where the person's holds" in causes(replace(g1.retarget(lifting()), object=held.object))
+    swallowed = replace(held.object, poses=np.hstack([held.root_pos, held.root_wxyz]), holds=None)
+    assert "inside the object" in causes(replace(held, object=swallowed))
+    assert "no hand holds" in causes(g1.retarget(lifting(), object=crate(tmp_path, path=PATH + np.array([2, 0, 0]))))
+
+
+def test_what_rests_on_the_floor_still_does(g1, tmp_path):
+    motion = g1.retarget(lifting(), object=crate(tmp_path, path=np.tile((1.0, 0.0, 0.1), (len(T), 1))))
+    np.testing.assert_allclose(motion.object.poses[:, 2], 0.1, atol=1e-6)
+
+
+def test_poses_that_end_early_and_a_mesh_in_millimetres_are_refused(g1, tmp_path):
+    with pytest.raises(InputError, match=r"to 1\.0 s, and the clip to 3\.0 s"):
+        g1.retarget(lifting(), object=crate(tmp_path, path=PATH[:31]))
+    with pytest.raises(InputError, match="in metres"):
+        crate(tmp_path, width_m=700.0)
+
+
+def test_a_stored_motion_opens_with_its_object():
+    stored = kinecho.Motion.load(Path(__file__).parents[1] / "formats/v1/motion-object.npz").object
+    np.testing.assert_allclose(np.ptp(stored.shape.vertices, axis=0), (0.2, 0.7, 0.2), atol=1e-6)
+    assert stored.poses.shape == (4, 7) and np.isnan(stored.holds[0]).all() and stored.holds[-1, 0, 1] > 0.35
+
+
+def test_the_viewer_draws_the_object_and_the_terrain(held, tmp_path):
+    replace(held, terrain=kinecho.Terrain((box((1, 2), 0.3),))).resampled(10).save(tmp_path / "held.npz")
+    clip = MotionClip(tmp_path / "held.npz")
+    solids = clip.moment(30, collision=False).picture.solids
+    np.testing.assert_allclose(solids["<object>", False][0][0, :7], held.object.poses[-1], atol=1e-6)
+    assert ("<terrain>", False) in solids and clip.looks.meshes["<terrain>"].bounds[1, 2] == pytest.approx(0.3)
+
+
+def test_a_trainer_finds_both_beside_its_file(g1, held, tmp_path):
+    writer = Writer("unitree", g1.humanoid.model, 30.0)
+    writer.save(replace(held, terrain=kinecho.Terrain((box((1, 2), 0.3), box((2, 3), 0.5)))), tmp_path / "a.csv")
+    model = mujoco.MjModel.from_xml_path(str(tmp_path / "a.csv.terrain.xml"))
+    data = mujoco.MjData(model)
+    mujoco.mj_forward(model, data)
+    down = np.array([0.0, 0.0, -1.0])
+    drops = [
+        mujoco.mj_ray(model, data, np.array([x, 0, 1.0]), down, None, 1, -1, np.zeros(1, np.int32)) for x in (1.5, 2.4)
+    ]
+    assert drops == pytest.approx([0.7, 0.5], abs=1e-5)
+    assert trimesh.load(tmp_path / "a.csv.terrain.obj", force="mesh").volume == pytest.approx(1.2 * 0.8)
+    again = kinecho.read_object(tmp_path / "a.csv.object.obj", tmp_path / "a.csv.object.tsv")
+    np.testing.assert_allclose(again.poses, held.object.poses, atol=1e-5)
+    writer.save(replace(held, object=None), tmp_path / "a.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+def test_under_physics_the_robot_stands_on_its_terrain(g1):
+    standing = g1.retarget(reaching(times(1.0), (0, 0, 0.92), [(0, 0.1, ANKLE_M), (0, -0.1, ANKLE_M)]))
+    raised = replace(standing, root_pos=standing.root_pos + np.array([0.0, 0.0, 0.4]))
+    body = FreeBody(load_robot("g1"))
+    controller, _ = build_balance_controller(body, None, None, real_time=False)
+    played = check_feasibility(replace(raised, terrain=kinecho.Terrain((box((-1, 1), 0.4),))), body, controller, "")
+    assert played.causes == [] and played.figures["height_error_m"] < 0.02 and played.motion.terrain.top_m == 0.4
+    assert check_feasibility(raised, body, controller, "").causes
