@@ -207,7 +207,10 @@ def test_gvhmrs_results_are_read_and_nothing_in_them_is_run(tmp_path):
     np.savez(tmp_path / "same.npz", **tensors)
     clip, same = (kinecho.read_body_clip(tmp_path / name) for name in ("hmr4d_results.pt", "same.npz"))
     np.testing.assert_allclose(clip.points["left_wrist"], same.points["left_wrist"], atol=1e-5)
-    assert not made.exists()
+    assert not made.exists() and is_body_clip(tmp_path / "hmr4d_results.pt")
+    with zipfile.ZipFile(tmp_path / "bbx.pt", "w") as archive:
+        archive.writestr("bbx/data.pkl", pickle.dumps({"bbx_xys": 0}, 2))
+    assert not is_body_clip(tmp_path / "bbx.pt")
     (tmp_path / "cut.pt").write_bytes((tmp_path / "hmr4d_results.pt").read_bytes()[:900])
     with pytest.raises(InputError, match="not a whole PyTorch file"):
         kinecho.read_body_clip(tmp_path / "cut.pt")

@@ -14,7 +14,7 @@ from kinecho.batch.corpus.record import RECORD, TABLE, earlier_outputs
 from kinecho.batch.corpus.search import find_clips
 from kinecho.batch.jobs.kinds import names_a_humanoid
 from kinecho.batch.jobs.request import Request
-from kinecho.batch.jobs.source import CLIP_SUFFIXES
+from kinecho.batch.jobs.source import CLIP_SUFFIXES, may_be_clip
 from kinecho.human.formats.body_formats import is_body_clip
 from kinecho.retarget.formats.formats import FORMATS
 
@@ -98,7 +98,7 @@ class Plan:
             searched = path.is_dir()
             for clip in find_clips(path, enter, self.notes) if searched else [path]:
                 real = _real(clip)
-                if searched and (real in named or self._is_ours(clip, real)):
+                if searched and (real in named or self._is_ours(clip, real) or not may_be_clip(clip)):
                     continue
                 count += 1
                 place = _absolute(clip)

@@ -13,6 +13,11 @@ CLIP_SUFFIXES = tuple(dict.fromkeys(BODY_SUFFIXES + SUFFIXES))
 """What a folder is searched for. A video counts only when it is named, since renders often lie beside clips."""
 
 
+def may_be_clip(path: Path) -> bool:
+    """Whether a file that a search came upon is worth a try. A network's weights share their suffix with a clip."""
+    return path.suffix.lower() in SUFFIXES or is_body_clip(path)
+
+
 class Source:
     """An input file. A table is parsed once, for whoever asks first: the choice of a job, or the job's reader."""
 
@@ -28,8 +33,8 @@ class Source:
 
     @cached_property
     def is_body_clip(self) -> bool:
-        """Whether it holds a whole body's motion."""
-        return not self.is_video and is_body_clip(self.path)
+        """Whether it holds a whole body's motion, or is of a kind that can hold nothing else."""
+        return not self.is_video and (self._suffix not in SUFFIXES or is_body_clip(self.path))
 
     def check_hand_clip(self) -> None:
         """Raise whatever keeps it from being read as a hand's keypoints."""

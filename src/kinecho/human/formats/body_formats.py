@@ -12,7 +12,7 @@ from kinecho.human.formats.asf_amc import read_amc
 from kinecho.human.formats.bvh import read_bvh
 from kinecho.human.formats.c3d import read_c3d
 from kinecho.human.formats.fbx import read_fbx
-from kinecho.human.formats.gvhmr import read_gvhmr
+from kinecho.human.formats.gvhmr import is_gvhmr, read_gvhmr
 from kinecho.human.formats.hand_clips import ARRAY_SUFFIXES, TABLE_SUFFIXES
 
 
@@ -29,7 +29,7 @@ BODY_FORMATS = (
     BodyFormat((".fbx",), read_fbx),
     BodyFormat((".c3d",), read_c3d),
     BodyFormat((".amc",), read_amc),
-    BodyFormat((".pt",), read_gvhmr),
+    BodyFormat((".pt",), read_gvhmr, is_gvhmr),
     BodyFormat((".npz",), read_amass, is_amass),
     BodyFormat(ARRAY_SUFFIXES, positions.read_position_array, positions.holds_position_array),
     BodyFormat(TABLE_SUFFIXES, positions.read_position_table, positions.holds_position_table),

@@ -35,7 +35,7 @@ def read_tensors(path: Path, group: str, keys: Sequence[str], cure: str) -> dict
     """Return those of `saved[group][key]` that a file has, where `saved` is what `torch.save` was given."""
     try:
         with zipfile.ZipFile(path) as archive:
-            layout = next((name for name in archive.namelist() if name.endswith("/data.pkl")), "data.pkl")
+            layout = _layout_name(archive)
             saved = _parse(_member(archive, layout, MAX_LAYOUT_BYTES))
             tensors = saved.get(group) if isinstance(saved, dict) else None
             if not isinstance(tensors, dict):
@@ -48,6 +48,19 @@ def read_tensors(path: Path, group: str, keys: Sequence[str], cure: str) -> dict
         raise InputError(path, f"cannot be read ({error.strerror})", "Check the path and its permissions.") from None
     except _DAMAGE as error:
         raise InputError(path, f"this is not a whole PyTorch file of plain tensors ({error!s:.80})", cure) from None
+
+
+def mentions(path: Path, key: str) -> bool:
+    """Whether a file has this key anywhere. One that is damaged may have had it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return key.encode() in _member(archive, _layout_name(archive), MAX_LAYOUT_BYTES)
+    except (OSError, *_DAMAGE):
+        return True
+
+
+def _layout_name(archive: zipfile.ZipFile) -> str:
+    return next((name for name in archive.namelist() if name.endswith("/data.pkl")), "data.pkl")
 
 
 def _member(archive: zipfile.ZipFile, name: str, max_bytes: int) -> bytes:
