@@ -25,7 +25,7 @@ def read_c3d(path: Path, reading: Reading) -> Capture:
     file = arrays_from("c3d_points.py", "ezc3d", path)
     labels = distinct(file["labels"].tolist())
     positions = file["positions"]
-    t = np.arange(len(positions)) * checked_frame_s(float(file["rate_hz"]), path)
+    t = np.arange(len(positions), dtype=np.float64) * checked_frame_s(float(file["rate_hz"]), path)
     subjects: dict[str, dict[str, int]] = defaultdict(dict)
     for index, label in enumerate(labels):
         subject, _, bare = label.rpartition(":")
