@@ -45,7 +45,7 @@ class Obstacle:
 
     def bounds(self) -> Array:
         """Return the low and the high corner of a box along the base's axes that holds it."""
-        return np.array(_obstacle_table([self])[0][0]["bounds"])
+        return np.array(obstacle_table([self])[0][0]["bounds"])
 
     def distances(self, points: Array) -> Array:
         """Return the distance of each of (n, 3) points in the base frame, which is negative inside."""
@@ -53,7 +53,7 @@ class Obstacle:
         if self.radius and not self.solid:  # A capsule is the hull of its ends, grown.
             shape = replace(self, solid="hull", vertices=((0.0, 0.0, -self.half_sizes[2]), self.half_sizes))
         distances = np.zeros(len(points))
-        kernels.measure_points(*_obstacle_table([shape]), np.array(points, float).reshape(-1, 3), distances)
+        kernels.measure_points(*obstacle_table([shape]), np.array(points, float).reshape(-1, 3), distances)
         return distances
 
 
@@ -83,7 +83,7 @@ class Collisions:
         nodes = model.nodes.copy()
         is_fixed = np.array([isinstance(shape, Obstacle) for shape in shapes], bool)
         table = np.zeros(len(shapes), kernels.SHAPE)
-        table[is_fixed], vertices = _obstacle_table([shape for shape in shapes if isinstance(shape, Obstacle)])
+        table[is_fixed], vertices = obstacle_table([shape for shape in shapes if isinstance(shape, Obstacle)])
         for row, shape in zip(table, shapes, strict=True):
             if isinstance(shape, Capsule):
                 _fill_capsule(row, shape, model)
@@ -152,7 +152,7 @@ def _fill_capsule(row: np.void, capsule: Capsule, model: Model) -> None:
     row["ends"] = np.array([capsule.start, capsule.end]) @ T_node_link[:3, :3].T + T_node_link[:3, 3]
 
 
-def _obstacle_table(obstacles: Sequence[Obstacle]) -> tuple[kernels.Table, Array]:
+def obstacle_table(obstacles: Sequence[Obstacle]) -> tuple[kernels.Table, Array]:
     """Return the obstacles as rows that are already placed, and the vertices of their hulls."""
     table = np.zeros(len(obstacles), kernels.SHAPE)
     vertices: list[Vec3] = []

@@ -47,16 +47,15 @@ class Stance(NamedTuple):
     """The undersides of both, in the frame in which they are stillest."""
     rising: float
     """How fast the stiller of the two rises meanwhile, in legs a second."""
+    height: float
+    """That of the lower end."""
+    middle: Array
+    """The point between the heel and the toe."""
 
-    @property
-    def height(self) -> float:
-        """That of the lower end."""
-        return float(min(self.heel[2], self.toe[2]))
-
-    @property
-    def middle(self) -> Array:
-        """The point between the heel and the toe."""
-        return (self.heel + self.toe) / 2.0
+    def lifted(self, lift: Array) -> "Stance":
+        """Return it, moved straight up."""
+        ends = {"heel": self.heel + lift, "toe": self.toe + lift, "middle": self.middle + lift}
+        return Stance(self.side, self.first, self.last, rising=self.rising, height=self.height + lift[2], **ends)
 
     @property
     def frames(self) -> slice:
@@ -84,7 +83,7 @@ def speeds(points: Array, step_s: float) -> Array:
 def lasting(flags: Flags, step_s: float, least_s: float) -> list[tuple[int, int]]:
     """Return the first and last frame of each stretch in which a flag is set, but for flickers, for that long."""
     stretches: list[tuple[int, int]] = []
-    for first, last in runs(flags):
+    for first, last in runs(flags) if flags.any() else ():
         if stretches and (first - stretches[-1][1] - 1) * step_s < _FLICKER_S:
             stretches[-1] = stretches[-1][0], last
         else:
@@ -103,7 +102,8 @@ def find_stances(ends: Array, step_s: float) -> list[Stance]:
             heights = ends[first : last + 1, side, during.sum(axis=0).argmin(), 2]
             margin = len(heights) // 4  # A foot rolls as it lands and leaves.
             rising = (heights[-1 - margin] - heights[margin]) / (max(len(heights) - 1 - 2 * margin, 1) * step_s)
-            stances.append(Stance(side, first, last, heel, toe, float(rising)))
+            height = float(min(heel[2], toe[2]))
+            stances.append(Stance(side, first, last, heel, toe, float(rising), height, (heel + toe) / 2.0))
     return sorted(stances, key=lambda stance: stance.first + stance.last)
 
 
@@ -120,6 +120,9 @@ def bearing(stances: list[Stance], ends: Array, hips: Array, others: Array, step
         resting[stance.frames, stance.side] = stance.height
     found = []
     for stance in stances:
+        if stance.height < floor + LEAST_STEP and others[stance.first] > stance.height + LEAST_STEP:
+            found.append(stance)
+            continue
         frames = stance.frames
         from_foot = hips[frames] - stance.middle
         is_alone = np.minimum(resting[frames, 1 - stance.side], others[frames]) > stance.height - LEAST_STEP / 2.0

@@ -111,7 +111,7 @@ class Footing:
         leans = (undersides[..., 2] - terrain.heights(undersides, _LEANING * leg_m) < _LEANING * leg_m).any(axis=1)
         must_bear = {(stance.side, stance.first) for stance in borne if not leans[stance.frames].all()}
         for stance, (height, gradient) in zip(stances, _nearest_tops(terrain, stances, leg_m, lift), strict=True):
-            lifted = stance._replace(heel=stance.heel + lift, toe=stance.toe + lift)
+            lifted = stance.lifted(lift)
             if abs(height - _own_height(lifted, gradient)) < 1.5 * LEAST_STEP:
                 footholds.append(Foothold(lifted, height, gradient))
             elif (stance.side, stance.first) in must_bear:  # It stays in the air, for the verdict to find.
@@ -203,7 +203,7 @@ class Footing:
             own = [foothold for foothold in self.footholds if foothold.stance.side == side]
             if not own:
                 continue
-            heels, toes = (np.array([f.stance[end][:2] for f in own]) @ (1.0, 1.0j) for end in (3, 4))
+            heels, toes = np.array([(f.stance.heel, f.stance.toe) for f in own])[..., :2].swapaxes(0, 1) @ (1.0, 1.0j)
             headings = np.exp(1.0j * np.angle(toes - heels))
             places = self.scale[0] * heels[:, None, None] + headings[:, None, None] * (tried[:, None] + outline)
             xy = np.stack([places.real, places.imag], axis=-1)
@@ -243,7 +243,7 @@ def _nearest_tops(terrain: Terrain, stances: list[Stance], leg_m: float, lift: A
     """Return the height and gradient, at each stance's middle, of the highest ground that is under any of its sole."""
     if not stances:
         return []
-    heels, toes = (np.array([stance[end] for stance in stances]) for end in (3, 4))
+    heels, toes = np.array([(stance.heel, stance.toe) for stance in stances]).swapaxes(0, 1)
     probes = heels[:, None] + np.array([-0.3, 0.5, 1.0, 1.4])[:, None] * (toes - heels)[:, None]
     heights, gradients = terrain.ground(leg_m * (probes + lift), 1.5 * LEAST_STEP * leg_m)
     heights = heights / leg_m + (gradients * (probes[:, 1:2, :2] - probes[..., :2])).sum(axis=2)
@@ -270,19 +270,23 @@ def _inferred_footholds(person: Person) -> list[Foothold]:
     if all(stance.height < LEAST_STEP for stance in stances):
         return []
     borne = borne_stances(stances, person)
-    borne = [stance for stance in borne if not _dangles(stance, borne, person)]
+    places = _places(borne)
+    borne = [stance for stance in borne if not _dangles(stance, places, person)]
     if not _shows_steps(borne):
         return []
-    places = np.array([(*stance.middle[:2], stance.height) for stance in borne])
+    places = _places(borne)
+    known = {(stance.side, stance.first) for stance in borne}
 
     def is_supported(stance: Stance) -> bool:
+        if stance.height < LEAST_STEP or (stance.side, stance.first) in known:
+            return True
         is_beside = norm(places[:, :2] - stance.middle[:2]) < _NEIGHBOURING
-        if stance.height < LEAST_STEP or (is_beside & (np.abs(places[:, 2] - stance.height) < _SAME_LEVEL)).any():
+        if (is_beside & (np.abs(places[:, 2] - stance.height) < _SAME_LEVEL)).any():
             return True
         is_set_down = (stance.last - stance.first) * person.step_s > _SET_DOWN_S
         is_level = abs(unit(stance.toe - stance.heel)[2]) < _SET_DOWN_PITCH
         is_beneath = person.points[stance.last, PELVIS, 2] > stance.height + 0.5
-        return bool(is_set_down and is_level and is_beneath and not _dangles(stance, borne, person))
+        return bool(is_set_down and is_level and is_beneath and not _dangles(stance, places, person))
 
     stances = list(filter(is_supported, stances))
     on_slopes = _slope_footholds(stances)
@@ -291,7 +295,11 @@ def _inferred_footholds(person: Person) -> list[Foothold]:
     return [on_slopes.get(i) or Foothold(stance, levels[i]) for i, stance in enumerate(stances)]
 
 
-def _dangles(stance: Stance, borne: list[Stance], person: Person) -> bool:
+def _places(stances: list[Stance]) -> Array:
+    return np.array([(*stance.middle[:2].tolist(), stance.height) for stance in stances]).reshape(-1, 3)
+
+
+def _dangles(stance: Stance, places: Array, person: Person) -> bool:
     """Return whether a raised foot may hang free, while the person sits or kneels at a nearby foothold's height."""
     if stance.height < LEAST_STEP:
         return False
@@ -301,13 +309,11 @@ def _dangles(stance: Stance, borne: list[Stance], person: Person) -> bool:
     ]
     if all(points[PELVIS][2] - points[knee][2] < _SEATED_DROP for knee in KNEE):
         rests.append(points[PELVIS])
-    return any(
-        0.0 < z - other.height < 2.0 * _LEANING
-        and other.height > stance.height + LEAST_STEP
-        and math.dist((x, y), other.toe[:2]) < _NEIGHBOURING / 2.0
-        for x, y, z in rests
-        for other in borne
-    )
+    if not rests:
+        return False
+    offsets = np.array(rests)[:, None] - places[places[:, 2] > stance.height + LEAST_STEP]
+    is_on = (np.abs(offsets[..., 2] - _LEANING) < _LEANING) & (norm(offsets[..., :2]) < _NEIGHBOURING / 2.0)
+    return bool(is_on.any())
 
 
 def _shows_steps(borne: list[Stance]) -> bool:

@@ -7,7 +7,7 @@ room, and then grows outward and downward until it would meet the motion. Length
 
 import math
 from dataclasses import dataclass
-from itertools import chain, product
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +23,8 @@ from kinecho.retarget.terrain import Terrain
 
 _CORE = 0.03
 """In the robot's legs, half the side of the square that is certainly under a contact."""
-_GROWTH = 0.28
-"""How far, in legs, a block may grow beyond its contacts."""
+_GROWTH = np.array([0.11, 0.17])
+"""How far, in legs, a block may grow beyond its contacts. Two rounds let no side crowd out the rest."""
 _JOINING = 1.1
 """Contacts in one plane share a block if they are within this many legs of it."""
 _THICKNESS = 0.08
@@ -39,7 +39,9 @@ _BENEATH = 4
 """The side of a block that follows its four upright ones."""
 _SWEEP_HZ = 30.0
 _LATEST = 40
-"""A contact tries to join at most this many blocks, the latest first."""
+_TRIES = 3
+"""Of that many of the latest blocks in its plane, a contact tries to join this many of the nearest."""
+_OUTWARD = np.array([-1.0, 1.0, -1.0, 1.0])
 _UNDER_SOLE = np.array([[0.5], [0.9]])
 """The shares of the way from heel to toe between which a sole is certainly borne."""
 _FOOTPRINT_S = 0.3
@@ -87,33 +89,53 @@ def infer_terrain(
     thickness = _THICKNESS * leg_m
 
     by_plane: dict[bytes, list[_Block]] = {}
-    for places, heading, plane, _ in contacts:
-        key = plane.round(6).tobytes()
+    for contact in contacts:
+        key = contact.plane.round(6).tobytes()
         sweep = centres, handless if key in leaned_on else radii, bounds
         alike = by_plane.setdefault(key, [])
-        for block in reversed(alike[-_LATEST:]):
-            own = _around(places, block.heading, _CORE * leg_m)
-            sides = np.where([True, False, True, False], np.minimum(own, block.sides), np.maximum(own, block.sides))
-            if np.abs(sides - block.sides).max() > _JOINING * leg_m:
-                continue
-            if _room(*sweep, plane, block.heading, sides, thickness, _BENEATH, thickness) > 0.0:
-                block.sides = sides
-                break
-        else:
-            sides = _around(places, heading, _CORE * leg_m)
-            if not _room(*sweep, plane, heading, sides, thickness, _BENEATH, thickness):  # As on a ladder's rung.
-                sides = _around(places[None, min(len(places) // 2 | 1, len(places) - 1)], heading, _CORE * leg_m)
-            alike.append(_Block(plane, heading, sides))
+        _place(alike, contact, sweep, leg_m)
 
     solids = []
     for block in chain(*by_plane.values()):
         sweep = centres, handless if block.plane.round(6).tobytes() in leaned_on else radii, bounds
-        for share, side in product((0.4, 0.6), range(4)):
-            room = _room(*sweep, block.plane, block.heading, block.sides, thickness, side, share * _GROWTH * leg_m)
-            block.sides[side] += room if side % 2 else -room
+        growing = [0, 1, 2, 3]
+        for most_m in _GROWTH * leg_m:
+            for side in growing.copy():
+                room = _room(*sweep, block.plane, block.heading, block.sides, thickness, side, most_m)
+                block.sides[side] += _OUTWARD[side] * room
+                if room < most_m:
+                    growing.remove(side)
         depth = thickness + _room(*sweep, block.plane, block.heading, block.sides, thickness, _BENEATH, math.inf)
         solids.append(_corners(block, depth))
     return Terrain(tuple(solids), is_inferred=True)
+
+
+def _place(blocks: list[_Block], contact: _Contact, sweep: tuple[Array, Array, Array], leg_m: float) -> None:
+    """Have one of the blocks of a contact's plane bear it, or else add one that does."""
+    places, heading, plane, _ = contact
+    thickness = _THICKNESS * leg_m
+    widenings = []
+    for block in reversed(blocks[-_LATEST:]):
+        own = _around(places, block.heading, _CORE * leg_m)
+        widening = np.maximum((own - block.sides) * _OUTWARD, 0.0)
+        if widening.max() < _CORE * leg_m / 2.0:
+            return
+        widenings.append((widening.max(), block, block.sides + _OUTWARD * widening))
+    for most_m, block, sides in sorted(widenings, key=lambda choice: choice[0])[:_TRIES]:
+        if most_m < _JOINING * leg_m and _room(*sweep, plane, block.heading, sides, thickness, _BENEATH, thickness):
+            block.sides = sides
+            return
+    sides = _around(places, heading, _CORE * leg_m)
+    if not _room(*sweep, plane, heading, sides, thickness, _BENEATH, thickness):  # As on a rung, only the toe is borne.
+        toe = places[None, min(len(places) // 2 | 1, len(places) - 1)]
+        if any(_holds(block, toe) for block in blocks[-_LATEST:]):
+            return
+        sides = _around(toe, heading, _CORE * leg_m)
+    blocks.append(_Block(plane, heading, sides))
+
+
+def _holds(block: _Block, places: Array) -> bool:
+    return bool(((_around(places, block.heading, 0.0) - block.sides) * _OUTWARD).max() <= 0.0)
 
 
 def _foot_contacts(pads: Pads, footing: Footing, rows: Array) -> list[_Contact]:
@@ -207,6 +229,8 @@ def _room(
         widest = max(widest, radius)
     reach = math.hypot(half_x, half_y) + widest + _ROOM_M + (0.0 if side == _BENEATH else most)
     for frame in range(len(centres)):
+        if most <= 0.0:
+            break
         low, high = bounds[frame, 0], bounds[frame, 1]
         if max(low[0] - at[0], at[0] - high[0], low[1] - at[1], at[1] - high[1]) > reach:
             continue

@@ -6,7 +6,7 @@ The result is what `Terrain.added_to` gives the kernels, without working out the
 import numpy as np
 
 from kinecho.base.arrays import Array
-from kinecho.kinematics.collisions import FLOOR, Collisions, in_tree_order
+from kinecho.kinematics.collisions import FLOOR, Collisions, in_tree_order, obstacle_table
 from kinecho.kinematics.kernels import Scene
 from kinecho.retarget.terrain import Terrain
 
@@ -18,8 +18,7 @@ def scene_on(terrain: Terrain, collisions: Collisions) -> Scene:
     on_floor = scene.pairs[scene.pairs["b"] == floor]
     if not len(on_floor) or not terrain.solids:
         return scene
-    fixed = Collisions(collisions.model, in_tree_order(terrain.obstacles()), []).scene
-    solids = fixed.shapes
+    solids, vertices = obstacle_table(in_tree_order(terrain.obstacles()))
     count = len(solids)
     solids["first"] += len(scene.vertices)
     solids["last"] += len(scene.vertices)
@@ -55,7 +54,7 @@ def scene_on(terrain: Terrain, collisions: Collisions) -> Scene:
         pairs=np.concatenate([scene.pairs, pairs.ravel()], dtype=pairs.dtype),
         blocks=np.concatenate([scene.blocks, blocks.ravel()], dtype=blocks.dtype),
         clusters=np.concatenate([scene.clusters, bounds]),
-        vertices=np.concatenate([scene.vertices, fixed.vertices]),
+        vertices=np.concatenate([scene.vertices, vertices]),
     )
 
 
