@@ -52,6 +52,20 @@ def test_a_rejected_motion_is_written_with_its_cause(cli):
 
 
 @pytest.mark.slow
+def test_a_corpus_goes_onto_a_given_terrain_and_its_table_says_so(cli):
+    Path("clips").mkdir()
+    walker(1.0).save(Path("clips/walk.bvh"))
+    step = '<geom type="box" pos="0 5 0.1" size="1 1 0.1"/>'
+    Path("step.xml").write_text(f"<mujoco><worldbody>{step}</worldbody></mujoco>")
+    Path("scene.xml").write_text('<mujoco><include file="step.xml"/></mujoco>')
+    code, _ = cli("retarget", "clips", "--robot", "g1", "-o", "out", "--terrain", "scene.xml")
+    assert code == 0 and api.Motion.load("out/walk.npz").terrain.top_m == pytest.approx(0.2)
+    assert "given_terrain_cm" in Path("out/figures.csv").read_text()
+    code, text = cli("retarget", "clips/walk.bvh", "--robot", "g1", "-o", "a.npz", "--scale-terrain")
+    assert code == 2 and "Add --terrain FILE" in text
+
+
+@pytest.mark.slow
 def test_an_amass_clip_takes_its_bones_from_the_body_model(cli):
     save_amass("amass.npz")
     code, text = cli("retarget", "amass.npz", "--robot", "g1", "-o", "out.npz")

@@ -78,6 +78,14 @@ def test_a_version_1_humanoid_motion_opens_whole():
     assert motion.texts["method"] == "planted" and isinstance(MotionClip(path).scene, BodyScene)
 
 
+def test_a_version_1_motion_on_a_terrain_opens_whole():
+    motion = kinecho.Motion.load(V1 / "terrain-motion.npz")
+    assert motion.terrain.is_inferred and motion.terrain.top_m == pytest.approx(0.127, abs=0.002)
+    assert motion.terrain.heights(motion.root_pos[[0, -1]]) == pytest.approx([0.0, 0.127], abs=0.002)
+    assert motion.contact_names[:3] == ["left_foot", "right_foot", "left_hand"]
+    assert motion.contacts[0, :2].all() and not motion.contacts[:, 2:].any()
+
+
 def test_a_version_1_arm_motion_opens_whole():
     motion = kinecho.Motion.load(path := V1 / "arm-motion.npz")
     assert motion.q.shape == (9, 7) and motion.targets.shape == (9, 7) and motion.reconfiguring.tolist() == [False] * 9

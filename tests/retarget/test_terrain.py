@@ -8,7 +8,7 @@ import trimesh
 
 from kinecho.base.errors import InputError
 from kinecho.human.body.floor import find_floor
-from kinecho.human.formats.body_clips import read_body_clip
+from kinecho.human.formats.body_clips import read_body_clip, read_body_to_follow
 from kinecho.kinematics.kernels import least_gap
 from kinecho.retarget.body.person import PELVIS, Person
 from kinecho.retarget.body.quality import body_quality
@@ -249,6 +249,7 @@ def test_real_climbs_keep_their_height(data, name, top_m):
     motion = g1().retarget(clip)
     assert motion.terrain.top_m == pytest.approx(top_m, abs=0.03) and judged(clip, motion).keep
     assert play_on(G1_XML, motion, motion.terrain.solids).sunk.max() < 0.005
+    assert read_body_to_follow(data / "bodies" / f"{name}.bvh", None, "up").floor.any()  # Live, the floor is flat.
 
 
 @pytest.mark.slow

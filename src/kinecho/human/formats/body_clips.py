@@ -17,6 +17,7 @@ from kinecho.human.body.fingers import find_palm
 from kinecho.human.body.posture import find_mounts
 from kinecho.human.body.skeleton import Glimpse, Skeleton
 from kinecho.human.body.skeleton_map import BodyMap
+from kinecho.human.body.stances import LEAST_STEP
 from kinecho.human.formats.body_formats import format_of
 from kinecho.human.samples import SIDES
 from kinecho.spatial.axes import Axis
@@ -76,14 +77,21 @@ def clip_of(capture: Capture, notes: list[str], fps: float | None = None) -> Bod
 
 
 def read_body_to_follow(path: Path, up: Axis | None, setting: str) -> BodyClip:
-    """Read a clip that a robot will follow. If its motion does not show which way is up, the user's `up` must."""
+    """Read a clip that a robot will follow on a flat floor, so that any height which the person climbs is taken out.
+
+    If its motion does not show which way is up, the user's `up` must.
+    """
     clip = read_body_clip(path)
-    if not clip.up_is_unsure:
+    if clip.up_is_unsure:
+        if up is None:
+            cure = f"Name that axis, as in {setting}=y or {setting}=z."
+            raise InputError(path, "the person's posture does not show which way is up", cure)
+        clip = read_body_clip(path, BodyMap(up=up))
+    step_m = LEAST_STEP * clip.leg_m
+    if np.ptp(np.minimum(*(clip.points[f"{side}_toe"][:, 2] for side in SIDES))) < step_m:
         return clip
-    if up is None:
-        cure = f"Name that axis, as in {setting}=y or {setting}=z."
-        raise InputError(path, "the person's posture does not show which way is up", cure)
-    return read_body_clip(path, BodyMap(up=up))
+    levelled = read_body_clip(path, BodyMap(up=clip.layout.up, level_floor=True))
+    return levelled if np.ptp(np.percentile(levelled.floor, [3, 97])) > step_m else clip
 
 
 def _spread(first: int, last: int, most: int) -> Indices:

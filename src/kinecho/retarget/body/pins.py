@@ -26,8 +26,10 @@ _RAMP_S = 0.25
 """A pin takes hold, and lets go, over this long."""
 _WEIGHTS = np.array([3e3, 3e3, *[600.0] * 6, 300.0])
 """In 1/m^2, of a pin that holds. A joint's radian costs about one."""
-_FORCES = np.array([4.0, 4.0, 3.0, 3.0, 1.0, 1.0, 3.0, 2.0, 3.0])
+_FORCES = np.array([10.0, 10.0, 7.0, 7.0, 2.5, 2.5, 7.0, 5.0, 3.0])
 """In 1/m, the most with which each pin pulls. Beyond that it gives, and spares the posture and the feet."""
+_MOST_LOWERING = np.array([0.16, 0.16, 0.1, 0.1, 0.04, 0.04, 0.1, 0.04])
+"""In legs. A part that hovers higher is out of the robot's reach, and pulling on it would only spoil its hold."""
 _YIELDING = 0.85
 """The share of its force that an elbow gives up while its hand is held."""
 _CLOSING = 0.6
@@ -118,7 +120,8 @@ def _press(touch: Touch, footing: Footing, lowest: Array, wanted: Array) -> None
             wanted[:2, len(lowest) // 2] = way[is_on.argmax()] + _INSET_M * heading - lowest[len(lowest) // 2, :2]
             place = way[is_on.argmax()]
     ground_m = footing.scale[2] * touch.height + (place - persons[:2]) @ gradient
-    wanted[2] = ground_m + lowest[:, 3] * np.sqrt(1.0 + gradient @ gradient) - lowest[:, 2]
+    lowering = lowest[:, 2] - lowest[:, 3] * np.sqrt(1.0 + gradient @ gradient) - ground_m
+    wanted[2] = -np.minimum(lowering, _MOST_LOWERING[touch.part] * footing.floating.leg_m)
 
 
 def _offsets(paths: Array, is_held: Flags, wanted: Array, step_s: float) -> Array:
