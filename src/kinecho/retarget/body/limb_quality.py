@@ -74,4 +74,4 @@ def judge_undriven(reviewer: Reviewer, humanoid: Humanoid, motion: Motion) -> No
 def _swing_deg(directions: Array, width: int) -> Array:
     """Return (T,): the RMS angle of a limb's bones from their means, over `width` frames about each."""
     means = uniform_filter1d(directions, width, axis=1, mode="reflect")
-    return np.degrees(np.sqrt(np.maximum(1.0 - (means**2).sum(axis=2), 0.0).mean(axis=0)))
+    return np.array(np.degrees(np.sqrt(np.maximum(1.0 - (means**2).sum(axis=2), 0.0).mean(axis=0))))

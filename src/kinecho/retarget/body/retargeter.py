@@ -178,9 +178,9 @@ class BodyRetargeter:
             rows[:, fingers.slots] = fingers.retarget(clip.t, np.ascontiguousarray(clip.hands[side]), live)
         if self._method.avoids_collisions:
             for side, fingers in hands.items():
-                bears = contacts[:, [CONTACT_NAMES.index(f"{side}_{how}") for how in ("hand", "grip")]].any(axis=1)
+                presses, grips = (contacts[:, CONTACT_NAMES.index(f"{side}_{how}")] for how in ("hand", "grip"))
                 clearance = FingerClearance(self.floating, fingers.joints, terrain)
-                for row, step_s, is_held in zip(rows, steps_s.tolist(), bears, strict=True):
+                for row, step_s, is_held in zip(rows, steps_s.tolist(), presses | grips, strict=True):
                     clearance.give_way(row, step_s, is_held=is_held and not live)
 
     def _split(self, rows: Array) -> tuple[Array, Array, Array, Array]:
