@@ -18,7 +18,7 @@ import kinecho
 from kinecho.base.errors import InputError
 from kinecho.policies.grasp.planner import KNOTS, carry
 from kinecho.policies.grasp.policy import GraspPolicy
-from kinecho.policies.grasp.solids import Solid
+from kinecho.policies.grasp.solids import TRAINING_SOLID, Solid
 from kinecho.policies.train import environment
 from kinecho.policies.train.grasp.planner import fit_planner
 from kinecho.policies.train.grasp.takes import Approach
@@ -92,7 +92,8 @@ def test_a_reshaped_solid_is_the_one_that_mujoco_would_compile(env):
         compiled = mujoco.MjModel.from_xml_string(f"<mujoco><worldbody>{body}</worldbody></mujoco>")
         env.arena.solid.reshape(solid)
         for kind, field in ("body", "inertia"), ("body", "invweight0"), ("geom", "size"), ("geom", "rbound"):
-            ours, theirs = (getattr(getattr(model, kind)("cube"), field) for model in (world.model, compiled))
+            ours = getattr(getattr(world.model, kind)(TRAINING_SOLID), field)
+            theirs = getattr(getattr(compiled, kind)("cube"), field)
             np.testing.assert_allclose(ours, theirs, rtol=1e-9)
 
 
