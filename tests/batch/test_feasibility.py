@@ -17,6 +17,9 @@ from kinecho.batch.feasibility import check_feasibility
 from kinecho.control.reasons import Reason
 from kinecho.episodes.reader import Episode
 from kinecho.retarget.motion import Motion, robot_texts
+from kinecho.retarget.review import Reviewer
+from kinecho.retarget.terrain import Terrain
+from kinecho.sim import fidelity
 from support.networks import linear
 from support.processes import kinecho, read_until, terminal
 from support.walking import TWIST2, WALK, body_rig, g1_motions
@@ -59,6 +62,51 @@ def test_a_motion_whose_root_goes_where_the_robot_does_not_is_not_feasible(cli, 
     assert not result["fell"] and any(words in cause for cause in result["causes"])
 
 
+def bump(t, at_s, seconds):
+    return np.maximum(1.0 - (2.0 * (t - at_s) / seconds) ** 2, 0.0)
+
+
+@pytest.mark.slow
+def test_a_jump_that_the_robot_does_not_make_is_not_feasible_and_exits_with_1(cli, tmp_path):
+    code, result = tracked(cli, tmp_path, standing(root_pos=STANDING[:3] + np.outer(bump(T, 1.0, 0.3), (0, 0, 0.1))))
+    assert (code, result["fell"]) == (1, False) and result["missed_flight_pct"] > 80
+    assert any("jump" in cause and "1.00 s" in cause for cause in result["causes"])
+
+
+def judged(change):
+    """Judge a minute of standing against the same with a change."""
+    t = np.arange(3000) / 50
+    reached = np.tile(STANDING, (len(t), 1))
+    wanted = reached.copy()
+    change(t, wanted)
+    reviewer = Reviewer(fidelity.LIMITS)
+    fidelity.note_fidelity(reviewer, BODY, Terrain(()), t, wanted, reached)
+    return reviewer.review().causes
+
+
+@pytest.mark.slow
+def test_one_bad_second_in_a_minute_is_found_with_its_time():
+    def raise_an_arm(t, rows):
+        rows[:, 7 + BODY.joint_names.index("left_shoulder_pitch_joint")] -= 1.5 * bump(t, 40.0, 1.0)
+
+    def lift_a_foot(t, rows):
+        rows[:, 7:11] += np.outer(bump(t, 20.0, 1.0), (-0.5, 0.0, 0.0, 0.8))
+
+    (arm,) = judged(raise_an_arm)
+    assert "left_shoulder_pitch_joint" in arm.text and arm.at_s == pytest.approx(40.0, abs=0.05)
+    (foot,) = judged(lift_a_foot)
+    assert "left_ankle_roll_link is on the ground" in foot.text and foot.at_s == pytest.approx(20.0, abs=0.05)
+
+
+@pytest.mark.slow
+def test_an_arm_does_not_pass_through_the_trunk(cli, tmp_path):
+    roll = BODY.joint_names.index("left_shoulder_roll_joint")
+    q = standing().q.copy()
+    q[:, roll] -= np.minimum(T, 1.2)
+    tracked(cli, tmp_path, standing(q=q), "-o", tmp_path / "out.npz")
+    assert q[-1, roll] < -0.7 and Motion.load(tmp_path / "out.npz").q[:, roll].min() > -0.4
+
+
 @pytest.mark.slow
 def test_joints_that_the_motion_lacks_are_named(cli, tmp_path):
     legs = standing(joint_names=BODY.joint_names[:12], q=standing().q[:, :12])
@@ -78,7 +126,7 @@ def test_a_controller_that_returns_nan_is_replaced_and_the_motion_is_not_called_
     code, result = tracked(
         cli, tmp_path, standing(), "--policy", linear(tmp_path / "a.onnx", np.full((1432, 29), np.nan))
     )
-    assert (code, result["handed_over_at_s"]) == (0, 0.0) and "not finite" in result["causes"][0]
+    assert (code, result["handed_over_at_s"]) == (1, 0.0) and "not finite" in result["causes"][0]
     assert "from 0.0 s the built-in one" in cli("track", tmp_path / "in.npz", "--policy", tmp_path / "a.onnx")[1]
 
 

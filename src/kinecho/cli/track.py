@@ -18,7 +18,7 @@ def track(
     overwrite: Overwrite = False,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> int:
-    """Follow a humanoid's motion under physics, and report falls, joint error and drift. Exits with 1 on a fall.
+    """Follow a humanoid's motion under physics, and say whether the robot really does it. Exits with 1 if not.
 
     Parameters
     ----------
@@ -35,5 +35,5 @@ def track(
     """
     from kinecho.ui.terminal.feasibility import report_feasibility
 
-    stays_upright = report_feasibility(motion, policy, robot, out, overwrite=overwrite, as_json=as_json)
-    return 0 if stays_upright else 1
+    is_feasible = report_feasibility(motion, policy, robot, out, overwrite=overwrite, as_json=as_json)
+    return 0 if is_feasible else 1

@@ -10,6 +10,7 @@ from kinecho.balance.body import FreeBody
 from kinecho.balance.interfaces import Drive, State
 from kinecho.base.arrays import Array
 from kinecho.sim.names import ROBOT, SCENE
+from kinecho.sim.self_collision import collide_with_itself
 
 SERVO_HZ = 1000.0
 
@@ -23,10 +24,24 @@ def add_solids(spec: mujoco.MjSpec, solids: Iterable[Array]) -> None:
         spec.worldbody.add_geom(name=name, type=mesh, meshname=name, contype=0, conaffinity=ROBOT | SCENE)
 
 
-class Floor:
-    """The physics of a humanoid that stands free. It touches the floor and whatever is added, but not itself."""
+def lift_clear(model: mujoco.MjModel, data: mujoco.MjData) -> None:
+    """Raise a robot out of whatever is fixed in its world, if it is in it."""
+    mujoco.mj_forward(model, data)
+    with_world = (model.body_weldid[model.geom_bodyid[data.contact.geom]] == 0).any(axis=1)
+    data.qpos[2] -= data.contact.dist[with_world].min(initial=0.0)
+    mujoco.mj_forward(model, data)
 
-    def __init__(self, body: FreeBody, furnish: Callable[[mujoco.MjSpec], None] = lambda spec: None) -> None:
+
+class Floor:
+    """The physics of a humanoid that stands free. It touches the floor and whatever is added."""
+
+    def __init__(
+        self,
+        body: FreeBody,
+        furnish: Callable[[mujoco.MjSpec], None] = lambda spec: None,
+        *,
+        self_collision: bool = False,
+    ) -> None:
         """`furnish` may add objects. They come after the robot in `qpos`."""
         spec = body.spec()
         spec.option.timestep = 1.0 / SERVO_HZ
@@ -35,6 +50,8 @@ class Floor:
             if geom.contype or geom.conaffinity:
                 geom.contype = ROBOT
                 geom.conaffinity = 0
+        if self_collision:
+            collide_with_itself(spec, body)
         plane = mujoco.mjtGeom.mjGEOM_PLANE
         spec.worldbody.add_geom(name="floor", type=plane, size=(0, 0, 0.1), contype=0, conaffinity=ROBOT | SCENE)
         for name, most in zip(body.joint_names, body.max_torque.tolist(), strict=True):
@@ -58,8 +75,7 @@ class Floor:
 
     def lift_clear(self) -> None:
         """Raise the robot out of the floor, if it is in it."""
-        self.data.qpos[2] -= self.data.contact.dist.min(initial=0.0)
-        mujoco.mj_forward(self.model, self.data)
+        lift_clear(self.model, self.data)
 
     def read(self) -> State:
         """Return a copy of the robot's state."""

@@ -20,7 +20,7 @@ from kinecho.ui.terminal.progress import progress_bar
 def report_feasibility(
     path: Path, policy: Path | None, robot: str | None, out: Path | None, *, overwrite: bool, as_json: bool
 ) -> bool:
-    """Follow the motion in a file, print how it went, and return whether the robot stayed upright."""
+    """Follow the motion in a file, print how it went, and return whether it is feasible."""
     if out is not None:
         inputs = [path, *(policy_files(policy) if policy else ()), *robot_files(robot)]
         check_output(out, Kind("a tracked motion", is_tracked), overwrite=overwrite, inputs=inputs)
@@ -46,7 +46,7 @@ def report_feasibility(
         if out is not None:
             lines.append(f"  What it did is in {out}.")
         print("\n".join(map(plain, lines)))
-    return result.fell_at_s is None
+    return not result.causes
 
 
 def _findings(result: Feasibility, path: Path, controller_name: str, unmoved: list[str]) -> list[str]:
