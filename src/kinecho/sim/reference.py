@@ -34,10 +34,9 @@ def reference_of(motion: Motion, body: FreeBody, place: object) -> Reference:
         raise InputError(place, "it has no `root_pos` and `root_wxyz`", "Retarget a whole body's clip to a humanoid.")
     lengths = np.linalg.norm(motion.root_wxyz, axis=1, keepdims=True)
     seconds = motion.t[-1] - motion.t[0]
+    values = np.c_[motion.t, motion.q, motion.root_pos, lengths]
     faults = {
-        "it holds values that are not finite": not np.isfinite(
-            np.c_[motion.t, motion.q, motion.root_pos, lengths]
-        ).all(),
+        "it holds values that are not finite": not np.isfinite(values).all(),
         "it has one frame, or its times do not increase": len(motion.t) < 2 or (np.diff(motion.t) <= 0.0).any(),
         f"it lasts {seconds:.0f} s, and the most is {MAX_S:.0f}": seconds > MAX_S,
         "its `root_wxyz` holds values that are no rotation": np.abs(lengths - 1.0).max() > 0.05,

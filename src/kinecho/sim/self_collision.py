@@ -20,13 +20,13 @@ def collide_with_itself(spec: mujoco.MjSpec, body: FreeBody) -> None:
         if geom.contype == ROBOT:
             geom.conaffinity = ROBOT
     stated = {frozenset((pair.bodyname1, pair.bodyname2)) for pair in spec.excludes}
-    for first, second in _nested_links(body):
+    for first, second in nested_links(body):
         if frozenset((first, second)) not in stated:
             spec.add_exclude(bodyname1=first, bodyname2=second)
 
 
 @lru_cache(maxsize=4)
-def _nested_links(body: FreeBody) -> list[tuple[str, str]]:
+def nested_links(body: FreeBody) -> list[tuple[str, str]]:
     """Return the pairs of links whose simple shapes overlap where the real links fit into each other.
 
     Those are the pairs that overlap as the robot stands, and those that never part by 4 cm, as in a wrist.
