@@ -11,7 +11,8 @@ import kinecho
 from kinecho.base.errors import InputError
 from kinecho.batch.jobs.dispatcher import Dispatcher
 from kinecho.batch.jobs.request import Request
-from kinecho.human.body.joint_names import NEEDED, ORDERS, find_points
+from kinecho.human.body.joint_names import NEEDED, find_points
+from kinecho.human.body.joint_orders import ORDERS
 from kinecho.human.formats.body_formats import is_body_clip
 from support.skeletons import TURNED_BY, degrees_apart, walker
 
@@ -142,7 +143,7 @@ def test_markers_on_the_skin_give_the_joints_beneath(tmp_path):
 
 
 @pytest.mark.slow
-def test_an_fbx_is_posed_with_its_scales(tmp_path):
+def test_an_fbx_is_posed_with_its_scales_and_an_empty_take_is_passed_over(tmp_path):
     pytest.importorskip("ufbx")
     ticks = ",".join(str(frame * 46186158000 // 30) for frame in range(FRAMES))
     objects = ['Model: 1, "Model::rig", "Null" { Properties70: { P: "Lcl Scaling", "", "", "A",100,100,100\n} }']
@@ -151,7 +152,12 @@ def test_an_fbx_is_posed_with_its_scales(tmp_path):
         f'P: "LocalStop", "KTime", "Time", "",{4 * 46186158000}\n}} }}',
         'AnimationLayer: 3, "AnimLayer::a", "" {}',
     ]
-    links = ['C: "OO",1,0', 'C: "OO",3,2']
+    objects += [
+        'AnimationStack: 4, "AnimStack::Take 001", "" { Properties70: { P: "LocalStart", "KTime", "Time", "",0',
+        f'P: "LocalStop", "KTime", "Time", "",{9 * 46186158000}\n}} }}',
+        'AnimationLayer: 5, "AnimLayer::b", "" {}',
+    ]
+    links = ['C: "OO",1,0', 'C: "OO",3,2', 'C: "OO",5,4']
     ids = {None: 1} | {joint: 100 * (i + 1) for i, joint in enumerate(NAMES)}
     for joint, parent in TAKE.parents.items():
         R_parent = TAKE.R[parent] if parent else np.tile(np.eye(3), (FRAMES, 1, 1))
@@ -225,3 +231,39 @@ def test_a_file_of_no_kind_is_blamed_and_not_the_robot(tmp_path, robot):
     for name in ("table.npy", "notes.json"):
         error = dispatcher.run(tmp_path / name, tmp_path / "out.npz").error
         assert error.startswith(str(tmp_path / name)) and "no hand" not in error
+
+
+def test_a_rate_is_a_guess_unless_the_file_the_user_or_a_known_dataset_gives_it(tmp_path):
+    def read(positions, **options):
+        np.save(tmp_path / "walk.npy", positions)
+        return kinecho.read_body_clip(tmp_path / "walk.npy", **options)
+
+    y_up = in_order("SMPL's body")[..., [1, 2, 0]]
+    anywhere = y_up + np.array([0.5, 0.0, 0.5])
+    assert "--input-fps" in read(anywhere).guesses[0]
+    assert not read(anywhere, input_fps=30).guesses
+    as_humanml3d = read(y_up - y_up[0, 0] * (1, 0, 1))
+    assert not as_humanml3d.guesses and as_humanml3d.t[-1] == pytest.approx((FRAMES - 1) / 20)
+
+
+def test_an_unusual_up_axis_and_unnamed_sides_that_do_not_fit_are_guesses_until_a_map_settles_them(tmp_path):
+    np.save(tmp_path / "walk.npy", in_order("COCO")[..., [0, 2, 1]] * (1, -1, -1))
+    clip = kinecho.read_body_clip(tmp_path / "walk.npy", input_fps=30)
+    assert ["left and right" in clip.guesses[0], "-y is up" in clip.guesses[1]] == [True, True]
+    (tmp_path / "map.toml").write_text('up = "-y"\nmirrored = true\n')
+    assert not kinecho.read_body_clip(tmp_path / "walk.npy", input_fps=30, map=tmp_path / "map.toml").guesses
+
+
+def test_an_order_that_would_cross_the_arms_does_not_fit(tmp_path):
+    positions = in_order("Human3.6M")
+    np.save(tmp_path / "walk.npy", positions[:, [0, 4, 5, 6, 1, 2, 3, *range(7, 17)]])
+    with pytest.raises(InputError, match="in no order"):
+        kinecho.read_body_clip(tmp_path / "walk.npy")
+
+
+def test_points_in_a_picture_are_refused(tmp_path):
+    pixels = 400.0 * POSITIONS[..., [1, 2, 0]]
+    pixels[..., 2] = np.random.default_rng(0).uniform(0.5, 1.0, pixels.shape[:2])
+    np.savez(tmp_path / "walk.npz", joints=pixels, joint_names=NAMES, fps=30)
+    with pytest.raises(InputError, match="flat along z"):
+        kinecho.read_body_clip(tmp_path / "walk.npz")

@@ -15,6 +15,7 @@ from kinecho.retarget.terrain import Terrain
 from support.bodies import acted, times, walking
 from support.body_faults import FAULTS, Planter, finger_overlaps_m, lowest_hand_m, over_limit
 from support.humanoids import write_humanoid
+from support.skeletons import turn
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +54,45 @@ def test_a_frozen_arm_is_named_with_its_figure_time_and_limit_in_the_table(g1, t
     assert float(row["frozen_deg"]) > float(row["frozen_deg_limit"]) and float(row["frozen_deg_at_s"]) > 2.0
     assert row["notes"] == "The first frame was dropped."
     assert carried_review(motion).checks == quality.review.checks
+
+
+def _played_in_place(clip):
+    path = clip.points["pelvis"] * (1, 1, 0)
+    return replace(clip, points={name: p - path for name, p in clip.points.items()})
+
+
+def _seen_by_a_tilted_camera(clip):
+    clip = acted(clip.t)
+    R = turn("y", 20)[0]
+    turns = {name: R @ own for name, own in clip.turns.items()}
+    return replace(clip, points={name: p @ R.T + (0, 0, 0.05) for name, p in clip.points.items()}, turns=turns)
+
+
+def _with_a_wrist_of_unknown_depth(clip):
+    elbow, wrist = (clip.points[f"left_{part}"] for part in ("elbow", "wrist"))
+    scales = 1.0 + 0.6 * np.sin(2 * np.pi * clip.t[:, None])
+    return replace(clip, points=clip.points | {"left_wrist": elbow + scales * (wrist - elbow)})
+
+
+def _at_a_guessed_rate(clip):
+    return replace(clip, guesses=["its rate is a guess"])
+
+
+@pytest.mark.slow_after_first
+@pytest.mark.parametrize(
+    ("misread", "figure"),
+    [
+        (_played_in_place, "glide_cm_s"),
+        (_seen_by_a_tilted_camera, "lean_deg"),
+        (_with_a_wrist_of_unknown_depth, "stretch_pct"),
+        (_at_a_guessed_rate, "guesses"),
+    ],
+)
+def test_a_recording_that_cannot_be_believed_is_rejected_however_well_it_is_followed(g1, misread, figure):
+    clips = walking(), misread(walking())
+    good, faulty = (body_quality(g1.floating, clip, g1.retarget(clip)) for clip in clips)
+    assert good.keep and figure in good.figures
+    assert figure in over_limit(faulty) and not faulty.keep
 
 
 def test_feet_are_judged_against_the_terrain(g1):

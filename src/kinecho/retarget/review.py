@@ -31,8 +31,12 @@ class Cause(Document):
     at_s: float
     """In the motion's own `t`: when it is at its worst, or for an event, when it happens."""
     is_event: bool = False
+    is_throughout: bool = False
+    """Whether it is about the whole motion, so that `at_s` is zero and says nothing."""
 
     def __str__(self) -> str:
+        if self.is_throughout:
+            return self.text
         if self.is_event:
             return f"{self.text} at {self.at_s:.1f} s"
         return f"{self.text} (worst at {self.at_s:.2f} s)"
@@ -111,7 +115,7 @@ class Reviewer:
         self._marks: list[Mark] = []
 
     def figure(self, name: str, value: float, worst_at_s: float = np.nan, subject: str = "") -> None:
-        """Note a figure, unless it is NaN. One that has a limit also needs the moment that adds most to it.
+        """Note a figure, unless it is NaN. `worst_at_s` is the moment that adds most to it, if any does.
 
         `subject` is the part of the robot that it is about, for a cause that has a `{subject}`.
         """
@@ -170,10 +174,12 @@ class Reviewer:
                 continue
             value = self.figures[name]
             at_s = self._worst_at_s[name]
-            checks.append(Check(name=name, value=value, limit=most, at_s=at_s if np.isfinite(at_s) else None))
+            is_timed = bool(np.isfinite(at_s))
+            checks.append(Check(name=name, value=value, limit=most, at_s=at_s if is_timed else None))
             severity = max(severity, value / most if most else 2.0 * value)
             if value > most:
-                causes.append(Cause(text=text.format(value, subject=self._subjects[name], **self.figures), at_s=at_s))
+                text = text.format(value, subject=self._subjects[name], **self.figures)
+                causes.append(Cause(text=text, at_s=at_s if is_timed else 0.0, is_throughout=not is_timed))
         return Review(
             causes=causes,
             severity=round(severity, 4),

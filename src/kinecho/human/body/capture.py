@@ -15,23 +15,29 @@ from kinecho.spatial.vectors import local
 
 MAX_POSES = 5_000_000
 """Frames times joints, for the formats that are posed whole as they are read."""
+GUESSED_HZ = 30.0
 
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """The user's options for one file, and the notes on whatever had to be guessed in it."""
+    """The user's options for one file, and what its reader has to say about it."""
 
     known: BodyMap = field(default_factory=BodyMap)
     body_model: Path | None = None
     input_fps: float | None = None
     notes: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)
+    """Both are as in `BodyClip`."""
 
-    def rate_hz(self, usual_hz: float) -> float:
-        """Return the rate of a file that states none."""
+    def rate_hz(self, usual_hz: float | None = None) -> float:
+        """Return the rate of a file that states none. With no `usual_hz` for its kind of file, that is a guess."""
         if self.input_fps is not None:
             return self.input_fps
-        self.notes.append(f"The file has no rate, so it is taken as {usual_hz:g} frames a second. --input-fps sets it.")
-        return usual_hz
+        if usual_hz is None:
+            self.guesses.append("the file has no rate, so the speed is a guess until --input-fps gives it")
+        rate_hz = usual_hz or GUESSED_HZ
+        self.notes.append(f"The file has no rate, so it is taken as {rate_hz:g} frames a second. --input-fps sets it.")
+        return rate_hz
 
 
 class Capture(NamedTuple):

@@ -1,7 +1,7 @@
 """A person's whole-body motion, in terms that do not depend on the file it came from."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -50,6 +50,8 @@ class BodyClip:
     """Whether the motion leaves it open which way is up, as when the person never stands."""
     level_m: float = 0.0
     """The floor's height in the file, which has been taken off the points."""
+    guesses: list[str] = field(default_factory=list)
+    """What may make the whole motion wrong, such as an unknown rate. Each is worded as a cause to reject it."""
 
     def resampled(self, fps: float) -> "BodyClip":
         """Return the clip at the multiples of 1/fps that it spans."""

@@ -1,12 +1,14 @@
 """What a clip does not state: its unit, which way is up, and whether a pose was inserted at either end."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kinecho.base.arrays import Array, Indices
 from kinecho.human.body.anatomy import between
 from kinecho.human.body.skeleton import Skeleton
 from kinecho.spatial.axes import AXES, Axis
-from kinecho.spatial.vectors import norm, unit
+from kinecho.spatial.vectors import across, norm, unit
 
 USUAL_LEG_M = 0.85
 _UNITS = (  # Metres, and the shortest and longest leg for which that unit is believed.
@@ -19,6 +21,16 @@ _UNITS = (  # Metres, and the shortest and longest leg for which that unit is be
     (0.3048, 0.68, 1.05),
 )
 _MOST_INSERTED = 30
+
+
+class Up(NamedTuple):
+    """Which of a file's axes points up, and how sure that is."""
+
+    axis: Axis
+    is_unsure: bool = False
+    """Whether anything leaves room for doubt, so that no robot should follow the clip unasked."""
+    is_guess: bool = False
+    """Whether another axis is about as likely."""
 
 
 def find_unit(leg: float, notes: list[str]) -> float:
@@ -36,8 +48,8 @@ def world_from_file(up: Axis) -> Array:
     return R * [[1.0], [-1.0], [-1.0]] if up.startswith("-") else R
 
 
-def find_up(p: Array, rest: Array, parts: dict[str, int], leg: float, notes: list[str]) -> tuple[Axis, bool]:
-    """Return the likeliest up axis, and whether it is a close call.
+def find_up(p: Array, rest: Array, parts: dict[str, int], leg: float, notes: list[str]) -> Up:
+    """Return the likeliest up axis.
 
     People mostly stand. When they do not, their lowest point still stays on a floor, which is mostly at zero.
     """
@@ -56,10 +68,13 @@ def find_up(p: Array, rest: Array, parts: dict[str, int], leg: float, notes: lis
     )
     second, best = np.argsort(scores)[-2:].tolist()
     is_rare = AXES[best] not in ("y", "z")  # Someone who lies straight looks like someone standing along the floor.
-    is_unsure = bool(is_rare or scores[best] - scores[second] < 0.3 or rise[:, best].max() < 0.8)
+    is_close = bool(scores[best] - scores[second] < 0.3)
+    is_unsure = bool(is_rare or is_close or rise[:, best].max() < 0.8)
+    travel = norm(np.ptp(across(between(p, parts, "ankle"), directions[best]), axis=0)) / leg
+    walks_upright = rise[:, best].min() > 0.85 and travel > 1.0  # On stairs, nothing else shows which way is up.
     if is_unsure:
         notes.append(f"Up is taken as {AXES[best]}, but it may be {AXES[second]}. If so, set `up` in the map.")
-    return AXES[int(best)], is_unsure
+    return Up(AXES[int(best)], is_unsure, is_guess=is_rare or (is_close and not walks_upright))
 
 
 def inserted_frames(skeleton: Skeleton, frames: Indices, parts: dict[str, int], leg: float) -> int:

@@ -11,13 +11,13 @@ from kinecho.spatial.vectors import cross, norm, unit, upright
 
 _SIDED = {
     "front_waist": "{}ASI {}ASIS {}FWT {}IAS",
-    "back_waist": "{}PSI {}PSIS {}BWT {}IPS SACR",
+    "back_waist": "{}PSI {}PSIS {}BWT {}IPS SACR VSAC VSACRAL",
     "knee": "{}KNE {}KNEE {}FLE",
     "ankle": "{}ANK {}ANKLE {}FAL",
     "shoulder": "{}SHO {}SHOULDER {}ACR {}CAJ {}SAJ",
     "elbow": "{}ELB {}ELBOW {}HLE",
-    "inner_wrist": "{}WRA {}IWR {}RSP {}WRIST {}WRB",
-    "outer_wrist": "{}WRB {}OWR {}USP {}UHE {}WRIST {}WRA",
+    "inner_wrist": "{}WRA {}IWR {}RSP {}WRIST {}WRI {}WRB",
+    "outer_wrist": "{}WRB {}OWR {}USP {}UHE {}WRIST {}WRI {}WRA",
     "toe": "{}TOE {}FM2 {}FM1",
     "hand": "{}FIN {}HM2",
     "forehead": "{}FHD",

@@ -154,11 +154,8 @@ def _skeleton(path: Path, arrays: dict[str, Any], reading: Reading) -> Skeleton:
 
 
 def _rate(path: Path, key: str, arrays: dict[str, Any], reading: Reading) -> float:
-    if not key and reading.input_fps:
-        return reading.input_fps
     if not key:
-        reading.notes.append("The clip has no `mocap_frame_rate`, so it is taken as 30 frames a second.")
-        return 30.0
+        return reading.rate_hz()
     if arrays[key].size != 1 or not MIN_RATE_HZ <= arrays[key].item() <= MAX_RATE_HZ:
         cure = f"Give the frames a second, from {MIN_RATE_HZ:g} to {MAX_RATE_HZ:g}."
         raise InputError(f"{path}, at {key}", f"it is {arrays[key]!s:.40}", cure)

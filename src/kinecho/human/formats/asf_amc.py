@@ -66,10 +66,10 @@ def read_amc(path: Path, reading: Reading) -> Capture:
                 raise InputError(asf, f"its hierarchy has {child!r:.40} twice, or with no such bone", _EXPORT)
             names.append(child)
             parents.append(parent)
+    frames = sum(1 for _ in re.finditer(r"(?m)^[ \t]*[0-9]+[ \t\r]*(#.*)?$", text))
+    check_size(path, frames, len(names))
     values, keywords = _read_frames(path, text, {name: len(bone.freedoms) for name, bone in bones.items()})
     moves_in_degrees = ":degrees" in keywords or (in_degrees and ":radians" not in keywords)
-    frames = len(values["root"])
-    check_size(path, frames, len(names))
 
     table = np.zeros((frames, len(names), 6))
     for joint, name in enumerate(names):

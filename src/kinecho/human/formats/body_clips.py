@@ -11,7 +11,7 @@ from kinecho.human.body import floor
 from kinecho.human.body.anatomy import find_parts, leg_length
 from kinecho.human.body.capture import Capture, Reading
 from kinecho.human.body.clip import BodyClip, frame_times
-from kinecho.human.body.conventions import find_unit, find_up, inserted_frames, world_from_file
+from kinecho.human.body.conventions import Up, find_unit, find_up, inserted_frames, world_from_file
 from kinecho.human.body.figure import Figure
 from kinecho.human.body.fingers import find_palm
 from kinecho.human.body.posture import find_mounts
@@ -40,7 +40,8 @@ def read_body_clip(
     rate of a file that states none.
     """
     reading = Reading(known or BodyMap(), body_model, input_fps)
-    return clip_of(format_of(path, reading).read(path, reading), reading.notes, fps)
+    clip = clip_of(format_of(path, reading).read(path, reading), reading.notes, fps)
+    return replace(clip, guesses=reading.guesses + clip.guesses)
 
 
 def clip_of(capture: Capture, notes: list[str], fps: float | None = None) -> BodyClip:
@@ -49,7 +50,7 @@ def clip_of(capture: Capture, notes: list[str], fps: float | None = None) -> Bod
     With `fps`, the result is that of `resampled(fps)`, but only the frames that it needs are computed.
     """
     skeleton, known = capture
-    figure, layout, up_is_unsure = _recognise(skeleton.mirrored() if known.mirrored else skeleton, known, notes)
+    figure, layout, up = _recognise(skeleton.mirrored() if known.mirrored else skeleton, known, notes)
 
     first = layout.skip_frames or 0
     last = len(figure.skeleton.table) - 1
@@ -70,7 +71,8 @@ def clip_of(capture: Capture, notes: list[str], fps: float | None = None) -> Bod
         leg_m=figure.leg_m,
         layout=layout,
         notes=notes,
-        up_is_unsure=up_is_unsure,
+        up_is_unsure=up.is_unsure,
+        guesses=[f"that {up.axis} is up is a guess until `up` in a map confirms it"] if up.is_guess else [],
         level_m=level_m,
     )
     return clip if t is None else clip.at(t)
@@ -102,8 +104,8 @@ def _spread(first: int, last: int, most: int) -> Indices:
     return first + (shares * (last - first + 1)).astype(np.intp)
 
 
-def _recognise(skeleton: Skeleton, known: BodyMap, notes: list[str]) -> tuple[Figure, BodyMap, bool]:
-    """Return the figure, all that was found, and whether its up axis is a close call."""
+def _recognise(skeleton: Skeleton, known: BodyMap, notes: list[str]) -> tuple[Figure, BodyMap, Up]:
+    """Return the figure, all that was found, and how sure its up axis is."""
     everything = range(len(skeleton.names))
     last = len(skeleton.table) - 1
     skip = known.skip_frames
@@ -132,8 +134,8 @@ def _recognise(skeleton: Skeleton, known: BodyMap, notes: list[str]) -> tuple[Fi
         if parent < 0 and root != own_root and len(skeleton.below(root)) >= _FEWEST_JOINTS:
             notes.append(f"{skeleton.names[root]!r} may be another person, and is left out. A map can choose.")
     unit_m = known.unit_m or find_unit(leg, notes)
-    up, up_is_unsure = (known.up, False) if known.up else find_up(p, rest, parts, leg, notes)
-    R_world_file = world_from_file(up)
+    up = Up(known.up) if known.up else find_up(p, rest, parts, leg, notes)
+    R_world_file = world_from_file(up.axis)
 
     later = min(max(round(0.03 / skeleton.frame_s), 1), last - skip)
     frames = _spread(skip, last - later, _FRAMES_FOR_MOUNTS)
@@ -143,9 +145,9 @@ def _recognise(skeleton: Skeleton, known: BodyMap, notes: list[str]) -> tuple[Fi
     palms = {s: find_palm(skeleton, p, R, parts[f"{s}_elbow"], parts[f"{s}_wrist"], leg) for s in SIDES}
     mounts = find_mounts(skeleton, parts, palms, seen, notes)
     names = {part: skeleton.names[joint] for part, joint in parts.items()}
-    found = {"unit_m": unit_m, "up": up, "skip_frames": skip, "skip_last_frames": tail, "joints": names}
+    found = {"unit_m": unit_m, "up": up.axis, "skip_frames": skip, "skip_last_frames": tail, "joints": names}
     layout = known.model_copy(update=found)
-    return Figure(skeleton, parts, mounts, palms, R_world_file, unit_m, leg * unit_m), layout, up_is_unsure
+    return Figure(skeleton, parts, mounts, palms, R_world_file, unit_m, leg * unit_m), layout, up
 
 
 def _floor(figure: Figure, first: int, frames: Indices, follow: bool | None, notes: list[str]) -> tuple[float, Array]:

@@ -1,5 +1,6 @@
 """C3D: labelled markers on the skin, or points that are named as joints."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -22,7 +23,7 @@ _USUAL_WAIST_M = 0.25
 
 def read_c3d(path: Path, reading: Reading) -> Capture:
     """Read one person's points. Forces and other analog channels are passed over."""
-    file = arrays_from("c3d_points.py", "ezc3d", path)
+    file = arrays_from("c3d_points.py", "ezc3d", "c3d", path)
     labels = distinct(file["labels"].tolist())
     positions = file["positions"]
     t = np.arange(len(positions), dtype=np.float64) * checked_frame_s(float(file["rate_hz"]), path)
@@ -30,7 +31,7 @@ def read_c3d(path: Path, reading: Reading) -> Capture:
     for index, label in enumerate(labels):
         subject, _, bare = label.rpartition(":")
         if np.isfinite(positions[:, index]).any():
-            subjects[subject].setdefault(bare.strip().upper().replace("_", ""), index)
+            subjects[subject].setdefault(re.sub(r"[\s_.]", "", bare).upper(), index)
     people = [name for name, own in subjects.items() if find_markers(own).keys() >= set(NEEDED_MARKERS)]
     if not people:
         if reading.known.joints or find_points(labels).keys() >= set(NEEDED):

@@ -14,7 +14,7 @@ from kinecho.spatial.vectors import upright
 
 def read_fbx(path: Path, reading: Reading) -> Capture:
     """Read the file's longest animation, at the scene's rate."""
-    file = arrays_from("fbx_nodes.py", "ufbx", path)
+    file = arrays_from("fbx_nodes.py", "ufbx", "fbx", path)
     if file["takes"] > 1:
         reading.notes.append(f"Of {file['takes']} animations, the longest was read: {str(file['take'])!r:.60}.")
     parents = file["parents"].tolist()

@@ -11,9 +11,10 @@ from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError, suggest
 from kinecho.base.files import array_names, read_arrays
 from kinecho.base.tables import read_table, words
-from kinecho.human.body.capture import Capture, Reading, check_size
-from kinecho.human.body.joint_names import NEEDED, ORDERS, find_order, find_points
-from kinecho.human.body.point_gaps import even_points
+from kinecho.human.body.capture import GUESSED_HZ, Capture, Reading, check_size
+from kinecho.human.body.joint_names import NEEDED, find_points
+from kinecho.human.body.joint_orders import ORDERS, dataset_rate_hz, find_order
+from kinecho.human.body.point_gaps import EvenPoints, even_points
 from kinecho.human.body.positions import ESTIMATED, capture_of
 from kinecho.human.formats.columns import other_columns
 from kinecho.human.formats.hand_csv import axis_of
@@ -23,7 +24,6 @@ from kinecho.human.formats.statements import Statements
 from kinecho.human.samples import SIDES
 from kinecho.spatial.vectors import dot, norm, unit
 
-_USUAL_HZ = 30.0
 _HEAD_BYTES = 65536
 _ARRAY_KEYS = ("array", "joint_positions", "global_joint_positions", "joints", "positions", "joints3d", "points", "xyz")
 _NAME_KEYS = ("joint_names", "names")
@@ -65,7 +65,8 @@ def read_position_table(path: Path, reading: Reading) -> Capture:
     for column, name in enumerate(table.header):
         axis = axis_of(name)
         if axis and joints.setdefault(_joint_of(name), {}).setdefault(axis, column) != column:
-            raise InputError(path, f"two of its columns are {name!r:.60}", "Keep one person to a file.")
+            cure = "Keep one person to a file, and name each column for its joint and its axis, as in left_knee_x."
+            raise InputError(path, f"two of its columns are {name!r:.60}", cure)
     for joint, columns in joints.items():
         if len(columns) < 3:
             raise InputError(path, f"{joint!r:.60} has only {' and '.join(columns)}", _LAYOUT)
@@ -88,30 +89,58 @@ def read_position_table(path: Path, reading: Reading) -> Capture:
 def capture_positions(path: Path, t: Array, positions: Array, names: Sequence[str], reading: Reading) -> Capture:
     """Return the skeleton through (frames, joints, 3) positions. With no `names`, they are in one of `ORDERS`."""
     check_size(path, *positions.shape[:2])
-    chosen = {part: name for part, name in reading.known.joints.items() if not name.endswith(ESTIMATED)}
+    labels = list(names) or [str(number) for number in range(positions.shape[1])]
+    given = _given_points(path, labels, reading)
     points = find_points(names)
-    names = list(names) or [str(number) for number in range(positions.shape[1])]
-    if not points.keys() >= set(NEEDED):
-        order = find_order(positions)
-        if order is not None:
-            points = find_points(ORDERS[order])
-            reading.notes.append(f"The {len(names)} joints fit the order of {order}, and are taken so.")
+    is_named = points.keys() >= set(NEEDED)
+    if not is_named:
+        points = _ordered_points(positions, given, reading.notes) or points
     for side in SIDES:
         if _is_mid_forearm(positions, points, side):
             points[f"{side}_wrist"] = points.pop(f"{side}_hand")
-    for part, name in chosen.items():
-        if name not in names:
-            cause = f"the map gives {name!r} as the {part}, but there is no such joint"
-            raise InputError(path, cause, suggest(name, names))
-        index = names.index(name)
-        points = {point: other for point, other in points.items() if other != index} | {part: index}
+    points = {point: index for point, index in points.items() if index not in given.values()} | given
     missing = [part for part in NEEDED if part not in points]
     if missing:
-        cause = f"its {len(names)} joints are in no order that kinecho knows, and none is named as the {missing[0]}"
+        cause = f"its {len(labels)} joints are in no order that kinecho knows, and none is named as the {missing[0]}"
         raise InputError(path, cause, f"If it is a whole body: {_NAMING}, by name or by number from 0.")
     tracks = {point: positions[:, index].astype(float) for point, index in points.items()}
     even = even_points(path, t, tracks, NEEDED, reading.notes)
-    return capture_of(path, even, {point: names[points[point]] for point in even.points}, reading)
+    _check_depth(path, even)
+    capture = capture_of(path, even, {point: labels[points[point]] for point in even.points}, reading)
+    if capture.known.mirrored and reading.known.mirrored is None and not (is_named or given):
+        # Swapped sides look the same as left-handed axes, and the one motion is the other's mirror image.
+        reading.guesses.append("left and right are a guess until a map gives `mirrored = true`, or numbers the joints")
+    return capture
+
+
+def _given_points(path: Path, labels: list[str], reading: Reading) -> dict[str, int]:
+    """Return the index of each joint that the user's map names."""
+    chosen = {part: label for part, label in reading.known.joints.items() if not label.endswith(ESTIMATED)}
+    for part, label in chosen.items():
+        if label not in labels:
+            cause = f"the map gives {label!r} as the {part}, but there is no such joint"
+            raise InputError(path, cause, suggest(label, labels))
+    return {part: labels.index(label) for part, label in chosen.items()}
+
+
+def _ordered_points(positions: Array, given: dict[str, int], notes: list[str]) -> dict[str, int]:
+    """Return the points of the order that fits. There are none if the map gives all the limbs otherwise."""
+    order = find_order(positions)
+    if order is None:
+        return {}
+    points = find_points(ORDERS[order])
+    if given.keys() >= set(NEEDED) and any(given[part] != points[part] for part in NEEDED):
+        return {}
+    notes.append(f"The {positions.shape[1]} joints fit the order of {order}, and are taken so.")
+    return points
+
+
+def _check_depth(path: Path, even: EvenPoints) -> None:
+    """Refuse points in a picture, whose third number is a confidence or zero."""
+    extents = np.ptp([even.points[part] for part in NEEDED], axis=0).max(axis=0)
+    if extents.min() < 0.01 * extents.max():
+        cause = f"the person is flat along {'xyz'[extents.argmin()]}, as points in a picture are"
+        raise InputError(path, cause, "Give positions in three dimensions.")
 
 
 def _is_mid_forearm(positions: Array, points: dict[str, int], side: str) -> bool:
@@ -126,10 +155,11 @@ def _is_mid_forearm(positions: Array, points: dict[str, int], side: str) -> bool
 
 def _read(raw: RawClip, names: list[str], reading: Reading) -> Capture:
     up = reading.known.up or raw.statements.axis("up")
-    guesses: list[str] = []
-    t = raw.times(reading.input_fps or _USUAL_HZ, guesses)
-    if guesses:
-        reading.rate_hz(_USUAL_HZ)
+    usual_hz = None if names else dataset_rate_hz(raw.motion)
+    untimed: list[str] = []  # It gets a note if the file gives neither times nor a rate.
+    t = raw.times(reading.input_fps or usual_hz or GUESSED_HZ, untimed)
+    if untimed:
+        reading.rate_hz(usual_hz)
     skeleton, known = capture_positions(raw.path, t, raw.motion, names, reading)
     return Capture(skeleton, known.model_copy(update={"up": up}))
 

@@ -1,5 +1,6 @@
-"""Whether each of a humanoid's limbs does what the person's does. A mean over all would hide one that does not."""
+"""Whether a humanoid's limbs do what the person's do: on average, and each alone, which the average would hide."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,14 @@ from scipy.ndimage import uniform_filter1d
 
 from kinecho.base.arrays import Array
 from kinecho.human.samples import SIDES
+from kinecho.retarget.body.measures import RATE_HZ, Tracks, degrees_about_z, known_mean
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.review import Reviewer
 from kinecho.robots.humanoid.recognise import Humanoid
+from kinecho.spatial.vectors import norm
 
 LIMB_LIMITS = {
+    "limb_deg": (15.0, "the limbs are {:.0f} degrees from the person's"),
     "missing_limbs": (0.0, "nothing drives the limbs that start at {subject}"),
     "frozen_deg": (5.0, "the {subject} is frozen while the person's swings by {:.0f} degrees"),
     "worst_limb_deg": (25.0, "the {subject} is {:.0f} degrees from the person's"),
@@ -36,7 +40,34 @@ class Limb(NamedTuple):
         return np.degrees(2.0 * np.arcsin(np.minimum(np.linalg.norm(self.got - self.wanted, axis=2) / 2.0, 1.0)))
 
 
-def judge_each_limb(reviewer: Reviewer, t: Array, limbs: list[Limb], rate_hz: float) -> None:
+def judge_limbs(reviewer: Reviewer, humanoid: Humanoid, tracks: Tracks) -> None:
+    """A wrist or an ankle belongs where the robot's own bones would put it, if they pointed as the person's do."""
+    robot = tracks.robot
+    person = tracks.person
+    leg = ("hip", "ankle") if humanoid.bird_legs else ("hip", "knee", "ankle")
+    kinds = [("leg", "pelvis", leg), ("arm", "chest", ("shoulder", "elbow", "wrist"))]
+    limbs = []
+    misses = []
+    for side, (kind, trunk, joints) in product(SIDES, kinds):
+        parts = [f"{side}_{part}" for part in joints]
+        if parts[0] in robot:
+            got = np.diff([robot[p][..., 3] for p in parts], axis=0)
+            wanted = np.diff([person[p] for p in parts], axis=0)
+            lengths = norm(got)
+            wanted *= (lengths / norm(wanted))[..., None]
+            directions = np.array([got, wanted]) / lengths[..., None]
+            limbs.append(Limb(f"{side} {kind}", *np.einsum("tij,sbti->sbtj", robot[trunk][..., :3], directions)))
+            misses.append(norm((got - wanted).sum(axis=0)))
+    _judge_each(reviewer, tracks.t, limbs)
+    degrees = np.vstack([limb.errors_deg() for limb in limbs])
+    at_s = reviewer.curve("Limb error", "degrees", LIMB_LIMITS["limb_deg"][0], tracks.t, degrees.mean(axis=0))
+    reviewer.figure("limb_deg", known_mean(degrees), at_s)
+    reviewer.figure("keypoint_cm", 100.0 * known_mean(np.array(misses)))
+    facing = degrees_about_z(robot["pelvis"][..., 1], person["left_hip"] - person["right_hip"])
+    reviewer.figure("facing_deg", known_mean(facing))
+
+
+def _judge_each(reviewer: Reviewer, t: Array, limbs: list[Limb]) -> None:
     """Note the limb that is farthest from the person's, and the one that stays still while theirs swings most."""
     is_known = np.all([np.isfinite(limb.wanted).all(axis=(0, 2)) for limb in limbs], axis=0)
     if not is_known.any():
@@ -47,7 +78,7 @@ def judge_each_limb(reviewer: Reviewer, t: Array, limbs: list[Limb], rate_hz: fl
     worst = int(errors_deg.mean(axis=1).argmax())
     reviewer.figure("worst_limb_deg", errors_deg[worst].mean(), t[errors_deg[worst].argmax()], limbs[worst].name)
 
-    width = round(_STILL_S * rate_hz)
+    width = round(_STILL_S * RATE_HZ)
     unanswered_deg = np.zeros((len(limbs), len(t)))
     for row, limb in zip(unanswered_deg, limbs, strict=True):
         wanted_deg = _swing_deg(limb.wanted, width)
@@ -64,7 +95,7 @@ def judge_undriven(reviewer: Reviewer, humanoid: Humanoid, motion: Motion) -> No
     still_fingers = [joint for hand in fingers if not any(map(moves.get, hand)) for joint in hand]
     joints = undriven.joints + humanoid.springs + still_fingers
     reviewer.figure("undriven_joints", len(joints))
-    reviewer.figure("missing_limbs", len(undriven.limbs), motion.t[0], " and ".join(undriven.limbs))
+    reviewer.figure("missing_limbs", len(undriven.limbs), subject=" and ".join(undriven.limbs))
     if joints:
         reviewer.note(f"Nothing drives {', '.join(joints)}.")
     if "left_arm" not in humanoid.groups and not undriven.limbs:

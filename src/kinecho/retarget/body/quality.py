@@ -4,12 +4,10 @@ When a foot is planted comes from the person, by a rule of its own, and no figur
 """
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kinecho.base.arrays import Array, Indices
+from kinecho.base.arrays import Array, Flags, Indices
 from kinecho.base.compiled import kernel
 from kinecho.base.curves import runs
 from kinecho.base.errors import InputError
@@ -26,47 +24,35 @@ from kinecho.retarget.body.contact_quality import (
     with_contacts,
 )
 from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, HIPS, FloatingHumanoid, carried, frame
-from kinecho.retarget.body.limb_quality import LIMB_LIMITS, Limb, judge_each_limb, judge_undriven
+from kinecho.retarget.body.foot_quality import FOOT_LIMITS, judge_feet
+from kinecho.retarget.body.limb_quality import LIMB_LIMITS, judge_limbs, judge_undriven
+from kinecho.retarget.body.measures import RATE_HZ, STANDARD_LEG_M, TOLERANCE_M, Tracks, known_mean
 from kinecho.retarget.body.object_quality import OBJECT_LIMITS, judge_object
 from kinecho.retarget.body.pads import pads_of
+from kinecho.retarget.body.person_quality import PERSON_LIMITS, judge_person, judge_reading
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.review import MISSING_PCT, Review, Reviewer
-from kinecho.retarget.terrain import Terrain
 from kinecho.spatial.resample import resample, resample_turns
+from kinecho.spatial.vectors import norm
 
-RATE_HZ = 30.0
-"""Motions are judged at this rate."""
-STANDARD_LEG_M = 0.859
-"""The person is scaled to a leg this long."""
-TOLERANCE_M = 0.01
-"""An overlap, or a planted foot's height, counts beyond this."""
 LIMITS = {
     "missing_pct": (MISSING_PCT, "{:.0f}% of its frames had no solution"),
-    "leap_cm": (30.0, "the person leaps {:.0f} cm between two frames, as at a cut or a loss of tracking"),
+    **PERSON_LIMITS,
     "loop_gap_mm": (1.0, "a closed chain opens by {:.1f} mm"),
     "penetration_cm": (2.0, "the robot sinks {:.1f} cm into the floor"),
     "overspeed_pct": (1.0, "a joint is over its speed limit in {:.1f}% of frames"),
     "finger_collision_pct": (5.0, "the fingers collide in {:.0f}% of frames"),
     "self_collision_pct": (5.0, "the robot collides with itself in {:.0f}% of frames"),
     "airborne_s": (1.5, "nothing touches the floor for {:.1f} s, as in a hang from a bar"),
-    "skate_cm_s": (3.0, "planted feet slide at {:.1f} cm/s"),
-    "floating_pct": (20.0, "planted feet are off the floor {:.0f}% of the time"),
+    **FOOT_LIMITS,
     **CONTACT_LIMITS,
     **OBJECT_LIMITS,
-    "limb_deg": (15.0, "the limbs are {:.0f} degrees from the person's"),
     **LIMB_LIMITS,
     "jerk_mrad": (150.0, "the joints shake, with a jerk of {:.0f} mrad"),
 }
 """A motion with any figure above its limit is rejected."""
 _CLEAR_M = 0.05
 """A robot this far above the floor is airborne."""
-_ALONG, _ACROSS = np.meshgrid(np.linspace(0.0, 1.0, 7), np.linspace(0.0, 1.0, 3))
-_SOLE_GRID = np.reshape(
-    [(1 - _ALONG) * (1 - _ACROSS), (1 - _ALONG) * _ACROSS, _ALONG * _ACROSS, _ALONG * (1 - _ACROSS)], (4, -1)
-)
-"""Points all over a sole, as the shares of its four corners, since a foot may stand across a step's edge."""
-_SLIDING_CM_S = 10.0
-"""A planted foot that is faster than this is marked as sliding. In a motion that skates, the limit itself counts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,8 +84,7 @@ def body_quality(floating: FloatingHumanoid, clip: BodyClip, motion: Motion) -> 
     points = np.stack([clip.points[name] for name in POINTS], axis=1)
     points[:, :, 2] -= clip.floor[:, None]
     reviewer = Reviewer(LIMITS)
-    for note in clip.notes:
-        reviewer.note(note)
+    judge_reading(reviewer, clip)
     judge_drift(reviewer, clip)
     motion = with_contacts(floating, clip, motion)
     return _judge(reviewer, floating, motion, clip.t, points * (STANDARD_LEG_M / clip.leg_m))
@@ -109,7 +94,7 @@ def carried_body_quality(floating: FloatingHumanoid, motion: Motion) -> BodyQual
     """Judge a motion against the person whom it carries. With none, only the robot's own figures are known."""
     points = np.full((len(motion.t), len(POINTS), 3), np.nan) if motion.body_points is None else motion.body_points
     legs = points[:, [[POINTS.index(f"{side}_{part}") for part in ("hip", "knee", "ankle")] for side in SIDES]]
-    leg_m = _mean(_lengths(np.diff(legs, axis=2)).sum(axis=2))
+    leg_m = known_mean(norm(np.diff(legs, axis=2)).sum(axis=2))
     return _judge(Reviewer(LIMITS), floating, motion, motion.t, points * (STANDARD_LEG_M / max(leg_m, 1e-3)))
 
 
@@ -131,16 +116,18 @@ def _judge(
     poses, gaps = _play(sinking, floating.overlapping, even_rows, [frame(part) for part in parts])
     robot = dict(zip(parts, poses.swapaxes(0, 1), strict=True))
     _contacts(reviewer, floating, sinking, t, even_rows, gaps)
-    _feet(reviewer, floating, motion, t, robot, person)
+    tracks = Tracks(t, robot, person, _contacts_at(motion, t))
+    judge_person(reviewer, tracks)
+    judge_feet(reviewer, floating, motion.terrain, tracks)
     robots = np.min([robot[f"{side}_ankle"][:, 2, 3] for side in SIDES], axis=0)
     persons = np.min([person[f"{side}_ankle"][:, 2] for side in SIDES], axis=0) * floating.leg_m / STANDARD_LEG_M
     judge_height(reviewer, motion, t, robots, persons)
     judge_touches(reviewer, pads_of(floating), motion, t, even_rows)
     if motion.object is not None:
         judge_object(reviewer, pads_of(floating), motion.object, t, even_rows)
-    _limbs(reviewer, floating, t, robot, person)
+    judge_limbs(reviewer, floating.humanoid, tracks)
     _own_frames(reviewer, floating, motion, rows)
-    _smoothness(reviewer, t, even_rows[:, [joint.slot for joint in floating.scalars]], person)
+    _smoothness(reviewer, t, even_rows[:, [joint.slot for joint in floating.scalars]])
     return BodyQuality(reviewer.figures, reviewer.review())
 
 
@@ -152,6 +139,13 @@ def _at_judged_rate(floating: FloatingHumanoid, own_t: Array, own_rows: Array) -
     for slot in floating.quaternion_slots:
         rows[:, slot : slot + 4] = resample_turns(own_t, own_rows[:, slot : slot + 4], t)
     return t, rows
+
+
+def _contacts_at(motion: Motion, t: Array) -> dict[str, Flags]:
+    if motion.contacts is None:
+        return {}
+    flags = resample(motion.t, motion.contacts.astype(float), t) > 0.999
+    return dict(zip(motion.contact_names, flags.T, strict=True))
 
 
 def _own_frames(reviewer: Reviewer, floating: FloatingHumanoid, motion: Motion, rows: Array) -> None:
@@ -169,14 +163,11 @@ def _own_frames(reviewer: Reviewer, floating: FloatingHumanoid, motion: Motion, 
         reviewer.figure("loop_gap_mm", gaps_mm.max(), at_s)
 
 
-def _smoothness(reviewer: Reviewer, t: Array, q: Array, person: dict[str, Array]) -> None:
+def _smoothness(reviewer: Reviewer, t: Array, q: Array) -> None:
     if len(t) > 3:
         squares = np.mean(np.diff(q, 3, axis=0) ** 2, axis=1)
         at_s = reviewer.curve("Jerk", "mrad", LIMITS["jerk_mrad"][0], t[2:-1], 1e3 * np.sqrt(squares))
         reviewer.figure("jerk_mrad", 1e3 * np.sqrt(squares.mean()), at_s)
-    if len(t) > 2:
-        leaps_cm = 100.0 * _lengths(np.diff(list(person.values()), 2, axis=1)).mean(axis=0)
-        reviewer.figure("leap_cm", np.fmax.reduce(leaps_cm), t[1 + np.nan_to_num(leaps_cm).argmax()])
 
 
 def _contacts(
@@ -214,111 +205,6 @@ def _rows(floating: FloatingHumanoid, motion: Motion) -> Array:
         rows[:, floating.ball_slots] = motion.ball_wxyz
     rows[:, BASE_XYZ], rows[:, BASE_WXYZ] = carried(motion.root_pos, motion.root_wxyz, T_root_base)
     return rows
-
-
-def _feet(
-    reviewer: Reviewer,
-    floating: FloatingHumanoid,
-    motion: Motion,
-    t: Array,
-    robot: dict[str, Array],
-    person: dict[str, Array],
-) -> None:
-    """Note how the robot's soles slide, float and turn while the person's feet stand."""
-    samples = []
-    for side in SIDES:
-        T = robot[f"{side}_foot"]
-        ankle = person[f"{side}_ankle"]
-        toe = person[f"{side}_toe"]
-        corners = floating.humanoid.soles[side] @ floating.humanoid.R_link_part[f"{side}_foot"]
-        sole = (T.reshape(-1, 4) @ np.vstack([corners.T, np.ones(4)])).reshape(-1, 3, 4)
-        slide = np.hypot(*np.diff(sole[:, :2], axis=0).swapaxes(0, 1)).min(axis=1) * RATE_HZ
-        yaw = _degrees_about_z(T[:, :, 0], toe - ankle)
-        tilt = np.degrees(np.arccos(T[:, 2, 2].clip(-1.0, 1.0)))
-        measured = [100.0 * slide, 100.0 * _above_ground(sole[1:], motion.terrain), yaw[1:], tilt[1:]]
-        on_terrain = _on_terrain(motion, side, t)
-        samples.append(np.where(_stands(ankle, on_terrain) | _stands(toe, on_terrain), measured, np.nan))
-    slide_cm_s, height_cm, yaw, tilt = np.stack(samples, axis=1)  # Each is (sides, T - 1), and NaN in a swing.
-    planted = np.isfinite(slide_cm_s)
-    if not planted.any():
-        return
-    t = t[1:]
-    skate_cm_s = slide_cm_s[planted].mean()
-    most_cm_s, _ = LIMITS["skate_cm_s"]
-    sliding_cm_s = most_cm_s if skate_cm_s > most_cm_s else _SLIDING_CM_S
-    at_s = reviewer.curve("Sliding", "cm/s", sliding_cm_s, t, np.fmax.reduce(slide_cm_s))
-    reviewer.figure("skate_cm_s", skate_cm_s, at_s)
-    for side, speeds in zip(SIDES, slide_cm_s, strict=True):
-        reviewer.mark("sliding", floating.humanoid.links[f"{side}_foot"], t, speeds > sliding_cm_s)
-    at_s = reviewer.curve("Floating", "cm", 100.0 * TOLERANCE_M, t, np.fmax.reduce(height_cm).clip(0.0))
-    reviewer.figure("floating_pct", 100.0 * np.mean(height_cm[planted] > 100.0 * TOLERANCE_M), at_s)
-    reviewer.figure("foot_yaw_deg", _mean(yaw))
-    reviewer.figure("foot_tilt_deg", float(np.median(tilt[planted])))
-
-
-def _above_ground(sole: Array, terrain: Terrain | None) -> Array:
-    """Return the least height over the ground of a sole whose corners are (T, 3, 4)."""
-    if terrain is None:
-        return np.array(sole[:, 2].min(axis=1))
-    points = (sole @ _SOLE_GRID).swapaxes(1, 2)
-    return np.array((points[..., 2] - terrain.heights(points)).min(axis=1))
-
-
-def _on_terrain(motion: Motion, side: str, t: Array) -> NDArray[np.bool_]:
-    """Say, for each step between two of `t`, whether the person's foot bears weight in a motion that has terrain."""
-    if motion.terrain is None or motion.contacts is None or f"{side}_foot" not in motion.contact_names:
-        return np.zeros(len(t) - 1, bool)
-    bears = np.interp(t, motion.t, motion.contacts[:, motion.contact_names.index(f"{side}_foot")]) > 0.999
-    return np.array(bears[1:] & bears[:-1])
-
-
-def _stands(p: Array, on_terrain: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Slower than 15 cm/s, and either `on_terrain` or within 5 cm of its own fifth-percentile height."""
-    lowest = np.sort(p[:, 2])[round(0.05 * (np.isfinite(p[:, 2]).sum() - 1))]
-    return np.array(
-        (np.hypot(*np.diff(p[:, :2], axis=0).T) * RATE_HZ < 0.15) & (on_terrain | (p[1:, 2] < lowest + 0.05))
-    )
-
-
-def _limbs(
-    reviewer: Reviewer, floating: FloatingHumanoid, t: Array, robot: dict[str, Array], person: dict[str, Array]
-) -> None:
-    """A wrist or an ankle belongs where the robot's own bones would put it, if they pointed as the person's do."""
-    leg = ("hip", "ankle") if floating.humanoid.bird_legs else ("hip", "knee", "ankle")
-    kinds = [("leg", "pelvis", leg), ("arm", "chest", ("shoulder", "elbow", "wrist"))]
-    limbs = []
-    misses = []
-    for side, (kind, trunk, joints) in product(SIDES, kinds):
-        parts = [f"{side}_{part}" for part in joints]
-        if parts[0] in robot:
-            got = np.diff([robot[p][..., 3] for p in parts], axis=0)
-            wanted = np.diff([person[p] for p in parts], axis=0)
-            lengths = _lengths(got)
-            wanted *= (lengths / _lengths(wanted))[..., None]
-            directions = np.array([got, wanted]) / lengths[..., None]
-            limbs.append(Limb(f"{side} {kind}", *np.einsum("tij,sbti->sbtj", robot[trunk][..., :3], directions)))
-            misses.append(_lengths((got - wanted).sum(axis=0)))
-    judge_each_limb(reviewer, t, limbs, RATE_HZ)
-    degrees = np.vstack([limb.errors_deg() for limb in limbs])
-    at_s = reviewer.curve("Limb error", "degrees", LIMITS["limb_deg"][0], t, degrees.mean(axis=0))
-    reviewer.figure("limb_deg", _mean(degrees), at_s)
-    reviewer.figure("keypoint_cm", 100.0 * _mean(np.array(misses)))
-    facing = _degrees_about_z(robot["pelvis"][..., 1], person["left_hip"] - person["right_hip"])
-    reviewer.figure("facing_deg", _mean(facing))
-
-
-def _lengths(vectors: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("...i,...i", vectors, vectors)))
-
-
-def _mean(values: Array) -> float:
-    """Frames that the clip lacks are left out."""
-    known = values[np.isfinite(values)]
-    return float(known.mean()) if len(known) else np.nan
-
-
-def _degrees_about_z(a: Array, b: Array) -> Array:
-    return np.array(np.abs(np.angle((a[:, 0] + 1j * a[:, 1]) * (b[:, 0] - 1j * b[:, 1]), deg=True)))
 
 
 def _play(sinking: Collisions, overlapping: Collisions, rows: Array, links: list[str]) -> tuple[Array, Array]:

@@ -18,6 +18,11 @@ def _hold(element: Any) -> Any:
     return element
 
 
+def _is_animated(take: Any) -> bool:
+    """Mixamo's files have an empty `Take 001`, which is often longer than their animation."""
+    return take.time_end > take.time_begin and any(len(layer.anim_values) for layer in _hold(list(take.layers)))
+
+
 def read(path: Path, max_poses: int) -> dict[str, Any]:
     """Return (nodes, frames + 1, 10) `transforms`, each a translation, xyzw and a scale. The last is the rest pose."""
     import ufbx
@@ -33,8 +38,8 @@ def read(path: Path, max_poses: int) -> dict[str, Any]:
     nodes = _hold(list(_hold(scene).nodes))  # The root comes first, and parents before their children.
     if len(nodes) > MAX_NODES:
         return {"fault": f"it has over {MAX_NODES:,} nodes"}
-    takes = [take for take in _hold(list(scene.anim_stacks)) if take.time_end > take.time_begin]
-    if not takes or not len(scene.anim_curves):
+    takes = [take for take in _hold(list(scene.anim_stacks)) if _is_animated(take)]
+    if not takes:
         return {"fault": "it holds no animation"}
     take = max(takes, key=lambda take: take.time_end - take.time_begin)
     rate_hz = scene.settings.frames_per_second

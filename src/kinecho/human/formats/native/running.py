@@ -20,9 +20,12 @@ _WAIT_S_PER_MIB = 10.0
 CURE = "Export it again."
 
 
-def arrays_from(program: str, library: str, path: Path) -> dict[str, Any]:
-    """Return the arrays that a program in this folder makes of a file. It reports a fault as the text `fault`."""
-    with needing("mocap", path):
+def arrays_from(program: str, library: str, extra: str, path: Path) -> dict[str, Any]:
+    """Return the arrays that a program in this folder makes of a file. It reports a fault as the text `fault`.
+
+    `extra` is the one of kinecho's that installs the program's `library`.
+    """
+    with needing(extra, path):
         if find_spec(library) is None:
             raise ModuleNotFoundError(name=library)
     wait_s = _LEAST_WAIT_S + _WAIT_S_PER_MIB * len(read_bytes(path, max_bytes=MAX_BYTES)) / MIB
