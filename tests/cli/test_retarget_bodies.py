@@ -103,7 +103,7 @@ def test_one_saved_map_corrects_the_skeleton_and_the_robot(cli):
         ("walk.bvh --robot nero", "nero: a whole body's clip needs a humanoid"),
         ("hand.npz --robot g1", "To move a humanoid, give a whole body's clip"),
         ("cut.npz --robot g1", "cut.npz: this is not a whole .npz"),
-        ("walk.fbx --robot g1", "Give one of: .bvh, .npz"),
+        ("walk.glb --robot g1", "Give one of: .bvh, .fbx"),
         ("walk.bvh", "no robot was named"),
         ("walk.bvh --robot g1 --method pinch", "no such method for a body"),
         ("walk.bvh --robot g1 --method smooth --live", "live: the smooth method"),
