@@ -230,6 +230,46 @@ def test_limbs_are_found_in_a_robot_that_is_less_regular(tmp_path, change):
     assert all(humanoid.layout.links[part].link == parts[part] for part in parts if "elbow" in part or "knee" in part)
 
 
+def _joint(parent, pos, name, radius, **kind):
+    body = ET.SubElement(parent, "body", name=name, pos=pos)
+    ET.SubElement(body, "joint", kind, name=name)
+    ET.SubElement(body, "geom", size=str(radius))
+    return body
+
+
+@pytest.mark.slow
+def test_a_wrist_between_its_rods_is_no_finger(tmp_path):
+    parts, groups = write_humanoid(path := tmp_path / "robot.xml")
+    tree = ET.parse(path)
+    equality = ET.SubElement(tree.getroot(), "equality")
+    for side, y in zip(SIDES, (1, -1), strict=True):
+        forearm = tree.find(f".//body[@name='{parts[f'{side}_elbow']}']")
+        for z in (0.03, -0.03):
+            motor = _joint(forearm, f"0 {0.15 * y} {z}", f"{side}_motor{z}", 0.03, type="ball")
+            rod = _joint(motor, f"0 {0.1 * y} 0", f"{side}_rod{z}", 0.01, type="slide", axis="0 1 0")
+            ET.SubElement(equality, "connect", body1=rod.get("name"), body2=parts[f"{side}_wrist"], anchor="0 0 0")
+    tree.write(path)
+    humanoid = recognise_humanoid(load_robot(path))
+    assert humanoid.groups["left_hand"] == groups["left_hand"]
+    assert humanoid.links["left_wrist"] == parts["left_wrist"] and not humanoid.undriven.joints
+
+
+@pytest.mark.slow
+def test_a_low_ankle_roll_is_driven_and_a_toe_does_not_move_the_knee(tmp_path):
+    parts, _ = write_humanoid(path := tmp_path / "robot.xml")
+    tree = ET.parse(path)
+    for side in SIDES:
+        ankle = tree.find(f".//body[@name='{parts[f'{side}_ankle']}']")
+        ankle.remove(ankle.findall("joint")[1])
+        ankle.set("pos", "0 0 -0.5")
+        foot = _joint(ankle, "0 0 -0.13", f"{side}_roll", 0.02, axis="1 0 0")
+        _joint(foot, "0.22 0 0", f"{side}_toe", 0.02, axis="0 1 0")
+    tree.write(path)
+    humanoid = recognise_humanoid(load_robot(path))
+    assert [humanoid.links[f"left_{part}"] for part in ("knee", "foot")] == [parts["left_knee"], "left_roll"]
+    assert sorted(humanoid.undriven.joints) == ["left_toe", "right_toe"]
+
+
 @pytest.mark.slow
 def test_an_elbow_that_is_geared_to_a_motor_hangs_straight(tmp_path):
     parts, groups = write_humanoid(path := tmp_path / "robot.xml")

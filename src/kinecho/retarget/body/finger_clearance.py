@@ -17,6 +17,7 @@ from kinecho.kinematics.problem import Problem
 from kinecho.kinematics.terms import Point
 from kinecho.retarget.body.floating_humanoid import HIPS, FloatingHumanoid
 from kinecho.retarget.terrain import Terrain
+from kinecho.robots.humanoid.loops import joints_in
 
 _STIFFNESS = 3e3
 """In rad^2/m^2. Firmer fingers chatter, since a gap's slope changes as they slide."""
@@ -102,7 +103,6 @@ def _arm(floating: FloatingHumanoid, finger: str) -> list[str]:
     """Return the hinges and slides of the arm that carries a finger, other than those in a closed chain."""
     humanoid = floating.humanoid
     side = next(side for side in SIDES if finger in humanoid.groups.get(f"{side}_hand", ()))
-    ends = [map(floating.model.joints_to, (loop.a.link, loop.b.link)) for loop in humanoid.loops]
-    looped = {joint for to_a, to_b in ends for joint in {*to_a} ^ {*to_b}}
+    looped = {joint for loop in humanoid.loops for joint in joints_in(floating.model, loop)}
     free = set(humanoid.groups.get(f"{side}_arm", ())) - looped
     return [joint.name for joint in floating.scalars if joint.name in free]

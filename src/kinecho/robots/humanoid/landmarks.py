@@ -55,9 +55,10 @@ def find_links(tree: Tree, limbs: Limbs, known: HumanoidMap, doubts: list[str]) 
         tip = _tip(tree, chain)
         if parts[1] in known.links:
             middle: int | None = tree.model.link(known.links[parts[1]].link)[0]
+        elif is_leg:
+            middle = tree.middle_hinge(_without_toe(tree, chain), 0.0, 0.55)
         else:
-            beyond_m = 0.0 if is_leg else math.dist(tip, tree.pivots[chain[-1]])
-            middle = tree.middle_hinge(chain, beyond_m, 0.55 if is_leg else 0.43)
+            middle = tree.middle_hinge(chain, math.dist(tip, tree.pivots[chain[-1]]), 0.43)
         if middle is None or middle not in chain[1:]:
             cure = f"Name the link that its {parts[1].partition('_')[2]} joint moves as `{parts[1]}` in a map file."
             raise InputError(tree.model.description.place, f"no joint of its {side} {limb} folds it midway", cure)
@@ -67,6 +68,14 @@ def find_links(tree: Tree, limbs: Limbs, known: HumanoidMap, doubts: list[str]) 
     if any(_is_past_its_joint(tree, wrist) for wrist in wrists):
         doubts.append("Its wrists have no link of their own, so a point on each forearm stands for them.")
     return links | known.links
+
+
+def _without_toe(tree: Tree, leg: Chain) -> Chain:
+    """A toe's joint lies a short way on from the ankle, and across the line of the leg."""
+    foot = tree.pivots[leg[-1]] - tree.pivots[leg[-2]]
+    line = tree.pivots[leg[-2]] - tree.pivots[leg[0]]
+    is_toe = math.hypot(*foot) < 0.3 * tree.length(leg) and abs(unit(foot) @ unit(line)) < ALONG
+    return leg[:-1] if is_toe else leg
 
 
 def _is_past_its_joint(tree: Tree, point: LinkPoint) -> bool:
@@ -132,7 +141,8 @@ def _leg(tree: Tree, chain: Chain, knee: int, tip: Array, left: Array) -> list[L
     reaches = [math.dist(tree.pivots[node], tree.pivots[knee]) for node in below]
     ankle = next(node for node, reach in zip(below, reaches, strict=True) if reach >= 0.7 * max(reaches))
     gaps = {node: math.dist(tree.nearest_on_axis(node, ankle), tree.nearest_on_axis(ankle, node)) for node in below}
-    foot = [node for node in below if gaps[node] <= 0.2 * max(reaches)][-1]
+    # The ankle's other axes pass near its first, or else roll or turn the foot. A toe's does neither.
+    foot = [node for node in below if gaps[node] <= 0.2 * max(reaches) or abs(tree.axes[node] @ left) < ALONG][-1]
     p_ankle = _centre(tree, ankle, foot, max(reaches))
     return [*points, _point(tree, ankle, p_ankle), _point(tree, foot, _centre(tree, foot, ankle, max(reaches)))]
 

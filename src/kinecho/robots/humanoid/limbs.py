@@ -94,15 +94,20 @@ def _tell_apart(tree: Tree, pairs: list[list[Chain]], doubts: list[str]) -> dict
 
 def _without_fingers(tree: Tree, chain: Chain) -> Chain:
     """An arm ends where it forks into short branches, where a jaw slides, or at a joint named as a finger."""
-    for i, node in enumerate(chain):
-        if tree.freedoms(chain[: i + 1]) >= 3 and i + 1 < len(chain):
-            # Gears and rods beside the next link are far lighter than it, and other fingers are not.
-            beside_kg = sum(tree.mass(child) for child in tree.children[node] if child != chain[i + 1])
-            forks = beside_kg > 0.4 * tree.mass(chain[i + 1]) or tree.kinds[chain[i + 1]] == "slide"
-            forks = forks or re.search(_FINGER_WORDS, tree.model.node_joints[chain[i + 1]].lower()) is not None
-            if forks and tree.length(chain[i + 1 :]) < 0.25 * tree.length(chain):
-                return chain[: i + 1]
+    for count in range(1, len(chain)):
+        arm = chain[:count]
+        rest = chain[count:]
+        if tree.freedoms(arm) >= 3 and _starts_finger(tree, rest[0]) and tree.length(rest) < 0.25 * tree.length(chain):
+            return arm
     return chain[:_MOST_ARM_JOINTS]
+
+
+def _starts_finger(tree: Tree, node: int) -> bool:
+    """Gears beside a wrist are far lighter than it, and its rods are linked to it. Other fingers are neither."""
+    beside = [other for other in tree.children[tree.parents[node]] if other != node]
+    beside_kg = sum(tree.mass(other) for other in beside if not tree.are_linked(node, other))
+    is_named = re.search(_FINGER_WORDS, tree.model.node_joints[node].lower()) is not None
+    return beside_kg > 0.4 * tree.mass(node) or tree.kinds[node] == "slide" or is_named
 
 
 def _body_axes(

@@ -13,7 +13,8 @@ from kinecho.robots.hand.hand_map import LinkPoint
 from kinecho.robots.humanoid.humanoid_map import ARM_PARTS, GROUPS, LEG_PARTS, PARTS, HumanoidMap
 from kinecho.robots.humanoid.landmarks import find_groups, find_links
 from kinecho.robots.humanoid.limbs import find_limbs
-from kinecho.robots.humanoid.postures import Loop, find_loops, hang_arm, loop_gaps, stand_leg
+from kinecho.robots.humanoid.loops import Loop, joints_in, loop_gaps
+from kinecho.robots.humanoid.postures import hang_arm, stand_leg
 from kinecho.robots.humanoid.soles import Foot
 from kinecho.robots.humanoid.tree import Tree
 from kinecho.robots.humanoid.undriven import Undriven, find_undriven
@@ -58,10 +59,10 @@ class Humanoid:
         """The link of `model` whose origin is each part's centre. A limb's link carries the bone that starts there."""
         self.model = _with_links(robot, {self.links[part]: at for part, at in points.items()})
         """With a fixed base."""
-        self.loops = find_loops(tree.compiled)
+        self.loops = tree.loops
         _join_loops(robot, self.groups, self.loops, known)
         stiff = {tree.compiled.joint(j).name for j in np.flatnonzero(tree.compiled.jnt_stiffness)}
-        moving = {joint for loop in self.loops for joint in _inside(robot, loop.a.link, loop.b.link)}
+        moving = {joint for loop in self.loops for joint in joints_in(robot, loop)}
         self.springs = [joint for joint in robot.joints if joint in stiff & moving]
         """Sprung joints inside loops. No motor bends them, so a motion should leave them as in `standing`."""
         self.undriven = self._undriven(moving)
@@ -215,7 +216,7 @@ def _merged(model: Model, found: dict[str, list[str]], known: HumanoidMap) -> di
 def _join_loops(model: Model, groups: dict[str, list[str]], loops: list[Loop], known: HumanoidMap) -> None:
     """Put the motors and rods of each closed chain in the group that they move, unless the map lists that group."""
     for loop in loops:
-        inside = _inside(model, loop.a.link, loop.b.link)
+        inside = joints_in(model, loop)
         spare = inside.difference(*groups.values())
         group = next((name for name, joints in groups.items() if inside & {*joints} and name not in known.groups), None)
         if group is not None:
@@ -230,7 +231,3 @@ def _with_links(robot: Model, points: dict[str, LinkPoint]) -> Model:
         node, T_node_link = robot.link(point.link)
         model.links[name] = node, T_node_link @ Pose(point.xyz).matrix()
     return model
-
-
-def _inside(model: Model, a: str, b: str) -> set[str]:
-    return set(model.joints_to(a)) ^ set(model.joints_to(b))

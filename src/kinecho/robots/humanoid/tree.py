@@ -8,6 +8,7 @@ import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.kinematics.model import Model
+from kinecho.robots.humanoid.loops import find_loops
 from kinecho.spatial.vectors import unit
 
 Chain = list[int]
@@ -28,6 +29,7 @@ class Tree:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.compiled = model.description.compiled(meshes=False)[1]
+        self.loops = find_loops(self.compiled)
         poses = model.node_poses(model.q0)
         self.axes = poses[:, :, 2]
         self.pivots = poses[:, :, 3]
@@ -83,6 +85,11 @@ class Tree:
         masses = {child: self.mass(child) for child in self.children[root]}
         chains = ([root, *self.chain(child)] for child, kg in masses.items() if kg >= 0.2 * max(masses.values()))
         return max(chains, key=lambda chain: (round(self.length(chain), 4), len(chain)), default=[root])
+
+    def are_linked(self, a: int, b: int) -> bool:
+        """Say whether a closed chain joins the branches that start at two nodes."""
+        ends = [{self.model.links[end.link][0] for end in loop} for loop in self.loops]
+        return any(nodes.intersection(self.below(a)) and nodes.intersection(self.below(b)) for nodes in ends)
 
     def hint(self, chain: Chain, word: str, opposite: str) -> int:
         """Return 1 if the names along a chain say `word`, -1 if they say `opposite`, and else 0."""
