@@ -37,7 +37,7 @@ class BodyClip:
     straight and palms toward the thighs. Knees and elbows hinge about y, so a forearm's roll shows in the hand.
     """
     hands: dict[Side, Array]
-    """(T, 21, 3) keypoints in MediaPipe's order, in the frame of `points`, for each hand whose fingers move."""
+    """(T, 21, 3) keypoints in MediaPipe's order, in the frame of `points`, for each hand whose fingers move or grip."""
     floor: Array
     """(T,) the floor's height under the person, to subtract from z. All zero unless it wanders."""
     leg_m: float
@@ -103,6 +103,6 @@ def describe_body(clip: BodyClip) -> list[str]:
     for side in SIDES:
         lines.append(f"{side.title()} leg: {listed(*(f'{side}_{part}' for part in (*LEG, 'toe')))}.")
     for side in SIDES:
-        fingers = ", and fingers that move" if side in clip.hands else ""
+        fingers = ", and fingers" if side in clip.hands else ""
         lines.append(f"{side.title()} arm: {listed(*(f'{side}_{part}' for part in ARM))}{fingers}.")
     return lines + clip.notes

@@ -11,6 +11,8 @@ from kinecho.spatial.vectors import across, dot, local, norm, unit
 
 _KNUCKLE_REACH = 0.105
 """From the wrist to the middle knuckle, in legs."""
+_CURLED = np.cos(np.radians(50.0))
+"""At a finger's middle joint."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +27,7 @@ class Palm:
     from_knuckles: bool = False
     """Whether `thumbward` runs along the knuckles. A thumb alone stands out of the palm's plane."""
     keypoints: tuple[tuple[int, int], ...] = ()
-    """Each lies halfway between two joints, mostly the same one twice. Empty unless five fingers move."""
+    """Each lies halfway between two joints, mostly the same one twice. Empty unless five fingers move or grip."""
 
 
 def find_palm(skeleton: Skeleton, p: Array, R: Array, elbow: int, wrist: int, leg: float) -> Palm:
@@ -66,10 +68,16 @@ def find_palm(skeleton: Skeleton, p: Array, R: Array, elbow: int, wrist: int, le
     chains = [fingers[thumb], *row]
     if len(chains) == 5 and min(map(len, chains)) >= 3:
         tips = (p[:, [chain[-1] for chain in chains]] - p[:, wrist, None]) @ R[:, joint]
-        if np.ptp(tips, axis=0).max() > 0.005 * leg:
+        if np.ptp(tips, axis=0).max() > 0.005 * leg or any(_is_curled(p[0, finger]) for finger in row if len(finger) > 2):
             keypoints = ((wrist, wrist), *(pair for chain in chains for pair in _four(chain)))
     middle = knuckles[1] if len(row) > 2 else knuckles.mean(axis=0)
     return Palm(joint, middle, unit(across(knuckles[0] - knuckles[-1], unit(middle))), True, keypoints)
+
+
+def _is_curled(finger: Array) -> bool:
+    """Tell a finger that is held in a fist or a grip from one that was never captured, and lies nearly straight."""
+    first, second = unit(np.diff(finger[:3], axis=0))
+    return bool(dot(first, second) < _CURLED)
 
 
 def _thumb(skeleton: Skeleton, finger: list[int]) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from kinecho.base.arrays import Array
+from kinecho.human.body.clip import BodyClip
 from kinecho.human.samples import SIDES
 from kinecho.retarget.body.measures import RATE_HZ, Tracks, degrees_about_z, known_mean
 from kinecho.retarget.motion import Motion
@@ -100,6 +101,12 @@ def judge_undriven(reviewer: Reviewer, humanoid: Humanoid, motion: Motion) -> No
         reviewer.note(f"Nothing drives {', '.join(joints)}.")
     if "left_arm" not in humanoid.groups and not undriven.limbs:
         reviewer.note("The robot has no arms, so the person's are left out.")
+
+
+def note_lost_fingers(reviewer: Reviewer, humanoid: Humanoid, clip: BodyClip) -> None:
+    """Say so if the person has fingers where the robot has none."""
+    if any(f"{side}_hand" not in humanoid.groups for side in clip.hands):
+        reviewer.note("The robot has no fingers, so the person's are left out.")
 
 
 def _swing_deg(directions: Array, width: int) -> Array:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from kinecho.base.arrays import Flags
+from kinecho.base.arrays import Array, Flags
 from kinecho.human.body.clip import BodyClip
 from kinecho.human.body.skeleton_map import ARM, LEG
 from kinecho.human.samples import SIDES
 from kinecho.retarget.body.measures import RATE_HZ, Tracks
 from kinecho.retarget.review import Reviewer
-from kinecho.spatial.vectors import norm
+from kinecho.spatial.vectors import dot, norm
 
 PERSON_LIMITS = {
     "guesses": (0.0, "{subject}"),
@@ -65,20 +65,28 @@ def _judge_bones(reviewer: Reviewer, tracks: Tracks) -> None:
 
 
 def _judge_balance(reviewer: Reviewer, tracks: Tracks) -> None:
-    """On average, the line from the feet to the centre of mass points along `gravity + acceleration`."""
+    """On average, the line from the feet to the centre of mass points along `gravity + acceleration`.
+
+    The weight may be anywhere between the feet, so it is taken to be where it best holds the person up.
+    """
     person = tracks.person
     centre = np.sum([share * person[f"{side}_{part}"] for side in SIDES for part, share in _MASS_SHARES.items()], 0)
     feet = np.array([(person[f"{side}_ankle"] + person[f"{side}_toe"]) / 2.0 for side in SIDES])
-    is_planted = np.array([tracks.bears(f"{side}_foot") for side in SIDES])
     acceleration = np.gradient(np.gradient(centre, axis=0), axis=0) * RATE_HZ**2
     is_free = tracks.is_on_feet_alone() & ~_may_hold_on(tracks)
-    stands = is_planted.any(axis=0) & is_free & np.isfinite(acceleration).all(axis=1)
+    stands = tracks.bears("left_foot", "right_foot") & is_free & np.isfinite(acceleration).all(axis=1)
     if stands.sum() < _LEAST_STANDING_S * RATE_HZ:
         return
-    support = (feet * is_planted[..., None]).sum(axis=0)[stands] / is_planted.sum(axis=0)[stands, None]
-    line = (centre[stands] - support).mean(axis=0)
+    line = np.median((centre - _nearest_between(*feet, centre))[stands], axis=0)
     slope = line[:2] / line[2] - acceleration[stands, :2].mean(axis=0) / _GRAVITY_M_S2
     reviewer.figure("lean_deg", np.degrees(np.arctan(np.hypot(*slope))))
+
+
+def _nearest_between(a: Array, b: Array, point: Array) -> Array:
+    """Return the place between `a` and `b` that is nearest to a point, seen from above."""
+    line = (b - a)[:, :2]
+    share = dot((point - a)[:, :2], line) / np.maximum(dot(line, line), 1e-9)
+    return np.array(a + share.clip(0.0, 1.0)[:, None] * (b - a))
 
 
 def _may_hold_on(tracks: Tracks) -> Flags:

@@ -25,7 +25,7 @@ from kinecho.retarget.body.contact_quality import (
 )
 from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, HIPS, FloatingHumanoid, carried, frame
 from kinecho.retarget.body.foot_quality import FOOT_LIMITS, judge_feet
-from kinecho.retarget.body.limb_quality import LIMB_LIMITS, judge_limbs, judge_undriven
+from kinecho.retarget.body.limb_quality import LIMB_LIMITS, judge_limbs, judge_undriven, note_lost_fingers
 from kinecho.retarget.body.measures import RATE_HZ, STANDARD_LEG_M, TOLERANCE_M, Tracks, known_mean
 from kinecho.retarget.body.object_quality import OBJECT_LIMITS, judge_object
 from kinecho.retarget.body.pads import pads_of
@@ -85,6 +85,7 @@ def body_quality(floating: FloatingHumanoid, clip: BodyClip, motion: Motion) -> 
     points[:, :, 2] -= clip.floor[:, None]
     reviewer = Reviewer(LIMITS)
     judge_reading(reviewer, clip)
+    note_lost_fingers(reviewer, floating.humanoid, clip)
     judge_drift(reviewer, clip)
     motion = with_contacts(floating, clip, motion)
     return _judge(reviewer, floating, motion, clip.t, points * (STANDARD_LEG_M / clip.leg_m))
