@@ -60,7 +60,7 @@ def test_a_corpus_goes_onto_a_given_terrain_and_its_table_says_so(cli):
     Path("scene.xml").write_text('<mujoco><include file="step.xml"/></mujoco>')
     code, _ = cli("retarget", "clips", "--robot", "g1", "-o", "out", "--terrain", "scene.xml")
     assert code == 0 and api.Motion.load("out/walk.npz").terrain.top_m == pytest.approx(0.2)
-    assert "given_terrain_cm" in Path("out/figures.csv").read_text()
+    assert {"given_terrain_cm", "up", "unit_m"} <= set(Path("out/figures.csv").read_text().splitlines()[0].split(","))
     code, text = cli("retarget", "clips/walk.bvh", "--robot", "g1", "-o", "a.npz", "--scale-terrain")
     assert code == 2 and "Add --terrain FILE" in text
 

@@ -122,6 +122,6 @@ def test_other_files_are_told_apart(tmp_path):
     clip, hand = save(tmp_path / "clip.npz", SMPLX), save(tmp_path / "hand.npz", {"keypoints": np.ones((2, 21, 3))})
     (cut := tmp_path / "cut.npz").write_bytes(clip.read_bytes()[:5000])
     assert not any(map(is_body_clip, (hand, cut, tmp_path / "absent.npz", tmp_path / "hand.csv")))
-    for path, model, complaint in ((cut, None, "not a whole"), (hand, None, "neither"), (clip, hand, "v_template")):
+    for path, model, complaint in ((cut, None, "not a whole"), (hand, None, "21 joints"), (clip, hand, "v_template")):
         with pytest.raises(InputError, match=complaint):
             read_body_clip(path, body_model=model)

@@ -179,7 +179,7 @@ def test_a_foot_that_stays_on_its_toes_is_not_taken_for_flat(read):
     assert_is(read(take.rebased()), take, points=(), turns=["left_foot", "right_foot"])
 
 
-def test_fingers_come_in_mediapipes_order_and_only_if_they_move(read):
+def test_fingers_come_in_mediapipes_order_and_only_if_they_move_or_grip(read):
     take = WITH_FINGERS
     for name in (f"{side}_{finger}1" for side in SIDES for finger in list(FINGER_BASES)[1:]):
         take = take.split(name, f"{name}_in_palm", 0.3)
@@ -189,7 +189,16 @@ def test_fingers_come_in_mediapipes_order_and_only_if_they_move(read):
         np.testing.assert_allclose(clip.hands[side], np.stack([take.p[f"{side}_{n}"] for n in names], 1), atol=0.005)
         np.testing.assert_allclose(clip.points[f"{side}_hand"], clip.hands[side][:, 9], atol=1e-5)
         assert sign * handedness(clip.hands[side]) > 0
-    assert not read(take.frames(slice(25))).hands
+    still = take.frames(slice(25))
+    assert not read(still).hands
+    p = dict(still.p)
+    for side, sign in zip(SIDES, (-1, 1), strict=True):
+        R_world_wrist = still.R[f"{side}_wrist"]
+        curl = R_world_wrist @ turn("x", 60 * sign) @ R_world_wrist.swapaxes(1, 2)
+        middle = p[f"{side}_index2"]
+        for joint in (f"{side}_index3", f"{side}_index3 end"):
+            p[joint] = middle + np.einsum("tij,tj->ti", curl, p[joint] - middle)
+    assert list(read(replace(still, p=p)).hands) == list(SIDES)
 
 
 def test_shape_overrules_names_and_the_map_can_mirror(read):

@@ -227,10 +227,11 @@ def test_gvhmrs_results_are_read_and_nothing_in_them_is_run(tmp_path):
 def test_a_file_of_no_kind_is_blamed_and_not_the_robot(tmp_path, robot):
     np.save(tmp_path / "table.npy", np.ones((9, 7)))
     (tmp_path / "notes.json").write_text("{}")
+    (tmp_path / "prices.csv").write_text("a,b\n1,2\n3,4\n")
     dispatcher = Dispatcher(Request(robot=robot))
-    for name in ("table.npy", "notes.json"):
+    for name in ("table.npy", "notes.json", "prices.csv"):
         error = dispatcher.run(tmp_path / name, tmp_path / "out.npz").error
-        assert error.startswith(str(tmp_path / name)) and "no hand" not in error
+        assert error.startswith(str(tmp_path / name)) and "no hand" not in error and "--tip" not in error
 
 
 def test_a_rate_is_a_guess_unless_the_file_the_user_or_a_known_dataset_gives_it(tmp_path):
@@ -267,3 +268,30 @@ def test_points_in_a_picture_are_refused(tmp_path):
     np.savez(tmp_path / "walk.npz", joints=pixels, joint_names=NAMES, fps=30)
     with pytest.raises(InputError, match="flat along z"):
         kinecho.read_body_clip(tmp_path / "walk.npz")
+
+
+@pytest.mark.parametrize("flag", ["left_knee_visibility", "is_tracked", "a fourth number"])
+def test_a_position_that_the_tracker_disowns_is_a_gap(tmp_path, flag):
+    positions = POSITIONS.copy()
+    seen = np.ones(positions.shape[:2])
+    knee = NAMES.index("left_knee")
+    positions[60, knee] += 0.5
+    seen[60, knee] = 0.0
+    if flag == "a fourth number":
+        np.savez(path := tmp_path / "walk.npz", estimate=np.dstack([positions, seen])[None], joint_names=NAMES)
+    else:
+        header = ",".join([*(f"{name}_{axis}" for name in NAMES for axis in "xyz"), flag])
+        rows = np.column_stack([positions.reshape(FRAMES, -1), seen[:, knee]])
+        np.savetxt(path := tmp_path / "walk.csv", rows, "%.5f", ",", header=header, comments="")
+    clip = kinecho.read_body_clip(path, input_fps=30)
+    assert_is_the_walker(clip, 0.03)
+    assert "Gaps were bridged" in clip.notes[0]
+
+
+@pytest.mark.parametrize("label", ["", "{axis}{number}", "{name}_{axis}"])
+def test_a_search_knows_a_table_with_spaces_numbered_joints_or_no_header(tmp_path, label):
+    columns = [label.format(number=n, name=name, axis=a) for n, name in enumerate(ORDERS["COCO"]) for a in "xyz"]
+    rows = np.nan_to_num(in_order("COCO")).reshape(FRAMES, -1)
+    np.savetxt(tmp_path / "walk.txt", rows, "%.5f", header=" ".join(columns).strip(), comments="")
+    assert is_body_clip(tmp_path / "walk.txt")
+    assert_is_the_walker(kinecho.read_body_clip(tmp_path / "walk.txt"))

@@ -25,7 +25,7 @@ def table_row(source: Path, output: Path, outcome: JobResult) -> Row:
     for check in outcome.checks:
         row[f"{check.name}_limit"] = check.limit
         row[f"{check.name}_at_s"] = "" if check.at_s is None else check.at_s
-    return row | {"frames": outcome.frames, "end_s": outcome.end_s} | outcome.figures
+    return row | {"frames": outcome.frames, "end_s": outcome.end_s} | outcome.conventions | outcome.figures
 
 
 def check_table(path: Path, record: Record, *, overwrite: bool) -> None:

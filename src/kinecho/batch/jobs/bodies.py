@@ -183,6 +183,7 @@ class BodyJob(HumanoidJob):
             skeleton_lines=[line for line in details if line not in clip.notes],
             map=Maps(skeleton=clip.layout, robot=body.humanoid.layout),
             unsure=bool(body.humanoid.doubts),
+            conventions=clip.layout.model_dump(include={"up", "unit_m"}),
         )
         return judged(motion, outcome, review)
 

@@ -74,6 +74,8 @@ class JobResult:
     """The limit and the time of each figure that has a limit."""
     notes: list[str] = field(default_factory=list)
     """What was removed, guessed or left still."""
+    conventions: dict[str, str | float] = field(default_factory=dict)
+    """How the input was understood where it does not say, such as its `up` axis."""
 
     @property
     def verdict(self) -> str:

@@ -13,7 +13,7 @@ from kinecho.batch.jobs.placing import PlacedArmJob
 from kinecho.batch.jobs.request import Request
 from kinecho.batch.jobs.source import Source
 from kinecho.batch.jobs.wrists import wrist_job
-from kinecho.human.formats.wrist_tracks import is_wrist_track
+from kinecho.human.formats.wrist_tracks import is_wrist_track, read_wrist_track
 from kinecho.retarget.wrists import METHOD as WRIST_METHOD
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.humanoid.recognise import is_humanoid
@@ -50,11 +50,12 @@ def _is_body_clip(source: Source, request: Request) -> bool:
     return source.is_body_clip or (source.has_body_shape and names_a_humanoid(request))
 
 
+_ARM = JobKind(_is_wrist_track, ArmJob)
 _BODY = JobKind(_is_body_clip, BodyJob)
 _HAND = JobKind(lambda source, request: True, HandJob)
 JOB_KINDS = (
     JobKind(lambda source, request: request.places, PlacedArmJob),
-    JobKind(_is_wrist_track, ArmJob),
+    _ARM,
     JobKind(_wants_wrists_only, wrist_job),
     _BODY,
     _HAND,
@@ -65,8 +66,11 @@ JOB_KINDS = (
 def second_choice(kind: JobKind, source: Source, request: Request) -> JobKind:
     """Return the kind to try when the request allows no job of the first. Raise if the file is the one at fault.
 
-    A file that shows no kind is taken for a hand's. The robot is blamed for being no hand only if that proves true.
+    A file that shows no kind is taken for a hand's, or if it is a narrow table, for a wrist's. The robot and the
+    options are blamed only if that proves true.
     """
+    if kind is _ARM and not request.tip:
+        read_wrist_track(source.table)
     if kind is not _HAND or takes_glove_angles(request.method):
         return kind
     if source.is_video:

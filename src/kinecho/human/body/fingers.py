@@ -68,7 +68,8 @@ def find_palm(skeleton: Skeleton, p: Array, R: Array, elbow: int, wrist: int, le
     chains = [fingers[thumb], *row]
     if len(chains) == 5 and min(map(len, chains)) >= 3:
         tips = (p[:, [chain[-1] for chain in chains]] - p[:, wrist, None]) @ R[:, joint]
-        if np.ptp(tips, axis=0).max() > 0.005 * leg or any(_is_curled(p[0, finger]) for finger in row if len(finger) > 2):
+        do_move = np.ptp(tips, axis=0).max() > 0.005 * leg
+        if do_move or any(_is_curled(p[0, finger]) for finger in row):
             keypoints = ((wrist, wrist), *(pair for chain in chains for pair in _four(chain)))
     middle = knuckles[1] if len(row) > 2 else knuckles.mean(axis=0)
     return Palm(joint, middle, unit(across(knuckles[0] - knuckles[-1], unit(middle))), True, keypoints)
@@ -76,8 +77,8 @@ def find_palm(skeleton: Skeleton, p: Array, R: Array, elbow: int, wrist: int, le
 
 def _is_curled(finger: Array) -> bool:
     """Tell a finger that is held in a fist or a grip from one that was never captured, and lies nearly straight."""
-    first, second = unit(np.diff(finger[:3], axis=0))
-    return bool(dot(first, second) < _CURLED)
+    bones = unit(np.diff(finger[:3], axis=0))
+    return bool(len(bones) == 2 and dot(*bones) < _CURLED)
 
 
 def _thumb(skeleton: Skeleton, finger: list[int]) -> bool:

@@ -50,7 +50,10 @@ def format_of(path: Path, reading: Reading) -> BodyFormat:
         raise InputError(path, "this is no kind of body clip that kinecho reads", cure)
     if len(candidates) == 1:
         return candidates[0]
-    return next((known for known in candidates if known.holds_body(path)), candidates[-bool(reading.known.joints)])
+    # An `.npz` that shows no kind is taken for AMASS's, unless it is laid out as positions or the map names joints.
+    as_amass, *_, as_positions = candidates
+    fallback = as_positions if reading.known.joints or positions.has_position_layout(path) else as_amass
+    return next((known for known in candidates if known.holds_body(path)), fallback)
 
 
 def _with_suffix(path: Path) -> list[BodyFormat]:

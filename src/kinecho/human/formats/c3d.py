@@ -12,8 +12,8 @@ from kinecho.human.body.capture import Capture, Reading, distinct
 from kinecho.human.body.joint_names import NEEDED, find_points
 from kinecho.human.body.markers import LABELS, NEEDED_MARKERS, find_markers, joint_centres
 from kinecho.human.body.point_gaps import even_points
+from kinecho.human.body.point_naming import capture_positions
 from kinecho.human.body.positions import capture_of
-from kinecho.human.formats.joint_positions import capture_positions
 from kinecho.human.formats.native.running import arrays_from
 from kinecho.human.formats.times import checked_frame_s
 from kinecho.spatial.vectors import norm

@@ -1,35 +1,37 @@
 """Bare joint positions of a whole body: a (frames, joints, 3) array in `.npy` or `.npz`, or a table."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from kinecho.base.arrays import Array
-from kinecho.base.errors import InputError, suggest
+from kinecho.base.errors import InputError
 from kinecho.base.files import array_names, read_arrays
 from kinecho.base.tables import read_table, words
-from kinecho.human.body.capture import GUESSED_HZ, Capture, Reading, check_size
+from kinecho.human.body.capture import GUESSED_HZ, Capture, Reading
 from kinecho.human.body.joint_names import NEEDED, find_points
 from kinecho.human.body.joint_orders import ORDERS, dataset_rate_hz, find_order
-from kinecho.human.body.point_gaps import EvenPoints, even_points
-from kinecho.human.body.positions import ESTIMATED, capture_of
-from kinecho.human.formats.columns import other_columns
+from kinecho.human.body.point_naming import capture_positions
+from kinecho.human.formats.columns import Column, other_columns
 from kinecho.human.formats.hand_csv import axis_of
 from kinecho.human.formats.numpy_files import clip_of_arrays
 from kinecho.human.formats.raw_clip import RawClip
 from kinecho.human.formats.statements import Statements
-from kinecho.human.samples import SIDES
-from kinecho.spatial.vectors import dot, norm, unit
 
 _HEAD_BYTES = 65536
-_ARRAY_KEYS = ("array", "joint_positions", "global_joint_positions", "joints", "positions", "joints3d", "points", "xyz")
+_ARRAY_KEYS = (
+    *("array", "joint_positions", "global_joint_positions", "joints", "joints3d", "joints_3d"),
+    *("keypoints3d", "keypoints_3d", "positions", "points", "xyz"),
+)
 _NAME_KEYS = ("joint_names", "names")
 _LAYOUT = "Give a body's joint positions as (frames, joints, 3), or as columns such as left_knee_x."
-_NAMING = "name its hips, knees, ankles, shoulders, elbows and wrists under [joints] in a file for --map"
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+_CONFIDENCE_WORDS = {"confidence", "conf", "score", "likelihood", "visibility", "vis", "v", "valid", "tracked"}
+_LEAST_CONFIDENCE = 0.1
+"""A tracker still gives a position for a joint that it cannot see, but with a confidence below this."""
+_SUBJECT = frozenset(("person", "skeleton"))
 
 
 def holds_position_array(path: Path) -> bool:
@@ -38,19 +40,42 @@ def holds_position_array(path: Path) -> bool:
         return False
     with suppress(InputError):
         raw, names = _read_array(path)
-        return find_points(names).keys() >= set(NEEDED) or find_order(raw.motion) is not None
+        return _names_a_body(names) or find_order(raw.motion) is not None
+    return False
+
+
+def has_position_layout(path: Path) -> bool:
+    """Whether an `.npy` or `.npz` can be read as (frames, joints, 3), whatever its keys and its joints are."""
+    with suppress(InputError):
+        return _read_array(path)[0].motion.shape[1] >= len(NEEDED)
     return False
 
 
 def holds_position_table(path: Path) -> bool:
-    """Whether a table's first lines name the coordinates of a whole body's joints."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                head = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("latin-1")
-            cells = [cell for cell in re.split(r"[,;|\t\r\n]", re.sub(r"[-+\d.]{4,}", "", head)) if axis_of(cell)]
-            return find_points([_joint_of(cell) for cell in cells]).keys() >= set(NEEDED)
+    """Whether a table holds a whole body's joints. Its first lines decide, unless they only show how wide it is."""
+    with suppress(OSError, InputError):
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("latin-1")
+        text = re.sub(r"[-+\d.]{4,}", "", head)
+        for separators in (r"[,;|\t\r\n]", r"\s"):
+            if _names_a_body([_joint_of(cell) for cell in re.split(separators, text) if axis_of(cell)]):
+                return True
+        if _is_as_wide_as_an_order(head):
+            return find_order(_read_table(path)[0].motion) is not None
     return False
+
+
+def _names_a_body(names: list[str]) -> bool:
+    return find_points(names).keys() >= set(NEEDED)
+
+
+def _is_as_wide_as_an_order(head: str) -> bool:
+    """Whether a table's first line has three coordinates, or three bare numbers, for each joint of one of `ORDERS`."""
+    cells = re.split(r"[,;|\s]+", head.partition("\n")[0].strip())
+    coordinates = sum(axis_of(cell) is not None for cell in cells) or len(cells)
+    return any(coordinates == 3 * len(order) for order in ORDERS.values())
 
 
 def read_position_array(path: Path, reading: Reading) -> Capture:
@@ -60,6 +85,10 @@ def read_position_array(path: Path, reading: Reading) -> Capture:
 
 def read_position_table(path: Path, reading: Reading) -> Capture:
     """Read a table with one row a frame, and x, y and z for each joint."""
+    return _read(*_read_table(path), reading)
+
+
+def _read_table(path: Path) -> tuple[RawClip, list[str]]:
     table = read_table(path, lambda names: sum(axis_of(name) is not None for name in names) >= 3)
     joints: dict[str, dict[str, int]] = {}
     for column, name in enumerate(table.header):
@@ -70,6 +99,8 @@ def read_position_table(path: Path, reading: Reading) -> Capture:
     for joint, columns in joints.items():
         if len(columns) < 3:
             raise InputError(path, f"{joint!r:.60} has only {' and '.join(columns)}", _LAYOUT)
+    if table.header and len(joints) < len(NEEDED):
+        raise InputError(path, f"each row has x, y and z for {len(joints)} of a body's joints", _LAYOUT)
     used = [columns[axis] for columns in joints.values() for axis in "xyz"]
     if not table.header:
         used = list(range(len(table.rows[0].cells)))
@@ -81,76 +112,15 @@ def read_position_table(path: Path, reading: Reading) -> Capture:
         if len(set(metres[np.isfinite(metres)])) > 1:
             raise InputError(path, "its columns are in different units", "Give every position in the same one.")
     lines = [row.line for row in table.rows]
+    others = other_columns(table, used)
+    confidences = {joint: column for column in others if (joint := _confident_of(column)) in joints}
     positions = values.reshape(len(values), -1, 3)
-    raw = RawClip(path, positions, other_columns(table, used), Statements.of_table(table), lines)
-    return _read(raw, list(joints), reading)
-
-
-def capture_positions(path: Path, t: Array, positions: Array, names: Sequence[str], reading: Reading) -> Capture:
-    """Return the skeleton through (frames, joints, 3) positions. With no `names`, they are in one of `ORDERS`."""
-    check_size(path, *positions.shape[:2])
-    labels = list(names) or [str(number) for number in range(positions.shape[1])]
-    given = _given_points(path, labels, reading)
-    points = find_points(names)
-    is_named = points.keys() >= set(NEEDED)
-    if not is_named:
-        points = _ordered_points(positions, given, reading.notes) or points
-    for side in SIDES:
-        if _is_mid_forearm(positions, points, side):
-            points[f"{side}_wrist"] = points.pop(f"{side}_hand")
-    points = {point: index for point, index in points.items() if index not in given.values()} | given
-    missing = [part for part in NEEDED if part not in points]
-    if missing:
-        cause = f"its {len(labels)} joints are in no order that kinecho knows, and none is named as the {missing[0]}"
-        raise InputError(path, cause, f"If it is a whole body: {_NAMING}, by name or by number from 0.")
-    tracks = {point: positions[:, index].astype(float) for point, index in points.items()}
-    even = even_points(path, t, tracks, NEEDED, reading.notes)
-    _check_depth(path, even)
-    capture = capture_of(path, even, {point: labels[points[point]] for point in even.points}, reading)
-    if capture.known.mirrored and reading.known.mirrored is None and not (is_named or given):
-        # Swapped sides look the same as left-handed axes, and the one motion is the other's mirror image.
-        reading.guesses.append("left and right are a guess until a map gives `mirrored = true`, or numbers the joints")
-    return capture
-
-
-def _given_points(path: Path, labels: list[str], reading: Reading) -> dict[str, int]:
-    """Return the index of each joint that the user's map names."""
-    chosen = {part: label for part, label in reading.known.joints.items() if not label.endswith(ESTIMATED)}
-    for part, label in chosen.items():
-        if label not in labels:
-            cause = f"the map gives {label!r} as the {part}, but there is no such joint"
-            raise InputError(path, cause, suggest(label, labels))
-    return {part: labels.index(label) for part, label in chosen.items()}
-
-
-def _ordered_points(positions: Array, given: dict[str, int], notes: list[str]) -> dict[str, int]:
-    """Return the points of the order that fits. There are none if the map gives all the limbs otherwise."""
-    order = find_order(positions)
-    if order is None:
-        return {}
-    points = find_points(ORDERS[order])
-    if given.keys() >= set(NEEDED) and any(given[part] != points[part] for part in NEEDED):
-        return {}
-    notes.append(f"The {positions.shape[1]} joints fit the order of {order}, and are taken so.")
-    return points
-
-
-def _check_depth(path: Path, even: EvenPoints) -> None:
-    """Refuse points in a picture, whose third number is a confidence or zero."""
-    extents = np.ptp([even.points[part] for part in NEEDED], axis=0).max(axis=0)
-    if extents.min() < 0.01 * extents.max():
-        cause = f"the person is flat along {'xyz'[extents.argmin()]}, as points in a picture are"
-        raise InputError(path, cause, "Give positions in three dimensions.")
-
-
-def _is_mid_forearm(positions: Array, points: dict[str, int], side: str) -> bool:
-    """Whether a `wrist` only twists the forearm, as CMU's does. It then stays on the line from elbow to `hand`."""
-    line = [points.get(f"{side}_{part}", -1) for part in ("elbow", "wrist", "hand")]
-    if -1 in line:
-        return False
-    forearm, beyond = np.diff(positions[:, line], axis=1).swapaxes(0, 1)
-    is_bent = dot(unit(forearm), unit(beyond)) < 0.9999
-    return bool(not is_bent.any() and (norm(beyond) > 0.45 * norm(forearm)).any())
+    if confidences:
+        unstated = np.full(len(values), np.nan)
+        shares = [confidences[joint].values if joint in confidences else unstated for joint in joints]
+        positions = _where_seen(positions, np.column_stack(shares))
+    others = [column for column in others if _confident_of(column) not in joints]
+    return RawClip(path, positions, others, Statements.of_table(table), lines, _SUBJECT), list(joints)
 
 
 def _read(raw: RawClip, names: list[str], reading: Reading) -> Capture:
@@ -160,7 +130,7 @@ def _read(raw: RawClip, names: list[str], reading: Reading) -> Capture:
     t = raw.times(reading.input_fps or usual_hz or GUESSED_HZ, untimed)
     if untimed:
         reading.rate_hz(usual_hz)
-    skeleton, known = capture_positions(raw.path, t, raw.motion, names, reading)
+    skeleton, known = capture_positions(raw.path, t, raw.tracked_motion(), names, reading)
     return Capture(skeleton, known.model_copy(update={"up": up}))
 
 
@@ -173,12 +143,31 @@ def _read_array(path: Path) -> tuple[RawClip, list[str]]:
     positions = raw.motion
     if positions.ndim == 2 and positions.shape[1] % 3 == 0:
         positions = positions.reshape(len(positions), positions.shape[1] // 3, 3)
-    if positions.ndim != 3 or positions.shape[2] != 3 or positions.dtype.kind not in "fiu" or not positions.size:
+    if positions.ndim == 4 and len(positions) == 1:  # A network's batch of one.
+        positions = positions[0]
+    if positions.shape[2:] not in ((3,), (4,)) or positions.dtype.kind not in "fiu" or not positions.size:
         raise InputError(path, f"it holds {raw.motion.dtype} of shape {raw.motion.shape}", _LAYOUT)
     if names and len(set(names)) != positions.shape[1]:
         cause = f"it has {len(set(names))} different names for {positions.shape[1]} joints"
         raise InputError(path, cause, "Give each joint its own.")
-    return RawClip(path, positions, raw.columns, raw.statements), names
+    if positions.shape[2] == 4:
+        positions = _where_seen(positions[..., :3], positions[..., 3])
+    return RawClip(path, positions, raw.columns, raw.statements, subject=_SUBJECT), names
+
+
+def _where_seen(positions: Array, confidences: Array) -> Array:
+    """Return the positions, with NaN where their (frames, joints) confidences say that a joint was not seen."""
+    if not (confidences >= _LEAST_CONFIDENCE).any():  # The tracker does not fill them in.
+        return positions
+    return np.where((confidences < _LEAST_CONFIDENCE)[..., None], np.nan, positions)
+
+
+def _confident_of(column: Column) -> str | None:
+    """Return the joint whose confidence a column such as `left_knee_visibility` gives, if it gives one."""
+    parts = _joint_of(column.name).split("_")
+    if not column.is_numeric or _CONFIDENCE_WORDS.isdisjoint(parts):
+        return None
+    return "_".join(part for part in parts if part not in _CONFIDENCE_WORDS)
 
 
 def _joint_of(column: str) -> str:
