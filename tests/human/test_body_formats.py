@@ -295,3 +295,16 @@ def test_a_search_knows_a_table_with_spaces_numbered_joints_or_no_header(tmp_pat
     np.savetxt(tmp_path / "walk.txt", rows, "%.5f", header=" ".join(columns).strip(), comments="")
     assert is_body_clip(tmp_path / "walk.txt")
     assert_is_the_walker(kinecho.read_body_clip(tmp_path / "walk.txt"))
+
+
+def test_positions_of_a_person_who_stays_bent_keep_their_pelvis_and_chest(tmp_path):
+    """The chest is bent at its own joint, so the pelvis is not in line with the shoulders in any frame."""
+    p = dict(TAKE.p)
+    bow = TAKE.R["chest"] @ Rotation.from_euler("y", 70, degrees=True).as_matrix() @ TAKE.R["chest"].swapaxes(1, 2)
+    for name in NAMES:
+        if any(part in name for part in ("neck", "head", "collar", "shoulder", "elbow", "wrist")):
+            p[name] = p["chest"] + np.einsum("tij,tj->ti", bow, p[name] - p["chest"])
+    np.savez(tmp_path / "bow.npz", joints=np.stack(list(p.values()), axis=1), joint_names=NAMES, fps=30)
+    turns = kinecho.read_body_clip(tmp_path / "bow.npz").turns
+    assert np.mean(degrees_apart(turns["pelvis"], TAKE.R["pelvis"])) < 3.0
+    assert np.mean(degrees_apart(turns["chest"], bow @ TAKE.R["chest"])) < 3.0

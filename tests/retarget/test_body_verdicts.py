@@ -1,4 +1,5 @@
 import csv
+import xml.etree.ElementTree as ET
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +13,10 @@ from kinecho.retarget.body.quality import body_quality
 from kinecho.retarget.body.retargeter import BodyRetargeter
 from kinecho.retarget.review import carried_review
 from kinecho.retarget.terrain import Terrain
-from support.bodies import acted, times, walking
+from support.bodies import acted, play, times, walking
 from support.body_faults import FAULTS, Planter, finger_overlaps_m, lowest_hand_m, over_limit
 from support.humanoids import write_humanoid
-from support.skeletons import turn
+from support.skeletons import SIDES, turn
 
 
 @pytest.fixture(scope="module")
@@ -120,3 +121,59 @@ def test_a_joint_that_nothing_drives_is_named_and_is_no_cause(tmp_path):
     quality = body_quality(robot.floating, walking(), robot.retarget(walking()))
     assert f"Nothing drives {', '.join(['tail', *groups['left_hand'], *groups['right_hand']])}." in quality.review.notes
     assert quality.figures["undriven_joints"] == 7 and quality.keep
+
+
+def changed_humanoid(path, change):
+    parts, _ = write_humanoid(path)
+    tree = ET.parse(path)
+    named = {element.get("name"): element for element in tree.iter()}
+    change(tree.getroot(), {part: named[name] for part, name in parts.items()})
+    tree.write(path)
+    return BodyRetargeter(path)
+
+
+def _reverse_one_knee(root, parts):
+    parts["left_knee"].find("joint").set("range", "-2.5 0")
+
+
+def _lock_one_arm(root, parts):
+    for joint in parts["left_shoulder"].iter("joint"):
+        joint.set("range", "0 1e-9")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "cause", "note"),
+    [(_reverse_one_knee, "the left leg is", "Only its left knee"), (_lock_one_arm, "the left arm is", "no range")],
+)
+def test_a_limb_whose_ranges_are_wrong_in_the_file_is_rejected(tmp_path, change, cause, note):
+    robot = changed_humanoid(tmp_path / "robot.xml", change)
+    crouch = {f"{side}_{part}": turn("y", deg) for side in SIDES for part, deg in (("thigh", -45), ("shin", 45))}
+    clip = acted(times(0.5), **crouch)
+    quality = body_quality(robot.floating, clip, robot.retarget(clip))
+    assert cause in quality.review.line and note in " ".join(quality.review.notes)
+
+
+def _add_welded_knee_motors(root, parts):
+    """A crank at the thigh's middle bends the knee through a rod, as in a parallelogram."""
+
+    def link(parent, name, pos, **options):
+        body = ET.SubElement(parent, "body", name=name, pos=pos, **options)
+        ET.SubElement(body, "joint", name=name, axis="0 1 0")
+        ET.SubElement(body, "geom", size="0.008", contype="0", conaffinity="0")
+        return body
+
+    equality = ET.SubElement(root, "equality")
+    for side in SIDES:
+        crank = link(parts[f"{side}_hip"], f"{side}_crank", "0 0 -0.2")
+        link(crank, f"{side}_rod", "0.03 0 0.02")
+        link(parts[f"{side}_knee"], f"{side}_bearing", "0.03 0 0.02", euler="0 0.7 0")
+        ET.SubElement(equality, "weld", body1=f"{side}_rod", body2=f"{side}_bearing")
+
+
+@pytest.mark.slow
+def test_a_chain_that_a_weld_closes_stays_closed(tmp_path):
+    robot = changed_humanoid(path := tmp_path / "robot.xml", _add_welded_knee_motors)
+    motion = robot.retarget(walking())
+    crank = motion.q[:, motion.joint_names.index("left_crank")]
+    assert np.ptp(crank) > 0.5 and play(path.read_text(), motion).loop_gap.max() < 0.002

@@ -1,6 +1,7 @@
 """A skeleton from bare joint positions. Each rotation is that of a triangle of points, or of a limb and its hinge."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ ESTIMATED = " (estimated)"
 Points = Mapping[str, Array]
 _MID_RANGE = {"leg": (0.0, -0.6, 0.0), "left": (0.9, -0.9, 0.0), "right": (-0.9, -0.9, 0.0)}
 """The rotation vectors that raise a hanging limb to the middle of its range. It never points the opposite way."""
+_LEFT_HANDED = -0.3
+"""Straight knees and no feet give zero, and an ordinary stance with feet gives about two."""
 
 
 class _Tree:
@@ -45,7 +48,7 @@ def capture_of(path: Path, even: EvenPoints, names: Mapping[str, str], reading: 
             if not norm(points[a] - points[b]).all():
                 raise InputError(path, f"its {a} and its {b} are in one place", "Check which joint is which.")
     mirrored = reading.known.mirrored
-    if mirrored is None and _handedness(points) < -0.3:
+    if mirrored is None and _handedness(points) < _LEFT_HANDED:
         mirrored = True
         reading.notes.append("The knees bend forward, so the file's axes are taken as left-handed.")
     if mirrored:
@@ -59,13 +62,16 @@ def capture_of(path: Path, even: EvenPoints, names: Mapping[str, str], reading: 
     labels = {point: names.get(point, point + ESTIMATED) for point in tree.p}
     p, R = (np.stack(list(poses.values()), axis=1) for poses in (tree.p, tree.R))
     skeleton = posed_skeleton(path, list(labels.values()), tree.parents, p, R, even.frame_s)
+    skeleton = replace(skeleton, has_upright_trunk=True)
+    known = reading.known
     settled = {
         "joints": {part: labels[part] for part in PARTS if part in labels},
         "mirrored": mirrored,
-        "skip_frames": max(even.first, reading.known.skip_frames or 0) if even.first else reading.known.skip_frames,
-        "skip_last_frames": max(len(p) - 1 - even.last, reading.known.skip_last_frames or 0),
+        "skip_frames": max(even.first, known.skip_frames or 0) if even.first else known.skip_frames,
+        "skip_last_frames": max(len(p) - 1 - even.last, known.skip_last_frames or 0),
     }
-    return Capture(skeleton.mirrored() if mirrored else skeleton, reading.known.model_copy(update=settled))
+    # A capture is in its file's own axes, and is mirrored again as it is recognised.
+    return Capture(skeleton.mirrored() if mirrored else skeleton, known.model_copy(update=settled))
 
 
 def trunk_turn(points: Points, part: str) -> Array:

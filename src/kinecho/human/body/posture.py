@@ -63,6 +63,9 @@ def find_mounts(
         "pelvis": mount(parts["pelvis"], across(standing, hip_line), hip_line),
         "chest": mount(chest, trunk, shoulder_line),
     }
+    if skeleton.has_upright_trunk:
+        mounts = {part: Mount(parts[part], np.eye(3)) for part in mounts}
+        chest = parts["chest"]
     R_world_chest = R[:, chest] @ mounts["chest"].R_joint_part
     mounts["head"] = mount(skeleton.mover(parts.get("head", chest)), standing, R_world_chest[..., 1])
     R_world_pelvis = R[:, parts["pelvis"]] @ mounts["pelvis"].R_joint_part

@@ -40,6 +40,8 @@ class Skeleton:
     frame_s: float
     place: str
     """Where the file describes its joints, for errors."""
+    has_upright_trunk: bool = False
+    """Whether the pelvis's and the chest's joints are known to have x forward, y left and z up."""
 
     def poses(self, frames: Indices, placed: Sequence[int], turned: Sequence[int]) -> tuple[Array, Array]:
         """Return the (frames, placed, 3) positions and (frames, turned, 3, 3) rotations of those joints."""

@@ -82,7 +82,8 @@ def _tensor(archive: zipfile.ZipFile, folder: str, call: Any) -> Array:
     dtype = np.dtype(_TYPES[storage_type])
     content = _member(archive, f"{folder}data/{key}", MAX_ARRAY_BYTES)
     steps = [stride * dtype.itemsize for stride in strides]
-    if offset + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True)) >= len(content):
+    last = offset + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    if last >= len(content) // dtype.itemsize:
         raise ValueError("a tensor reaches beyond its storage")
     return np.ndarray(shape, dtype, content, offset * dtype.itemsize, steps).astype(float)
 

@@ -110,9 +110,14 @@ def _neck(tree: Tree, limbs: Limbs) -> Chain:
 
 
 def _main_branch(tree: Tree, node: int) -> int | None:
-    """Return a node's only child, or the one that outweighs all else on the node, as a head does its gears."""
+    """Return a node's only child, or the one that outweighs all else on the node, as a head does its gears.
+
+    An only child that rods pull on is a motor's crank, and no branch.
+    """
     children = tree.children[node]
-    return next((c for c in children if len(children) == 1 or tree.mass(c) > 0.5 * tree.mass(node)), None)
+    heavy = [child for child in children if tree.mass(child) > 0.5 * tree.mass(node)]
+    is_crank = any(tree.are_linked(node, other) for other in tree.children[tree.parents[node]] if other != node)
+    return next(iter(children if len(children) == 1 and not is_crank else heavy), None)
 
 
 def _head(tree: Tree, limbs: Limbs, chest: int) -> LinkPoint | None:

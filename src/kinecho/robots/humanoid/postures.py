@@ -84,6 +84,8 @@ def hang_arm(
 def _settle(model: Model, start: Array, names: list[str], errors: Callable[[Array], Array]) -> Array:
     """Move some joints from `start` as little as it takes, within their limits. A ball moves by a rotation vector."""
     joints = [joint for joint in map(model.joint, names) if joint.upper - joint.lower > 1e-6]
+    if not joints:
+        return start.copy()
     scalars = [joint for joint in joints if joint.kind != "ball"]
     balls = [joint.slot for joint in joints if joint.kind == "ball"]
     slots = [joint.slot for joint in scalars]

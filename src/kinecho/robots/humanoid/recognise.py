@@ -67,10 +67,13 @@ class Humanoid:
         """Sprung joints inside loops. No motor bends them, so a motion should leave them as in `standing`."""
         self.undriven = self._undriven(moving)
         """The joints, and any whole limbs, that follow no part of a person."""
-        self.bird_legs = any(self._folds_forward(side) for side in self._sides("leg"))
+        backward_knees = [side for side in self._sides("leg") if self._folds_forward(side)]
+        self.bird_legs = len(backward_knees) == len(SIDES)
         """Whether the knees point backward, so that thighs and shins cannot follow a person's."""
         if self.bird_legs:
             self.doubts.append("Its knees point backward, so its feet can follow a person's, but not its thighs.")
+        elif backward_knees:
+            self.doubts.append(f"Only its {backward_knees[0]} knee bends the wrong way. Check that joint's range.")
 
         feet = self._feet()
         self.standing = self._stand(feet, known)
@@ -182,6 +185,9 @@ class Humanoid:
                     self.doubts.append(f"Its {side} arm cannot point straight {way}.")
         if np.abs(loop_gaps(self.model, self.loops, self.standing)).max(initial=0.0) > 0.001:
             self.doubts.append("Its closed chains are open by over 1 mm when it stands. Check `standing`.")
+        locked = [joint.name for joint in self.model.joints.values() if joint.upper - joint.lower < 1e-6]
+        if locked:
+            self.doubts.append(f"Its file gives no range to {', '.join(locked)}.")
         guessed = guessed_links(self.model)
         if guessed:
             self.doubts.append(f"The shapes of {len(guessed)} of its links are missing, so their sizes are estimates.")
