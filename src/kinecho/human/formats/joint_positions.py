@@ -47,7 +47,8 @@ def holds_position_array(path: Path) -> bool:
 def has_position_layout(path: Path) -> bool:
     """Whether an `.npy` or `.npz` can be read as (frames, joints, 3), whatever its keys and its joints are."""
     with suppress(InputError):
-        return _read_array(path)[0].motion.shape[1] >= len(NEEDED)
+        raw, _ = _read_array(path)
+        return bool(raw.motion.shape[1] >= len(NEEDED))
     return False
 
 
@@ -113,7 +114,7 @@ def _read_table(path: Path) -> tuple[RawClip, list[str]]:
             raise InputError(path, "its columns are in different units", "Give every position in the same one.")
     lines = [row.line for row in table.rows]
     others = other_columns(table, used)
-    confidences = {joint: column for column in others if (joint := _confident_of(column)) in joints}
+    confidences = {_confident_of(column): column for column in others if _confident_of(column) in joints}
     positions = values.reshape(len(values), -1, 3)
     if confidences:
         unstated = np.full(len(values), np.nan)
@@ -162,11 +163,11 @@ def _where_seen(positions: Array, confidences: Array) -> Array:
     return np.where((confidences < _LEAST_CONFIDENCE)[..., None], np.nan, positions)
 
 
-def _confident_of(column: Column) -> str | None:
-    """Return the joint whose confidence a column such as `left_knee_visibility` gives, if it gives one."""
+def _confident_of(column: Column) -> str:
+    """Return the joint whose confidence a column such as `left_knee_visibility` gives, or else an empty name."""
     parts = _joint_of(column.name).split("_")
     if not column.is_numeric or _CONFIDENCE_WORDS.isdisjoint(parts):
-        return None
+        return ""
     return "_".join(part for part in parts if part not in _CONFIDENCE_WORDS)
 
 

@@ -38,7 +38,8 @@ class Limb(NamedTuple):
 
     def errors_deg(self) -> Array:
         """Return (bones, T): the angles between the two."""
-        return np.degrees(2.0 * np.arcsin(np.minimum(np.linalg.norm(self.got - self.wanted, axis=2) / 2.0, 1.0)))
+        half_chords = np.minimum(norm(self.got - self.wanted) / 2.0, 1.0)
+        return np.array(np.degrees(2.0 * np.arcsin(half_chords)))
 
 
 def judge_limbs(reviewer: Reviewer, humanoid: Humanoid, tracks: Tracks) -> None:

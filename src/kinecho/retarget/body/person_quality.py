@@ -71,13 +71,13 @@ def _judge_balance(reviewer: Reviewer, tracks: Tracks) -> None:
     """
     person = tracks.person
     centre = np.sum([share * person[f"{side}_{part}"] for side in SIDES for part, share in _MASS_SHARES.items()], 0)
-    feet = np.array([(person[f"{side}_ankle"] + person[f"{side}_toe"]) / 2.0 for side in SIDES])
+    left, right = ((person[f"{side}_ankle"] + person[f"{side}_toe"]) / 2.0 for side in SIDES)
     acceleration = np.gradient(np.gradient(centre, axis=0), axis=0) * RATE_HZ**2
     is_free = tracks.is_on_feet_alone() & ~_may_hold_on(tracks)
     stands = tracks.bears("left_foot", "right_foot") & is_free & np.isfinite(acceleration).all(axis=1)
     if stands.sum() < _LEAST_STANDING_S * RATE_HZ:
         return
-    line = np.median((centre - _nearest_between(*feet, centre))[stands], axis=0)
+    line = np.median((centre - _nearest_between(left, right, centre))[stands], axis=0)
     slope = line[:2] / line[2] - acceleration[stands, :2].mean(axis=0) / _GRAVITY_M_S2
     reviewer.figure("lean_deg", np.degrees(np.arctan(np.hypot(*slope))))
 

@@ -26,7 +26,7 @@ class Loop(NamedTuple):
 def find_loops(compiled: mujoco.MjModel) -> list[Loop]:
     """Return the closed chains that a robot's file declares: one for a `connect`, and three for a `weld` in itself."""
     loops = []
-    for e in np.flatnonzero(compiled.eq_active0):
+    for e in np.flatnonzero(compiled.eq_active0).tolist():
         is_weld = int(compiled.eq_type[e]) == int(mujoco.mjtEq.mjEQ_WELD)
         if not is_weld and int(compiled.eq_type[e]) != int(mujoco.mjtEq.mjEQ_CONNECT):
             continue
