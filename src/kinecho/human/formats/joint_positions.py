@@ -114,13 +114,12 @@ def _read_table(path: Path) -> tuple[RawClip, list[str]]:
             raise InputError(path, "its columns are in different units", "Give every position in the same one.")
     lines = [row.line for row in table.rows]
     others = other_columns(table, used)
-    confidences = {_confident_of(column): column for column in others if _confident_of(column) in joints}
+    confidences = {_confident_of(column): column.values for column in others}
+    unstated = np.full(len(values), np.nan)
     positions = values.reshape(len(values), -1, 3)
-    if confidences:
-        unstated = np.full(len(values), np.nan)
-        shares = [confidences[joint].values if joint in confidences else unstated for joint in joints]
-        positions = _where_seen(positions, np.column_stack(shares))
-    others = [column for column in others if _confident_of(column) not in joints]
+    if joints:
+        positions = _where_seen(positions, np.column_stack([confidences.get(joint, unstated) for joint in joints]))
+    others = [column for column in others if _confident_of(column) not in list(joints)]
     return RawClip(path, positions, others, Statements.of_table(table), lines, _SUBJECT), list(joints)
 
 
@@ -163,11 +162,11 @@ def _where_seen(positions: Array, confidences: Array) -> Array:
     return np.where((confidences < _LEAST_CONFIDENCE)[..., None], np.nan, positions)
 
 
-def _confident_of(column: Column) -> str:
-    """Return the joint whose confidence a column such as `left_knee_visibility` gives, or else an empty name."""
+def _confident_of(column: Column) -> str | None:
+    """Return the joint whose confidence a column such as `left_knee_visibility` gives, if it gives one."""
     parts = _joint_of(column.name).split("_")
     if not column.is_numeric or _CONFIDENCE_WORDS.isdisjoint(parts):
-        return ""
+        return None
     return "_".join(part for part in parts if part not in _CONFIDENCE_WORDS)
 
 
