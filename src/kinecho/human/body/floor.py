@@ -6,13 +6,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kinecho.base.arrays import Array
-from kinecho.human.body.stances import LEAST_STEP, bearing, find_stances, is_drift
+from kinecho.human.body.drift import is_drift
+from kinecho.human.body.stances import LEAST_STEP, Stance, bearing, find_stances
 
 RATE_HZ = 20.0
 CLEARANCES = {"knee": 0.06, "hip": 0.1, "shoulder": 0.07, "elbow": 0.05, "wrist": 0.03}
 """How far above the floor a joint is when that part of the body rests on it, in legs."""
 _LONGEST_FLIGHT_S = 1.1
 _SMOOTHING_S = 0.5
+_GLITCH_S = 0.15
+"""A foot that is under the floor for less than this was lost by the tracker."""
 
 
 class Floor(NamedTuple):
@@ -31,12 +34,21 @@ def find_floor(ends: Array, others: Array, hips: Array, step_s: float, leg: floa
     level, heights, wanders = _floor_heights(ends[..., 2].min(axis=(1, 2)), others, hips[:, 2], step_s, leg)
     if not wanders:
         return Floor(level, heights, drifts=False)
-    stances = bearing(find_stances(ends / leg, step_s), ends / leg, hips / leg, others / leg, step_s)
-    if is_drift(stances, step_s):
+    ends = ends / leg
+    stances = bearing(find_stances(ends, step_s), ends, hips / leg, others / leg, step_s)
+    if is_drift(stances, ends, float(np.ptp(heights)) / leg, step_s):
         return Floor(level, heights, drifts=True)
+    return Floor(leg * _lowest_ground(stances, ends, step_s), heights, drifts=False)
+
+
+def _lowest_ground(stances: list[Stance], ends: Array, step_s: float) -> float:
+    """Return the height of the lowest footholds, or of the feet if they go well below those, as when a clip is cut."""
+    soles = np.sort(ends[..., 2].min(axis=(1, 2)))
+    reached = float(soles[min(round(_GLITCH_S / step_s), len(soles) - 1)])
     footholds = np.array([stance.height for stance in stances])
-    lowest = np.median(footholds[footholds < footholds.min() + LEAST_STEP])
-    return Floor(leg * float(lowest), heights, drifts=False)
+    if not stances or reached < footholds.min() - 2.0 * LEAST_STEP:
+        return float(soles[0])
+    return float(np.median(footholds[footholds < footholds.min() + LEAST_STEP]))
 
 
 def _floor_heights(soles: Array, others: Array, hips: Array, step_s: float, leg: float) -> tuple[float, Array, bool]:

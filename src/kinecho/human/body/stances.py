@@ -1,9 +1,8 @@
-"""Where a person's feet come to rest, which of those places bear weight, and whether their heights are real.
+"""Where a person's feet come to rest, and which of those places bear weight.
 
 Lengths are in legs, so the rules suit a person of any size. Nothing here needs to know where the floor is.
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,8 @@ LEAST_STEP = 0.07
 """Heights that differ by less than this are one floor's."""
 STILL = 0.25
 """In legs a second, the most at which a heel or a toe is at rest."""
+SAME_PLACE = 0.25
+"""Footprints that are nearer each other than this overlap."""
 _SPEED_SPAN_S = 1 / 30
 """Speeds are taken over this long, since a faster clip's frames differ mostly by noise."""
 _SHORTEST_S = 0.095
@@ -29,11 +30,6 @@ _FALLING = 5.5
 _LOWEST_HIPS = 0.45
 _FARTHEST_HIPS = 0.6
 """A foot bears the body only if the hips are that far above it, and at most this far beside it."""
-_SAME_PLACE = 0.25
-_TALLEST_DRIFT = 0.2
-"""A foot that comes back to the same place, at a height that differs by less than this, shows drift, not a ladder."""
-_GENTLE_STRIDE = 0.05
-"""A height that is gained by less than this for each stride is an inertial suit's drift."""
 
 
 class Stance(NamedTuple):
@@ -54,8 +50,9 @@ class Stance(NamedTuple):
 
     def lifted(self, lift: Array) -> "Stance":
         """Return it, moved straight up."""
-        ends = {"heel": self.heel + lift, "toe": self.toe + lift, "middle": self.middle + lift}
-        return Stance(self.side, self.first, self.last, rising=self.rising, height=self.height + lift[2], **ends)
+        return self._replace(
+            heel=self.heel + lift, toe=self.toe + lift, middle=self.middle + lift, height=self.height + lift[2]
+        )
 
     @property
     def frames(self) -> slice:
@@ -137,27 +134,6 @@ def bearing(stances: list[Stance], ends: Array, hips: Array, others: Array, step
     return found
 
 
-def is_drift(stances: list[Stance], step_s: float) -> bool:
-    """Return whether the stances differ in height because the tracker drifts, and not because the person climbs.
-
-    Drift lifts a foot while it stands, or gives one place two heights, or comes by very little at a time. Each stride
-    has a say of its rise squared.
-    """
-    drifting = total = 0.0
-    for side in range(2):
-        for before, after in pairwise(stance for stance in stances if stance.side == side):
-            rise = after.height - before.height
-            elapsed_s = step_s * (after.first + after.last - before.first - before.last) / 2.0
-            while_standing = elapsed_s * (before.rising + after.rising) / 2.0
-            is_in_place = norm((after.middle - before.middle)[:2]) < _SAME_PLACE and abs(rise) < _TALLEST_DRIFT
-            is_gentle = abs(rise) < _GENTLE_STRIDE
-            drifting += rise**2 if is_in_place or is_gentle else min(max(while_standing * rise, 0.0), rise**2)
-            total += rise**2
-    if not total and stances:  # Neither foot rests twice, so only their difference can tell.
-        return bool(np.ptp([stance.height for stance in stances]) < LEAST_STEP)
-    return drifting >= total / 2.0
-
-
 def _is_in_flight(stance: Stance, hips: Array, step_s: float) -> bool:
     half = (stance.last - stance.first + 1) // 2
     if not half:
@@ -168,4 +144,4 @@ def _is_in_flight(stance: Stance, hips: Array, step_s: float) -> bool:
 
 def _is_over(upper: Stance, lower: Stance) -> bool:
     """Return whether a step under one would fill the place where the foot stands in the other."""
-    return upper.height > lower.height + LEAST_STEP and norm((upper.middle - lower.middle)[:2]) < _SAME_PLACE / 2.0
+    return upper.height > lower.height + LEAST_STEP and norm((upper.middle - lower.middle)[:2]) < SAME_PLACE / 2.0
