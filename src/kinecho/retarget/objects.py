@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array, Indices
@@ -17,6 +17,15 @@ from kinecho.spatial.vectors import cross, dot, norm, unit
 
 MAX_TRIANGLES = 200_000
 _SAMPLES = 30_000
+_VOTERS = 9
+"""This many of the nearest samples say which side of the surface a point is on, since a scan has stray faces."""
+_HOLLOW_M = 0.015
+"""A piece of the surface counts as convex if nine tenths of it are this near its hull."""
+_MOST_HALVINGS = 5
+_SKIN_M = 1e-3
+"""Gives a flat piece some thickness."""
+_DIRECTIONS = unit(np.random.default_rng(0).normal(size=(200, 3)))
+"""The points that reach farthest along these stand for a hull."""
 
 
 class Shape:
@@ -38,10 +47,22 @@ class Shape:
         Over a face this is exact. Near an edge it may be short by a few of the samples' spacings.
         """
         tree, normals = self._samples
-        to_sample, nearest = tree.query(points)
-        above = dot(points - tree.data[nearest], normals[nearest])
-        beside = np.sqrt(np.maximum(to_sample**2 - above**2, 0.0)) - 2.0 * np.sqrt(self.area_m2 / _SAMPLES)
-        return np.where(beside > 0.0, np.hypot(above, beside), above), normals[nearest]
+        to_samples, nearest = tree.query(points, _VOTERS)
+        heights = dot(points[..., None, :] - tree.data[nearest], normals[nearest])
+        above = np.abs(heights[..., 0])
+        beside = np.sqrt(np.maximum(to_samples[..., 0] ** 2 - above**2, 0.0)) - 2.0 * np.sqrt(self.area_m2 / _SAMPLES)
+        is_within_hull = (points @ _DIRECTIONS.T <= self._reaches).all(axis=-1)
+        is_inside = is_within_hull & (np.median(heights, axis=-1) < 0.0) & (beside <= above)
+        return np.where(is_inside, -above, np.hypot(above, beside.clip(0.0))), unit(normals[nearest].sum(axis=-2))
+
+    @cached_property
+    def convex_pieces(self) -> tuple[Array, ...]:
+        """The corners of up to 32 hulls that together cover its surface, and leave its larger hollows open."""
+        return tuple(_convex_pieces(self._samples[0].data[::5], _MOST_HALVINGS))
+
+    @cached_property
+    def _reaches(self) -> Array:
+        return np.array([(self.vertices @ direction).max() for direction in _DIRECTIONS])
 
     @cached_property
     def _normals(self) -> Array:
@@ -57,6 +78,20 @@ class Shape:
         shares = rng.dirichlet(np.ones(3), _SAMPLES)
         points = np.einsum("nc,nci->ni", shares, self.vertices[self.faces[faces]])
         return KDTree(points), unit(self._normals[faces])
+
+
+def _convex_pieces(points: Array, halvings: int) -> list[Array]:
+    """Return the corners of the points' hull. If they lie deep within it, halve them along their length first."""
+    corners = points[np.unique((points @ _DIRECTIONS.T).argmax(axis=0))]
+    if np.linalg.matrix_rank(corners - corners[0], tol=_SKIN_M) < 3:
+        return [(corners[:, None] + _SKIN_M * np.eye(4, 3)).reshape(-1, 3)]
+    planes = ConvexHull(corners).equations
+    depths = -(points @ planes[:, :3].T + planes[:, 3]).max(axis=1)
+    if not halvings or np.quantile(depths, 0.9) < _HOLLOW_M:
+        return [corners]
+    longest = np.linalg.eigh(np.cov(points.T))[1][:, -1]
+    halves = np.array_split(points[np.argsort(points @ longest)], 2)
+    return [piece for half in halves for piece in _convex_pieces(half, halvings - 1)]
 
 
 @dataclass(frozen=True, eq=False)

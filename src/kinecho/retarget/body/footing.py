@@ -87,8 +87,8 @@ class Footing:
     """Empty if the feet keep to a flat floor."""
     terrain: Terrain | None = None
     """One that was given, in the robot's world."""
-    holds: Array | None = None
-    """(T, 2 sides, 3): where an object wants each palm, in the robot's world. NaN while it is free."""
+    lift: float = 0.0
+    """How far the person was raised to stand on that, since reading a clip puts its lowest foothold at zero."""
 
     @staticmethod
     def flat(person: Person, floating: FloatingHumanoid) -> "Footing":
@@ -116,7 +116,8 @@ class Footing:
                 footholds.append(Foothold(lifted, height, gradient))
             elif (stance.side, stance.first) in must_bear:  # It stays in the air, for the verdict to find.
                 footholds.append(Foothold(lifted, lifted.height))
-        return Footing(person._replace(points=person.points + lift), floating, np.full(3, leg_m), footholds, terrain)
+        person = person._replace(points=person.points + lift)
+        return Footing(person, floating, np.full(3, leg_m), footholds, terrain, lift[2])
 
     @property
     def under_ends(self) -> Array | None:

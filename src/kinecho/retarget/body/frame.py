@@ -18,6 +18,7 @@ from kinecho.retarget.body.passes import FrameSolver, Progress, Projector, Style
 from kinecho.retarget.body.platforms import infer_terrain
 from kinecho.retarget.body.terrain_scene import scene_on
 from kinecho.retarget.body.touches import Touch
+from kinecho.retarget.objects import MovingObject
 from kinecho.spatial.resample import hold
 
 _STRICT = Style(strict=True, iterations=8, tolerance=0.005)
@@ -34,7 +35,7 @@ class StrictSolver:
         self._frames = FrameSolver(floating, collisions, _STRICT)
         self._projector = Projector(floating, collisions, _PROJECTION)
 
-    def solve(self, footing: Footing, touches: list[Touch], progress: Progress) -> Solution:
+    def solve(self, footing: Footing, touches: list[Touch], held: MovingObject | None, progress: Progress) -> Solution:
         person = footing.person
         scene = scene_on(footing.terrain, self._collisions) if footing.terrain else None
         self._frames.reset(scene)

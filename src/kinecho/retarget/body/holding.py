@@ -48,28 +48,30 @@ def in_clips_world(moving: MovingObject, clip: BodyClip) -> MovingObject:
     return replace(moving, poses=np.hstack([xyz, wxyz]))
 
 
-def held_object(moving: MovingObject, clip: BodyClip, pads: Pads, scale: Array) -> MovingObject:
-    """Return the object in the robot's world, with its `holds`. `scale` is that of the person's path, by axis."""
+def held_object(moving: MovingObject, clip: BodyClip, pads: Pads, footing: Footing) -> MovingObject:
+    """Return the object in the robot's world, with its `holds`."""
     moving = in_clips_world(moving, clip)
     holds = _holds(moving, clip, pads)
     vertices = moving.shape.vertices
     known = holds[np.isfinite(holds).all(axis=2)]
     anchor = known.mean(axis=0) if len(known) else vertices.mean(axis=0)
-    shrunk = moving.to_world(np.broadcast_to(anchor, (len(clip.t), 1, 3)))[:, 0]
+    p_world_anchor = moving.turns @ anchor + moving.poses[:, :3]
     corners = vertices[ConvexHull(vertices, qhull_options="QJ").vertices]
-    shrunk[:, 2] = moving.poses[:, 2] + [(corners @ up).min() for up in moving.turns[:, 2]]
+    undersides = moving.poses[:, 2] + [(corners @ up).min() for up in moving.turns[:, 2]]
+    # The floor was found from the person's feet, and may be a little above the one that the object rests on.
+    above_floor = np.maximum(undersides + footing.lift * clip.leg_m, 0.0)
+    scale = footing.scale / clip.leg_m
     poses = moving.poses.copy()
-    poses[:, :3] += (scale - 1.0) * shrunk
+    poses[:, :2] += (scale[:2] - 1.0) * p_world_anchor[:, :2]
+    poses[:, 2] += scale[2] * above_floor - undersides
     return replace(moving, poses=poses, holds=holds)
 
 
-def with_holds(footing: Footing, touches: list[Touch], held: MovingObject) -> tuple[Footing, list[Touch]]:
-    """Return the footing with an object's holds, and the touches without those of a hand that is on the object."""
-    if held.holds is None or np.isnan(held.holds).all():
-        return footing, touches
+def without_holds(touches: list[Touch], held: MovingObject) -> list[Touch]:
+    """Return the touches, less those of a hand that is on the object meanwhile."""
+    assert held.holds is not None
     is_held = np.isfinite(held.holds[..., 0])
-    free = [x for x in touches if x.part not in HANDS or not is_held[x.first : x.last + 1, x.part].any()]
-    return replace(footing, holds=held.to_world(held.holds)), free
+    return [touch for touch in touches if touch.part not in HANDS or not is_held[touch.frames, touch.part].any()]
 
 
 def _holds(moving: MovingObject, clip: BodyClip, pads: Pads) -> Array:

@@ -13,6 +13,7 @@ from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.passes import FrameSolver, Progress, Style
 from kinecho.retarget.body.person import Person
 from kinecho.retarget.body.touches import Touch
+from kinecho.retarget.objects import MovingObject
 from kinecho.retarget.terrain import Terrain
 
 
@@ -30,8 +31,8 @@ class Solution(NamedTuple):
 class ClipSolver(Protocol):
     """Retargets whole clips onto one humanoid."""
 
-    def solve(self, footing: Footing, touches: list[Touch], progress: Progress) -> Solution:
-        """Follow the footing's person. A method may ignore the touches, and then holds only the feet."""
+    def solve(self, footing: Footing, touches: list[Touch], held: MovingObject | None, progress: Progress) -> Solution:
+        """Follow the footing's person. A method may ignore the touches and the object, and holds only the feet."""
 
 
 class Live:

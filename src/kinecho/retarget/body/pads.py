@@ -54,8 +54,16 @@ class Pads:
         poses = self.place(floating.rest[None]).poses[0]
         self.middles = np.zeros((len(PARTS), 3))
         """Of each part's balls, in its node's frame."""
+        self.held_balls = [balls.copy() for balls in self.part_balls]
+        """Those by which a part can be held, in its node's frame. The others move away as a joint beside it turns."""
         for part in np.flatnonzero(self.has):
-            self.middles[part] = (standing[members[part]].mean(axis=0) - poses[part, :, 3]) @ poses[part, :, :3]
+            balls = self.held_balls[part]
+            balls["centre"] = (standing[members[part]] - poses[part, :, 3]) @ poses[part, :, :3]
+            self.middles[part] = balls["centre"].mean(axis=0)
+            is_rigid = balls["node"] == self.nodes[part]
+            if part in HANDS:  # Fingers keep still while the body is solved.
+                is_rigid = np.array([self.nodes[part] in self._model.path_to(node) for node in balls["node"].tolist()])
+            self.held_balls[part] = balls[is_rigid] if is_rigid.any() else balls
         self.palms = self.middles[list(HANDS)]
         """The point with which each hand holds an object, in its node's frame: its palm, if the robot names one."""
         for hand in HANDS:

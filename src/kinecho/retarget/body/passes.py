@@ -33,6 +33,7 @@ from kinecho.retarget.body.frame_steps import (
     project_frames,
     solve_frames,
 )
+from kinecho.retarget.body.object_scene import ObjectScene
 from kinecho.retarget.body.pads import Pads
 from kinecho.retarget.body.person import PELVIS, PELVIS_TURN, Person
 from kinecho.retarget.body.pins import PINS
@@ -163,16 +164,21 @@ class Projector:
     """Moves a motion that was smoothed or bridged as little as it takes to meet the constraints again."""
 
     def __init__(
-        self, floating: FloatingHumanoid, collisions: Collisions, style: Style, pads: Pads | None = None
+        self,
+        floating: FloatingHumanoid,
+        collisions: Collisions,
+        style: Style,
+        pads: Pads | None = None,
+        least_stiffness: float = 0.0,
     ) -> None:
-        """With `pads`, it can hold pins too."""
-        self._plain = _projection_tables(floating, [], collisions, style)
+        """With `pads`, it can hold pins too. No joint's radian costs less than `least_stiffness`."""
+        self._plain = _projection_tables(floating, [], collisions, style, least_stiffness)
         self._pinning = None
         if pads is not None:
             left, right = (pads.links[hand] for hand in HANDS)
             pins = [*map(Point, pads.links), Vector(left, origin=right)]
             pelvis = Orientation(frame("pelvis"), _PINNED_TURN_WEIGHT)
-            pinning = _projection_tables(floating, [*pins, pelvis], collisions, style)
+            pinning = _projection_tables(floating, [*pins, pelvis], collisions, style, least_stiffness)
             terms = pinning.problem.terms[len(SIDES) :]
             terms["origin_frame"][len(pins) - 1, :, 3] = pads.middles[HANDS[1]]
             terms["frame"][len(pins)] = np.eye(3, 4)
@@ -182,11 +188,18 @@ class Projector:
             )
 
     def project(
-        self, rows: Array, steps_s: Array, contacts: Array, pins: Array | None = None, scene: Scene | None = None
+        self,
+        rows: Array,
+        steps_s: Array,
+        contacts: Array,
+        pins: Array | None = None,
+        scene: Scene | None = None,
+        moving: ObjectScene | None = None,
     ) -> None:
         """Move `rows`, in place, back onto the planted feet, the closed chains, the clearances and the limits.
 
-        `pins` are as `plan_pins` gives them. A `scene` takes the place of its own collision tables.
+        `pins` are as `plan_pins` gives them. A `scene` takes the place of its own collision tables, and
+        those of a `moving` object take the place of both.
         """
         if pins is not None and (self._pinning is None or pins.shape != (len(rows), PINS, PIN_FIELDS)):
             raise ValueError(f"Pins need a projector with pads, and the shape {(len(rows), PINS, PIN_FIELDS)}.")
@@ -200,15 +213,22 @@ class Projector:
         for start, end in pairwise([0, *np.flatnonzero(np.diff(is_pinned)) + 1, len(rows)]):
             tables, own_pins = (self._pinning, pins) if is_pinned[start] else (self._plain, no_pins)
             assert tables is not None and own_pins is not None
-            run = (array[start:end] for array in (steps_s, contacts, own_pins, rows))
-            bind(project_frames, tables._replace(scene=scene or tables.scene), *run)()
+            run = tuple(array[start:end] for array in (steps_s, contacts, own_pins, rows))
+            tables = tables._replace(scene=moving.scene if moving else scene or tables.scene)
+            project_run = bind(project_frames, tables, example=run)
+            if moving is None:
+                project_run(*run)
+                continue
+            for index in range(end - start):
+                moving.place(start + index)
+                project_run(*(array[index : index + 1] for array in run))
 
 
 def _projection_tables(
-    floating: FloatingHumanoid, pins: list[Term], collisions: Collisions, style: Style
+    floating: FloatingHumanoid, pins: list[Term], collisions: Collisions, style: Style, least_stiffness: float
 ) -> PassTables:
     tables = _build_tables(floating, [*_foot_holds(), *pins], collisions, style)
-    weights = stiffnesses(floating)
+    weights = np.maximum(stiffnesses(floating), least_stiffness)
     weights[BASE_XYZ] = _BASE_POSITION_WEIGHT
     weights[BASE_WXYZ] = _BASE_TURN_WEIGHT
     columns = tables.problem.columns

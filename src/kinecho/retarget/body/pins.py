@@ -7,6 +7,8 @@ smooth offset `o` from that motion `p` which puts this right:
     where, through a touch,  p + o  stays still along the ground, and the part's lowest ball is on it
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
@@ -16,17 +18,19 @@ from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.frame_steps import PIN_FIELDS, PIN_FORCE, PIN_POINT, PIN_TARGET, PIN_WEIGHT
 from kinecho.retarget.body.pads import Pads, Placed
 from kinecho.retarget.body.touches import ELBOWS, HANDS, PARTS, Touch, between_hands, part_points
+from kinecho.retarget.objects import MovingObject
 
 PINS = len(PARTS) + 1
 """One for each part, and a last one for the vector from the right hand to the left."""
-EASING_S = 0.07
+_MEETING = PINS - 1
+EASING_S = 0.06
 _HARD = 1e4
 """How much a touch outweighs the offset's smoothness."""
 _RAMP_S = 0.25
 """A pin takes hold, and lets go, over this long."""
 _WEIGHTS = np.array([3e3, 3e3, *[600.0] * 6, 300.0])
 """In 1/m^2, of a pin that holds. A joint's radian costs about one."""
-_FORCES = np.array([10.0, 10.0, 7.0, 7.0, 2.5, 2.5, 7.0, 5.0, 3.0])
+_FORCES = np.array([10.0, 10.0, 5.0, 5.0, 2.5, 2.5, 7.0, 5.0, 3.0])
 """In 1/m, the most with which each pin pulls. Beyond that it gives, and spares the posture and the feet."""
 _MOST_LOWERING = np.array([0.16, 0.16, 0.1, 0.1, 0.04, 0.04, 0.1, 0.04])
 """In legs. A part that hovers higher is out of the robot's reach, and pulling on it would only spoil its hold."""
@@ -38,68 +42,108 @@ _INSET_M = 0.02
 """A part that is moved onto a surface goes this far past its edge."""
 
 
-def plan_pins(pads: Pads, footing: Footing, touches: list[Touch], rows: Array) -> Array | None:
+@dataclass(slots=True)
+class _Pin:
+    """What is asked of one point of the robot through a clip."""
+
+    point: Array
+    """(T, 3), in its node's frame."""
+    path: Array
+    """(3, T): where the first pass has it."""
+    is_pinned: Flags
+    """(T,): whether it is pulled at all."""
+    is_still: Flags
+    """(3, T): whether it is to stay where it was a frame before."""
+    offset: Array
+    """(3, T): how far from its path it belongs. NaN where that is left open."""
+
+    @staticmethod
+    def free(poses: Array, point: Array) -> "_Pin":
+        """Return one of which nothing is asked yet. `poses` are its node's, and `point` is (3,) or (T, 3)."""
+        count = len(poses)
+        point = np.broadcast_to(point, (count, 3))
+        path = np.einsum("tij,tj->it", poses[..., :3], point) + poses[..., 3].T
+        return _Pin(point, path, np.zeros(count, bool), np.zeros((3, count), bool), np.full((3, count), np.nan))
+
+
+def plan_pins(
+    pads: Pads, footing: Footing, touches: list[Touch], held: MovingObject | None, rows: Array
+) -> Array | None:
     """Return (T, PINS, PIN_FIELDS) for `Projector.project`, or None if nothing but the feet is to be held."""
-    person = footing.person
-    palms, do_meet = between_hands(person)
+    palms, do_meet = between_hands(footing.person)
     do_meet &= pads.has[list(HANDS)].all()
-    touches = [touch for touch in touches if pads.has[touch.part]]
-    if not touches and not do_meet.any() and footing.holds is None:
+    touches = sorted((touch for touch in touches if pads.has[touch.part]), key=lambda touch: touch.first)
+    if not (touches or do_meet.any() or held):
         return None
-    count = len(rows)
     placed = pads.place(rows)
-    pins = np.zeros((PINS, count, PIN_FIELDS))
-    is_pinned = np.zeros((PINS, count), bool)
-    is_held = np.zeros((PINS, 3, count), bool)
-    wanted = np.full((PINS, 3, count), np.nan)
-
-    parts = sorted({touch.part for touch in touches})
-    for part in parts:
-        own = sorted((touch for touch in touches if touch.part == part), key=lambda touch: touch.first)
-        pins[part, :, PIN_POINT] = _held_points(placed, own)
-        poses = placed.poses[:, part]
-        pins[part, :, PIN_TARGET] = np.einsum("tij,tj->ti", poses[..., :3], pins[part, :, PIN_POINT]) + poses[..., 3]
-        for touch in own:
-            frames = slice(touch.first, touch.last + 1)
-            is_pinned[part, max(touch.first - 1, 0) : frames.stop] = True
-            is_held[part, : 3 if touch.height is None else 2, frames] = True
-            if touch.height is not None:
-                _press(touch, footing, placed.lowest[frames, part], wanted[part, :, frames])
-    if footing.holds is not None:
-        for hand in filter(pads.has.__getitem__, HANDS):
-            palm = placed.poses[:, hand] @ (*pads.palms[hand], 1.0)
-            if hand not in parts:
-                pins[hand, :, PIN_POINT] = pads.palms[hand]
-                pins[hand, :, PIN_TARGET] = palm
-                parts.append(hand)
-            holding = np.isfinite(footing.holds[:, hand, 0])
-            is_pinned[hand] |= holding
-            wanted[hand][:, holding] = (footing.holds[:, hand] - palm)[holding].T
+    pins = {}
+    for part in sorted({touch.part for touch in touches}):
+        pins[part] = _ground_pin(pads, footing, placed, [touch for touch in touches if touch.part == part])
+    if held is not None and held.holds is not None:
+        holds = held.to_world(held.holds)
+        for hand in HANDS:
+            if pads.has[hand]:
+                palm = _Pin.free(placed.poses[:, hand], pads.palms[hand])
+                _draw(pins.setdefault(hand, palm), holds[:, hand].T - palm.path)
+    for hand in pins.keys() & HANDS:
+        do_meet &= ~pins[hand].is_pinned
     if do_meet.any():
-        left, right = (placed.poses[:, hand] @ (*pads.middles[hand], 1.0) for hand in HANDS)
-        pins[-1, :, PIN_POINT] = pads.middles[HANDS[0]]
-        pins[-1, :, PIN_TARGET] = left - right
-        is_pinned[-1] = do_meet & ~is_pinned[list(HANDS)].any(axis=0)
-        closing = _CLOSING * footing.floating.leg_m * palms - (left - right)
-        wanted[-1] = np.where(is_pinned[-1], closing.T, np.nan)
-        parts.append(PINS - 1)
-
-    paths = pins[parts][:, :, PIN_TARGET].swapaxes(1, 2)
-    offsets = _offsets(paths, is_held[parts], wanted[parts], person.step_s)
-    pins[parts, :, PIN_TARGET] = (paths + offsets).swapaxes(1, 2)
-    pins[parts, :, PIN_WEIGHT] = _WEIGHTS[parts, None] * _holding(is_pinned[parts], person.step_s)
-    pins[:, :, PIN_FORCE] = _FORCES[:, None]
-    for hand, elbow in zip(HANDS, ELBOWS, strict=True):  # One forearm joins the two, so the elbow gives way.
-        pins[elbow, :, PIN_FORCE] *= 1.0 - _YIELDING * pins[hand, :, PIN_WEIGHT] / _WEIGHTS[hand]
-    return np.ascontiguousarray(pins.swapaxes(0, 1))
+        pins[_MEETING] = _meeting_pin(pads, placed, _CLOSING * footing.floating.leg_m * palms, do_meet)
+    return _table(pins, footing.person.step_s) if pins else None
 
 
-def _held_points(placed: Placed, touches: list[Touch]) -> Array:
-    """Return (T, 3), in the node's frame: the point of one part that is lowest midway through the nearest touch."""
+def _ground_pin(pads: Pads, footing: Footing, placed: Placed, touches: list[Touch]) -> _Pin:
+    """Return the pin for the touches of one part, which are in order of time."""
     part = touches[0].part
-    middles = [(touch.first + touch.last) // 2 for touch in touches]
-    poses = placed.poses[middles, part]
-    points = np.einsum("tji,tj->ti", poses[..., :3], placed.lowest[middles, part, :3] - poses[..., 3])
+    pin = _Pin.free(placed.poses[:, part], _held_points(pads, placed, touches))
+    for touch in touches:
+        pin.is_pinned[max(touch.first - 1, 0) : touch.last + 1] = True
+        if touch.height is None:
+            pin.is_still[:, touch.frames] = True
+        else:
+            pin.is_still[:2, touch.frames] = True
+            _press(touch, footing, placed.lowest[touch.frames, part], pin.offset[:, touch.frames])
+    return pin
+
+
+def _meeting_pin(pads: Pads, placed: Placed, wanted: Array, do_meet: Flags) -> _Pin:
+    """Return the pin for the vector from the right hand to the left, which is `wanted` while they meet."""
+    pin, right = (_Pin.free(placed.poses[:, hand], pads.middles[hand]) for hand in HANDS)
+    pin.path -= right.path
+    _draw(pin, np.where(do_meet, wanted.T - pin.path, np.nan))
+    return pin
+
+
+def _draw(pin: _Pin, offset: Array) -> None:
+    """Ask for a (3, T) offset, in the frames in which that is not NaN."""
+    is_drawn = np.isfinite(offset[0])
+    pin.is_pinned |= is_drawn
+    pin.offset[:, is_drawn] = offset[:, is_drawn]
+
+
+def _table(pins: dict[int, _Pin], step_s: float) -> Array:
+    """Return what `plan_pins` does, given the pins that are used, by their index."""
+    paths = np.array([pin.path for pin in pins.values()])
+    is_still = np.array([pin.is_still for pin in pins.values()])
+    offsets = _offsets(paths, is_still, np.array([pin.offset for pin in pins.values()]), step_s)
+    shares = _holding(np.array([pin.is_pinned for pin in pins.values()]), step_s)
+    table = np.zeros((paths.shape[2], PINS, PIN_FIELDS))
+    for (index, pin), targets, share in zip(pins.items(), paths + offsets, shares, strict=True):
+        table[:, index, PIN_POINT] = pin.point
+        table[:, index, PIN_TARGET] = targets.T
+        table[:, index, PIN_WEIGHT] = _WEIGHTS[index] * share
+    table[:, :, PIN_FORCE] = _FORCES
+    for hand, elbow in zip(HANDS, ELBOWS, strict=True):  # One forearm joins the two, so the elbow gives way.
+        table[:, elbow, PIN_FORCE] *= 1.0 - _YIELDING * table[:, hand, PIN_WEIGHT] / _WEIGHTS[hand]
+    return table
+
+
+def _held_points(pads: Pads, placed: Placed, touches: list[Touch]) -> Array:
+    """Return (T, 3), in the node's frame: the centre of one part's ball that is lowest through the nearest touch."""
+    part = touches[0].part
+    balls = pads.held_balls[part]
+    ups = np.array([placed.poses[touch.frames, part, 2, :3].mean(axis=0) for touch in touches])
+    points = balls["centre"][(ups @ balls["centre"].T - balls["radius"]).argmin(axis=1)]
     knots = [frame for touch in touches for frame in (touch.first - 1, touch.last)]
     return np.column_stack([np.interp(np.arange(len(placed.poses)), knots, axis.repeat(2)) for axis in points.T])
 
@@ -107,8 +151,7 @@ def _held_points(placed: Placed, touches: list[Touch]) -> Array:
 def _press(touch: Touch, footing: Footing, lowest: Array, wanted: Array) -> None:
     """Write into (3, frames) `wanted` the offsets that put a part's `lowest` balls on the ground of a touch."""
     assert touch.height is not None
-    middle = (touch.first + touch.last) // 2
-    persons = footing.scale * part_points(footing.person.points[middle : middle + 1])[0, touch.part]
+    persons = footing.scale * part_points(footing.person.points[None, touch.middle])[0, touch.part]
     gradient = touch.gradient * footing.scale[2] / footing.scale[:2]
     place = lowest[:, :2].mean(axis=0)
     if footing.terrain is not None:  # A short limb may fall beside the surface. If so, it reaches toward the person's.
@@ -124,10 +167,10 @@ def _press(touch: Touch, footing: Footing, lowest: Array, wanted: Array) -> None
     wanted[2] = -np.minimum(lowering, _MOST_LOWERING[touch.part] * footing.floating.leg_m)
 
 
-def _offsets(paths: Array, is_held: Flags, wanted: Array, step_s: float) -> Array:
+def _offsets(paths: Array, is_still: Flags, wanted: Array, step_s: float) -> Array:
     """Solve the equation above for (pins, 3, T) arrays, as one banded system.
 
-    Where `is_held`, the path does not move from the frame before. Where `wanted` is finite, it is the offset.
+    Where `is_still`, the path does not move from the frame before. Where `wanted` is finite, it is the offset.
     """
     smooth = (EASING_S / step_s) ** 4
     hard = _HARD * max(smooth, 1.0)
@@ -142,7 +185,7 @@ def _offsets(paths: Array, is_held: Flags, wanted: Array, step_s: float) -> Arra
         for j in range(i, 3):
             bands[j - i, ..., i : i + inner] += smooth * stencil[i] * stencil[j]
 
-    holds = hard * is_held[..., 1:]
+    holds = hard * is_still[..., 1:]
     slips = holds * np.diff(paths)
     bands[0, ..., 1:] += holds
     bands[0, ..., :-1] += holds

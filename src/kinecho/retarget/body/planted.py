@@ -1,11 +1,12 @@
 """The `planted` method, the default: limb directions on planted feet, within the floor, collision and speed limits.
 
 A clip is followed frame by frame, smoothed as a whole, and projected back onto those limits. The projection also
-holds whatever else bears weight, and keeps off the terrain. The live form is the first pass alone, on a flat floor,
-with some inertia in place of the smoothing.
+holds whatever else bears weight, and keeps off the terrain and any object. The live form is the first pass alone, on
+a flat floor, with some inertia in place of the smoothing.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solveh_banded
@@ -17,18 +18,22 @@ from kinecho.retarget.body.floating_humanoid import FloatingHumanoid
 from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.gaps import bridged, normalised
 from kinecho.retarget.body.method import BodyMethod, Solution
+from kinecho.retarget.body.object_scene import ObjectScene
 from kinecho.retarget.body.pads import pads_of
 from kinecho.retarget.body.passes import FrameSolver, Progress, Projector, Style
 from kinecho.retarget.body.pins import plan_pins
 from kinecho.retarget.body.platforms import infer_terrain
 from kinecho.retarget.body.terrain_scene import scene_on
 from kinecho.retarget.body.touches import Touch
+from kinecho.retarget.objects import MovingObject
 
 CUTOFF_HZ = 6.0
 """Smoothing halves motion at this frequency."""
 _FIRST_PASS = Style(tolerance=0.2)
 """Loose, since the projection puts right what it leaves."""
 _PROJECTION = Style(tolerance=0.03)
+_AROUND_OBJECT_STIFFNESS = 1.0
+"""A wrist is as stiff as any joint against an object, or it would flick over each edge and leave the arm behind."""
 _LIVE = Style(inertia_s2=2e-4, drag_s=0.015)
 
 
@@ -42,7 +47,7 @@ class PlantedSolver:
         self._pads = pads_of(floating)
         self._projector = Projector(floating, collisions, _PROJECTION, self._pads)
 
-    def solve(self, footing: Footing, touches: list[Touch], progress: Progress) -> Solution:
+    def solve(self, footing: Footing, touches: list[Touch], held: MovingObject | None, progress: Progress) -> Solution:
         person = footing.person
         terrain = footing.terrain
         scene = scene_on(terrain, self._collisions) if terrain else None
@@ -52,12 +57,19 @@ class PlantedSolver:
         rows = self._frames.solve(footing.followed(), contacts, lambda share: progress(0.7 * share))
         rows, missing = bridged(self._floating, person, rows)
         rows = normalised(self._floating, _smoothed(rows, person.steps_s))
-        pins = plan_pins(self._pads, footing, touches, rows)
+        pins = plan_pins(self._pads, footing, touches, held, rows)
         if terrain is None:
             terrain = infer_terrain(self._pads, footing, touches, rows, pins)
             scene = scene_on(terrain, self._collisions) if terrain else None
         self._projector.project(rows, person.steps_s, contacts, pins, scene)
+        if held is not None:  # Only now are the hands outside the object, so that the rest has a short way out.
+            moving = ObjectScene(held, self._collisions, scene)
+            self._object_projector.project(rows, person.steps_s, contacts, pins, moving=moving)
         return Solution(rows, missing, terrain)
+
+    @cached_property
+    def _object_projector(self) -> Projector:
+        return Projector(self._floating, self._collisions, _PROJECTION, self._pads, _AROUND_OBJECT_STIFFNESS)
 
 
 def _smoothed(rows: Array, steps_s: Array) -> Array:

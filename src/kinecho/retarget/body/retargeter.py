@@ -17,7 +17,7 @@ from kinecho.retarget.body.fingers import Fingers, find_fingers
 from kinecho.retarget.body.floating_humanoid import BASE_WXYZ, BASE_XYZ, FloatingHumanoid, carried
 from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.gaps import count_missing
-from kinecho.retarget.body.holding import held_object, with_holds
+from kinecho.retarget.body.holding import held_object, without_holds
 from kinecho.retarget.body.method import Live
 from kinecho.retarget.body.methods import find_method
 from kinecho.retarget.body.pads import pads_of
@@ -130,14 +130,14 @@ class BodyRetargeter:
         person = footing.person
         touches = find_touches(footing)
         if object is not None:
-            object = held_object(object, clip, pads_of(self.floating), footing.scale / clip.leg_m)
-            footing, touches = with_holds(footing, touches, object)
+            object = held_object(object, clip, pads_of(self.floating), footing)
+            touches = without_holds(touches, object)
         if live:
             rows = self._method.live_form(self.floating).advance(person, progress)
             missing = count_missing(rows)
             rows = hold(rows, self.floating.rest)
         else:
-            rows, missing, terrain = self._clip_solver.solve(footing, touches, progress)
+            rows, missing, terrain = self._clip_solver.solve(footing, touches, object, progress)
         contacts = contact_flags(footing, touches)
         self._move_fingers(rows, clip, person.steps_s, live, terrain, contacts)
         q, root_pos, root_wxyz, ball_wxyz = self._split(rows)

@@ -28,6 +28,7 @@ from kinecho.retarget.body.passes import FrameSolver, Progress, Projector, Style
 from kinecho.retarget.body.person import PELVIS, PELVIS_TURN
 from kinecho.retarget.body.platforms import infer_terrain
 from kinecho.retarget.body.touches import Touch
+from kinecho.retarget.objects import MovingObject
 from kinecho.spatial.resample import bridge
 
 SMOOTHNESS = 0.05
@@ -106,7 +107,7 @@ class SmoothSolver:
         self._guesser = FrameSolver(floating, collisions, Style())
         self._closer = Projector(floating, collisions, Style(swing_weight=0.0, tolerance=0.005))
 
-    def solve(self, footing: Footing, touches: list[Touch], progress: Progress) -> Solution:
+    def solve(self, footing: Footing, touches: list[Touch], held: MovingObject | None, progress: Progress) -> Solution:
         floating = self._floating
         problem = self._problem
         person = footing.person

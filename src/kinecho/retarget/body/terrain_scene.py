@@ -11,9 +11,12 @@ from kinecho.kinematics.kernels import Scene
 from kinecho.retarget.terrain import Terrain
 
 
-def scene_on(terrain: Terrain, collisions: Collisions) -> Scene:
-    """Return the scene of `collisions`, in which whatever keeps off the floor also keeps off each solid."""
-    scene = collisions.scene
+def scene_on(terrain: Terrain, collisions: Collisions, scene: Scene | None = None) -> Scene:
+    """Return the scene of `collisions`, in which whatever keeps off the floor also keeps off each solid.
+
+    To add to an earlier result, pass that as `scene`.
+    """
+    scene = scene or collisions.scene
     floor = next(index for index, shape in enumerate(collisions.shapes) if shape is FLOOR)
     on_floor = scene.pairs[scene.pairs["b"] == floor]
     if not len(on_floor) or not terrain.solids:
@@ -23,18 +26,7 @@ def scene_on(terrain: Terrain, collisions: Collisions) -> Scene:
     solids["first"] += len(scene.vertices)
     solids["last"] += len(scene.vertices)
 
-    # A tree of boxes, in the order in which it is walked: each entry's solids, and the entry after its branches.
-    spans: list[list[int]] = []
-
-    def halve(first: int, end: int) -> None:
-        span = [first, end, 0]
-        spans.append(span)
-        if end - first > 1:
-            halve(first, (first + end) // 2)
-            halve((first + end) // 2, end)
-        span[2] = len(spans)
-
-    halve(0, count)
+    spans = _tree(0, count, 0)
     firsts, ends, skips = np.array(spans).T
     bounds = [_union(solids["bounds"][first:end]) for first, end, _ in spans]
 
@@ -56,6 +48,19 @@ def scene_on(terrain: Terrain, collisions: Collisions) -> Scene:
         clusters=np.concatenate([scene.clusters, bounds]),
         vertices=np.concatenate([scene.vertices, vertices]),
     )
+
+
+def _tree(first: int, end: int, index: int) -> list[tuple[int, int, int]]:
+    """Return a tree of boxes around a run of solids, in the order in which it is walked from entry `index` on.
+
+    Each entry has its own run of solids, and the index of the entry that follows its branches.
+    """
+    branches = []
+    if end - first > 1:
+        middle = (first + end) // 2
+        branches += _tree(first, middle, index + 1)
+        branches += _tree(middle, end, index + 1 + len(branches))
+    return [(first, end, index + 1 + len(branches)), *branches]
 
 
 def _union(bounds: Array) -> Array:

@@ -79,6 +79,16 @@ class Touch(NamedTuple):
     """Of the ground that it presses on. None if it is only held in place, as on a rail."""
     gradient: Array = LEVEL
 
+    @property
+    def frames(self) -> slice:
+        """From its first to its last."""
+        return slice(self.first, self.last + 1)
+
+    @property
+    def middle(self) -> int:
+        """The frame that is midway through it."""
+        return (self.first + self.last) // 2
+
 
 def part_points(points: Array) -> Array:
     """Return the (T, PARTS, 3) underside of each part, given (T, POINTS, 3)."""
@@ -114,7 +124,7 @@ def touching(touches: list[Touch], count: int) -> Flags:
     """Return (count, PARTS): whether each part is in one of the touches."""
     flags = np.zeros((count, len(PARTS)), bool)
     for touch in touches:
-        flags[touch.first : touch.last + 1, touch.part] = True
+        flags[touch.frames, touch.part] = True
     return flags
 
 
