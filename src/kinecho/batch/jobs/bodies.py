@@ -16,7 +16,6 @@ from kinecho.human.body.clip import describe_body
 from kinecho.human.body.skeleton_map import BodyMap
 from kinecho.human.formats.body_clips import read_body_clip
 from kinecho.kinematics.model import Model
-from kinecho.retarget.body.contact_quality import terrain_notes
 from kinecho.retarget.body.methods import METHODS
 from kinecho.retarget.body.quality import body_quality
 from kinecho.retarget.body.retargeter import BodyRetargeter
@@ -158,7 +157,7 @@ class BodyJob(HumanoidJob):
         figures = quality.figures
         review = quality.review
         summary, *details = describe_body(clip)
-        lines = [summary, *clip.notes, *terrain_notes(motion), *_figure_lines(figures)]
+        lines = [summary, *clip.notes, *_figure_lines(figures)]
         lines += [note for note in review.notes if note not in (*clip.notes, *body.humanoid.doubts)]
         lines += missing_lines("Frames with no solution", motion, options)
         lines += [f"Over its limit: {check}." for check in review.checks if check.value > check.limit]

@@ -14,8 +14,6 @@ from kinecho.spatial.vectors import norm
 
 _TALLEST_IN_PLACE = 0.2
 """A foot that comes back to the same place, at a height that differs by less than this, shows drift, not a ladder."""
-_GENTLE_STRIDE = 0.05
-"""A height that is gained by less than this for each stride is an inertial suit's drift."""
 _ROLLING_S = 0.2
 """A foot rolls for up to this long as it lands, and again as it leaves."""
 _SHOWN_SHARE = 0.4
@@ -59,7 +57,7 @@ def _evidence(stances: list[Stance], ends: Array, step_s: float) -> _Evidence:
     gentle_rises = [0.0]
     for before, after in pairwise(stances):
         rise = after.height - before.height
-        if abs(rise) < _GENTLE_STRIDE:
+        if abs(rise) < LEAST_STEP:
             gentle_rises.append(rise)
             continue
         share = _drifted_share(before, after, step_s)

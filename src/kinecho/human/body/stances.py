@@ -48,12 +48,6 @@ class Stance(NamedTuple):
     middle: Array
     """The point between the heel and the toe."""
 
-    def lifted(self, lift: Array) -> "Stance":
-        """Return it, moved straight up."""
-        return self._replace(
-            heel=self.heel + lift, toe=self.toe + lift, middle=self.middle + lift, height=self.height + lift[2]
-        )
-
     @property
     def frames(self) -> slice:
         """From its first to its last."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from kinecho.base.arrays import Array, Flags
+from kinecho.base.curves import runs
 from kinecho.human.body.clip import BodyClip
 from kinecho.human.samples import SIDES
 from kinecho.retarget.body.floating_humanoid import FloatingHumanoid
@@ -29,6 +30,8 @@ CONTACT_LIMITS = {
 }
 _SLIP_S = 0.25
 """A slip is how far a hand slides in this long. A mean over a whole clip would hide it."""
+_LONG_CONTACT_S = 1.0
+"""A contact that lasts this long is also judged by itself, since the good ones of a long clip would hide it."""
 _RISE_S = 1.0
 """A height counts as climbed if it is the median over this long."""
 
@@ -122,15 +125,24 @@ def _judge_meeting(reviewer: Reviewer, pads: Pads, t: Array, rows: Array, do_mee
     left, right = (pads.part_balls[hand] for hand in HANDS)
     between = pads.centres(rows[do_meet], left)[:, :, None] - pads.centres(rows[do_meet], right)[:, None]
     apart_cm = np.full((1, len(t)), np.nan)
-    apart_cm[0, do_meet] = 100.0 * (norm(between) - left["radius"][:, None] - right["radius"]).min(axis=(1, 2)).clip(
-        0.0
-    )
+    gaps = norm(between) - left["radius"][:, None] - right["radius"]
+    apart_cm[0, do_meet] = 100.0 * gaps.min(axis=(1, 2)).clip(0.0)
     _note(reviewer, "hands_apart_cm", "Hands apart", "cm", t, apart_cm)
 
 
 def _note(reviewer: Reviewer, figure: str, curve: str, unit: str, t: Array, values: Array) -> None:
-    """Note the mean of (parts, T) values, which are NaN where there is no contact."""
+    """Note the mean of (parts, T) values, which are NaN where there is no contact, or that of the worst long one."""
     known = values[np.isfinite(values)]
     if len(known):
         at_s = reviewer.curve(curve, unit, CONTACT_LIMITS[figure][0], t, np.fmax.reduce(values))
-        reviewer.figure(figure, known.mean(), at_s)
+        reviewer.figure(figure, *max([(known.mean(), at_s), *lasting_means(t, values, _LONG_CONTACT_S)]))
+
+
+def lasting_means(t: Array, values: Array, least_s: float) -> list[tuple[float, float]]:
+    """Return the mean, and the time of the peak, of each stretch in which a row of (n, T) values is known that long."""
+    return [
+        (float(row[first : last + 1].mean()), float(t[first + row[first : last + 1].argmax()]))
+        for row in values
+        for first, last in runs(np.isfinite(row))
+        if t[last] - t[first] >= least_s
+    ]

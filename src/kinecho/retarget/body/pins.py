@@ -17,7 +17,7 @@ from kinecho.base.arrays import Array, Flags
 from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.frame_steps import PIN_FIELDS, PIN_FORCE, PIN_POINT, PIN_TARGET, PIN_WEIGHT
 from kinecho.retarget.body.pads import Pads, Placed
-from kinecho.retarget.body.touches import ELBOWS, HANDS, PARTS, Touch, between_hands, part_points
+from kinecho.retarget.body.touches import ELBOWS, HANDS, PARTS, Touch, between_hands, by_part, part_points
 from kinecho.retarget.objects import MovingObject
 
 PINS = len(PARTS) + 1
@@ -28,11 +28,11 @@ _HARD = 1e4
 """How much a touch outweighs the offset's smoothness."""
 _RAMP_S = 0.25
 """A pin takes hold, and lets go, over this long."""
-_WEIGHTS = np.array([3e3, 3e3, *[600.0] * 6, 300.0])
+_WEIGHTS = np.append(by_part(hand=3e3, knee=600.0, elbow=600.0, seat=600.0, back=600.0), 300.0)
 """In 1/m^2, of a pin that holds. A joint's radian costs about one."""
-_FORCES = np.array([10.0, 10.0, 5.0, 5.0, 2.5, 2.5, 7.0, 5.0, 3.0])
+_FORCES = np.append(by_part(hand=10.0, knee=5.0, elbow=2.5, seat=7.0, back=5.0), 3.0)
 """In 1/m, the most with which each pin pulls. Beyond that it gives, and spares the posture and the feet."""
-_MOST_LOWERING = np.array([0.16, 0.16, 0.1, 0.1, 0.04, 0.04, 0.1, 0.04])
+_MOST_LOWERING = by_part(hand=0.16, knee=0.1, elbow=0.04, seat=0.1, back=0.04)
 """In legs. A part that hovers higher is out of the robot's reach, and pulling on it would only spoil its hold."""
 _YIELDING = 0.85
 """The share of its force that an elbow gives up while its hand is held."""

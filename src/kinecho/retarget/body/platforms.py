@@ -7,7 +7,6 @@ room, and then grows outward and downward until it would meet the motion. Length
 
 import math
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from kinecho.human.samples import SIDES
 from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.frame_steps import PIN_TARGET
 from kinecho.retarget.body.pads import BALL, Pads
+from kinecho.retarget.body.person import PELVIS_TURN
 from kinecho.retarget.body.touches import HANDS, Touch, part_points
 from kinecho.retarget.terrain import Terrain
 
@@ -58,6 +58,16 @@ class _Contact(NamedTuple):
     is_hand: bool = False
 
 
+class _Sweep(NamedTuple):
+    """The space through which the robot passes, as balls."""
+
+    centres: Array
+    """(frames, balls, 3)."""
+    radii: Array
+    bounds: Array
+    """(frames, 2, 2): each frame's least and greatest x and y."""
+
+
 @dataclass(slots=True)
 class _Block:
     """A box between two parallel planes, with upright sides."""
@@ -81,36 +91,39 @@ def infer_terrain(
     leg_m = footing.floating.leg_m
     centres = pads.centres(rows[:: max(round(1.0 / _SWEEP_HZ / footing.person.step_s), 1)], pads.balls)
     radii = pads.balls["radius"].clip(0.0)
-    bounds = np.stack([centres[..., :2].min(axis=1), centres[..., :2].max(axis=1)], axis=1)
+    xy = np.ascontiguousarray(centres[..., :2].swapaxes(1, 2))  # NumPy is far quicker along the last axis.
+    bounds = np.stack([xy.min(axis=2), xy.max(axis=2)], axis=1)
     # The first pass lets hands sink into a surface that they lean on, so there they show nothing about its extent.
     is_hand = np.isin(pads.balls["node"], np.concatenate([pads.part_balls[hand]["node"] for hand in HANDS]))
     handless = np.where(is_hand, -np.inf, radii)
-    leaned_on = {contact.plane.round(6).tobytes() for contact in contacts if contact.is_hand}
-    thickness = _THICKNESS * leg_m
-
-    by_plane: dict[bytes, list[_Block]] = {}
+    by_plane: dict[bytes, list[_Contact]] = {}
     for contact in contacts:
-        key = contact.plane.round(6).tobytes()
-        sweep = centres, handless if key in leaned_on else radii, bounds
-        alike = by_plane.setdefault(key, [])
-        _place(alike, contact, sweep, leg_m)
-
+        by_plane.setdefault(contact.plane.round(6).tobytes(), []).append(contact)
     solids = []
-    for block in chain(*by_plane.values()):
-        sweep = centres, handless if block.plane.round(6).tobytes() in leaned_on else radii, bounds
-        growing = [0, 1, 2, 3]
-        for most_m in _GROWTH * leg_m:
-            for side in growing.copy():
-                room = _room(*sweep, block.plane, block.heading, block.sides, thickness, side, most_m)
-                block.sides[side] += _OUTWARD[side] * room
-                if room < most_m:
-                    growing.remove(side)
-        depth = thickness + _room(*sweep, block.plane, block.heading, block.sides, thickness, _BENEATH, math.inf)
-        solids.append(_corners(block, depth))
+    for alike in by_plane.values():
+        sweep = _Sweep(centres, handless if any(contact.is_hand for contact in alike) else radii, bounds)
+        blocks: list[_Block] = []
+        for contact in alike:
+            _place(blocks, contact, sweep, leg_m)
+        solids += [_grown(block, sweep, leg_m) for block in blocks]
     return Terrain(tuple(solids), is_inferred=True)
 
 
-def _place(blocks: list[_Block], contact: _Contact, sweep: tuple[Array, Array, Array], leg_m: float) -> None:
+def _grown(block: _Block, sweep: _Sweep, leg_m: float) -> Array:
+    """Move a block's sides out, and then its bottom down, as far as the motion leaves room. Return its corners."""
+    thickness = _THICKNESS * leg_m
+    growing = list(range(len(block.sides)))
+    for most_m in _GROWTH * leg_m:
+        for side in growing.copy():
+            room = _room(*sweep, block.plane, block.heading, block.sides, thickness, side, most_m)
+            block.sides[side] += _OUTWARD[side] * room
+            if room < most_m:
+                growing.remove(side)
+    beneath = _room(*sweep, block.plane, block.heading, block.sides, thickness, _BENEATH, math.inf)
+    return _corners(block, thickness + beneath)
+
+
+def _place(blocks: list[_Block], contact: _Contact, sweep: _Sweep, leg_m: float) -> None:
     """Have one of the blocks of a contact's plane bear it, or else add one that does."""
     places, heading, plane, _ = contact
     thickness = _THICKNESS * leg_m
@@ -167,18 +180,12 @@ def _other_contacts(pads: Pads, footing: Footing, touches: list[Touch], pins: Ar
     contacts = []
     for touch in touches:
         if touch.height and pads.has[touch.part]:
-            middle = (touch.first + touch.last) // 2
-            place = part_points(footing.person.points[middle : middle + 1])[0, touch.part]
-            across = footing.person.turns[middle, 0, :, 1]
+            place = part_points(footing.person.points[None, touch.middle])[0, touch.part]
             plane = _plane(footing, place, touch.height, touch.gradient)
-            contacts.append(
-                _Contact(
-                    pins[middle, touch.part, PIN_TARGET][None, :2],
-                    math.atan2(-across[0], across[1]),
-                    plane,
-                    touch.part in HANDS,
-                )
-            )
+            leftward = footing.person.turns[touch.middle, PELVIS_TURN, :, 1]
+            heading = math.atan2(-leftward[0], leftward[1])
+            held_at = pins[touch.middle, touch.part, PIN_TARGET]
+            contacts.append(_Contact(held_at[None, :2], heading, plane, touch.part in HANDS))
     return contacts
 
 
@@ -218,7 +225,7 @@ def _room(
 ) -> float:
     """Return how far, up to `most`, one side of a block can move out before it meets a ball of the motion.
 
-    `centres` is (frames, balls, 3), and `bounds` holds each frame's least and greatest x and y.
+    The first three arguments are a `_Sweep`. A ball counts if it is under the top, by more than it may dip into it.
     """
     c, s = math.cos(heading), math.sin(heading)
     middle_x, middle_y = (sides[0] + sides[1]) / 2.0, (sides[2] + sides[3]) / 2.0

@@ -4,8 +4,9 @@ import numpy as np
 
 from kinecho.human.body.clip import BodyClip
 from kinecho.human.body.conventions import world_from_file
-from kinecho.human.body.stances import LEAST_STEP, find_stances
-from kinecho.retarget.body.footing import borne_stances
+from kinecho.human.body.stances import find_stances
+from kinecho.retarget.body.footholds import borne_stances
+from kinecho.retarget.body.given_footholds import ON_TERRAIN
 from kinecho.retarget.body.person import Person
 from kinecho.retarget.terrain import Terrain
 
@@ -30,7 +31,7 @@ def in_clips_world(terrain: Terrain, clip: BodyClip) -> tuple[Terrain, list[str]
     if not stances:
         return terrain, []
     toes = clip.leg_m * np.array([(*stance.toe[:2], stance.height) for stance in stances])
-    within_m = 1.5 * LEAST_STEP * clip.leg_m
+    within_m = ON_TERRAIN * clip.leg_m
 
     def borne(reading: str) -> int:
         if reading and np.allclose(readings[reading], np.eye(3)):

@@ -14,7 +14,8 @@ from kinecho.human.body.clip import POINTS, TURNS
 from kinecho.human.body.floor import CLEARANCES
 from kinecho.human.body.stances import LEAST_STEP, lasting, speeds
 from kinecho.human.samples import SIDES
-from kinecho.retarget.body.footing import LEVEL, Footing
+from kinecho.retarget.body.footholds import LEVEL
+from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.person import ANKLE, HIP, PELVIS, TOE, Person
 from kinecho.spatial.vectors import dot, norm, unit
 
@@ -25,18 +26,28 @@ HANDS = (0, 1)
 ELBOWS = (4, 5)
 SEAT = PARTS.index("seat")
 BACK = PARTS.index("back")
-_JOINTS = [*([f"{side}_{joint}"] * 2 for joint in ("wrist", "knee", "elbow") for side in SIDES)]
-_JOINTS += [[f"{side}_{joint}" for side in SIDES] for joint in ("hip", "shoulder")]
+_JOINTS = [
+    *((f"{side}_{joint}", f"{side}_{joint}") for joint in ("wrist", "knee", "elbow") for side in SIDES),
+    ("left_hip", "right_hip"),
+    ("left_shoulder", "right_shoulder"),
+]
 """Each part is midway between these two."""
 _PAIRS = np.array([[POINTS.index(joint) for joint in pair] for pair in _JOINTS])
 _CLEARANCES = np.array([CLEARANCES[pair[0].partition("_")[2]] for pair in _JOINTS])
 _KNUCKLES = [POINTS.index(f"{side}_hand") for side in SIDES]
 _KNEES = [PARTS.index(f"{side}_knee") for side in SIDES]
-_NEAR = np.array([0.16, 0.16, 0.07, 0.07, 0.06, 0.06, 0.09, 0.11])
+
+
+def by_part(*, hand: float, knee: float, elbow: float, seat: float, back: float) -> Array:
+    """Return one value for each of `PARTS`."""
+    return np.array([hand, hand, knee, knee, elbow, elbow, seat, back])
+
+
+_NEAR = by_part(hand=0.16, knee=0.07, elbow=0.06, seat=0.09, back=0.11)
 """How high each part's underside may be. A hand on its fingertips holds the wrist high, and flesh is uncertain."""
-_STILL = np.array([0.33, 0.33, *[0.2] * 6])
+_STILL = by_part(hand=0.33, knee=0.2, elbow=0.2, seat=0.2, back=0.2)
 """In legs a second, the most at which each part is at rest."""
-_SHORTEST_S = np.array([0.03, 0.03, *[0.13] * 6])
+_SHORTEST_S = by_part(hand=0.03, knee=0.13, elbow=0.13, seat=0.13, back=0.13)
 """The least time for which each must rest. A hand in a cartwheel is down only for an instant."""
 _PRESSING = 0.11
 """A hand whose underside is lower than this presses on the ground. A higher one may only be near it."""
@@ -47,8 +58,9 @@ _SLIPPING = 0.7
 _LEANING = 0.15
 _LINGERING_S = 0.4
 """A hand bears weight if the centre of mass is that far from between the feet, or if it stays for this long."""
+_RAISED_STILL = 0.15
 _RAISED_S = 0.25
-"""The least time for which a part must rest on something that is only inferred."""
+"""On something that is only inferred, a part must be slower than that for this long."""
 _WITHIN_REACH = 0.7
 """An inferred surface is taken to go on for this far around a foothold or a seat."""
 _GRIP_STILL = 0.12
@@ -65,6 +77,8 @@ _MASS_SHARES = np.array([_MASSES.get(point.rpartition("_")[2], 0.0) for point in
 _MEETING = 0.11
 _CLASPED_S = 0.25
 """Hands meet if their knuckles or palms are that near for this long, or palm to palm for an instant, as in a clap."""
+_PALM_TO_PALM = 0.7
+"""The cosine within which each palm then faces the other."""
 _HAND_TURNS = [TURNS.index(f"{side}_hand") for side in SIDES]
 
 
@@ -145,7 +159,7 @@ def between_hands(person: Person) -> tuple[Array, Flags]:
     for first, last in lasting(np.minimum(norm(knuckles), norm(palms)) < _MEETING, person.step_s, 0.0):
         frames = slice(first, last + 1)
         facing = dot(person.turns[frames, _HAND_TURNS][..., 1], unit(palms[frames])[:, None]).min(axis=1)
-        do_meet[frames] = (last + 1 - first) * person.step_s >= _CLASPED_S or (facing > 0.7).any()
+        do_meet[frames] = (last + 1 - first) * person.step_s >= _CLASPED_S or (facing > _PALM_TO_PALM).any()
     return palms, do_meet & np.isfinite(palms).all(axis=1)
 
 
@@ -213,7 +227,7 @@ def _beside(person: Person, places: Array, known: list[Touch], surfaces: list[tu
         return
     tops = np.array(surfaces)
     step_s = person.step_s
-    is_resting = (speeds(places, step_s) < 0.75 * np.minimum(_STILL, _STILL[SEAT])) & ~touching(known, len(places))
+    is_resting = (speeds(places, step_s) < _RAISED_STILL) & ~touching(known, len(places))
     is_resting &= places[..., 2] < tops[:, 2].max() + LEAST_STEP
     trunk = places[:, BACK] - places[:, SEAT]
     is_lying = np.abs(trunk[:, 2]) < 0.5 * norm(trunk)

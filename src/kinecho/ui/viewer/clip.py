@@ -35,7 +35,10 @@ class About:
     curves: list[Curve] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     """The stretches in which something was wrong."""
+    guesses: list[str] = field(default_factory=list)
+    """What was removed, guessed or left still as the motion was made."""
     notes: list[str] = field(default_factory=list)
+    """About how it is drawn."""
     cards: dict[str, Card] = field(default_factory=dict)
     """By the name of their panel."""
     has_robot: bool = True

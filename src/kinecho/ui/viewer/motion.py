@@ -86,6 +86,7 @@ class MotionClip:
             standing=review.verdict,
             remark=self._remark or ("" if review.causes else _WITHIN_LIMITS),
             causes=[Point(cause.text, cause.at_s) for cause in review.causes],
+            guesses=review.notes,
             curves=review.curves,
             spans=[Span(x.start_s, x.end_s, f"{x.trouble}: {name_of(x.link)}", x.trouble) for x in review.marks],
         )

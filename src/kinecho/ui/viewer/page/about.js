@@ -14,10 +14,15 @@ export function showAbout(about, seek, act) {
   $("#verdict ol").replaceChildren(...about.causes.map(point));
   $("#worst ol").replaceChildren(...about.worst.slice(0, WORST).map(point));
   $("#worst").hidden = !about.worst.length;
-  $("#notes div").replaceChildren(...about.notes.map((note) => make("p", {}, note)));
-  $("#notes").hidden = !about.notes.length;
+  showSentences("#guesses", about.guesses);
+  showSentences("#notes", about.notes);
   $("#shapes").hidden = !about.has_robot;
   showCards(about.cards, act);
+}
+
+function showSentences(section, sentences) {
+  $(`${section} div`).replaceChildren(...sentences.map((text) => make("p", {}, text)));
+  $(section).hidden = !sentences.length;
 }
 
 export function showVerdict(standing, word, remark) {
@@ -30,7 +35,7 @@ export function clearAbout(name) {
   $("#player h1").textContent = name;
   showVerdict("judging", "Opening…", "");
   for (const id of ["#subtitle", "#verdict ol", "#cards", "#photos", "#lanes", "#ruler", "#lines", "#troubles", "#clock"]) $(id).replaceChildren();
-  $("#worst").hidden = $("#notes").hidden = true;
+  $("#worst").hidden = $("#guesses").hidden = $("#notes").hidden = true;
 }
 
 // A card that has not changed is left alone, and with it whatever is being typed there.
