@@ -15,14 +15,18 @@ from _common import data_folder, print_machine, use_one_core
 from kinecho.human.body.skeleton_map import BodyMap
 from kinecho.human.formats.body_clips import read_body_clip
 from kinecho.retarget.body.retargeter import BodyRetargeter
+from kinecho.sim.scenery.terrain_files import read_terrain
 
 CLIPS = [
-    "bodies/cmu_01_02_climb.bvh",
-    "bodies/cmu_03_01_uneven.bvh",
-    "bodies/deepmimic_cartwheel.bvh",
-    "bodies/deepmimic_getup_facedown.bvh",
-    "mocap/deepmimic_getup_faceup.bvh",
+    ("bodies/cmu_01_02_climb.bvh", None),
+    ("bodies/cmu_03_01_uneven.bvh", None),
+    ("bodies/deepmimic_cartwheel.bvh", None),
+    ("bodies/deepmimic_getup_facedown.bvh", None),
+    ("mocap/deepmimic_getup_faceup.bvh", None),
+    ("bodies/climb/joint_positions.npy", None),
+    ("bodies/climb/joint_positions.npy", "bodies/climb/multi_boxes.obj"),
 ]
+"""Each clip, and the terrain that is given with it."""
 ROUNDS = 15
 
 
@@ -35,18 +39,19 @@ def cpu_s(retargeter, clip, **options):
 def compare(retargeter):
     print(f"{'us a frame':30}{'frames':>8}{'flat':>8}{'whole':>8}{'times':>8}")
     totals = np.zeros(3)
-    for name in CLIPS:
+    for name, terrain_name in CLIPS:
         path = data_folder() / name
+        terrain = read_terrain(data_folder() / terrain_name) if terrain_name else None
         clip = read_body_clip(path, fps=30)
         levelled = read_body_clip(path, BodyMap(level_floor=True), fps=30)
         rounds = []
         for _ in range(ROUNDS):
             with patch("kinecho.retarget.body.retargeter.find_touches", lambda footing: []):
                 flat_s = cpu_s(retargeter, levelled)
-            rounds.append((flat_s, cpu_s(retargeter, clip)))
+            rounds.append((flat_s, cpu_s(retargeter, clip, terrain=terrain)))
         row = len(clip.t), *np.median(rounds, axis=0)
         totals += row
-        print_row(path.stem, *row)
+        print_row(path.stem + (", given" if terrain else ""), *row)
     print_row("all", *totals)
 
 
@@ -56,7 +61,7 @@ def print_row(name, frames, flat_s, whole_s):
 
 def grow(retargeter):
     """The climb is played forward and backward in turn."""
-    clip = read_body_clip(data_folder() / CLIPS[0], fps=30)
+    clip = read_body_clip(data_folder() / CLIPS[0][0], fps=30)
     span_s = clip.t[-1] - clip.t[0]
     print(f"{'frames':>8}{'us a frame':>12}{'peak MB allocated':>20}")
     for times in (4, 12, 40):

@@ -52,6 +52,12 @@ def test_a_rejected_motion_is_written_with_its_cause(cli):
 
 
 @pytest.mark.slow
+def test_an_inferred_terrain_is_said_once(cli, data):
+    code, text = cli("retarget", str(data / "bodies/cmu_03_01_uneven.bvh"), "--robot", "g1", "-o", "a.npz")
+    assert code == 0 and text.count("were inferred") == 1
+
+
+@pytest.mark.slow
 def test_a_corpus_goes_onto_a_given_terrain_and_its_table_says_so(cli):
     Path("clips").mkdir()
     walker(1.0).save(Path("clips/walk.bvh"))

@@ -15,10 +15,11 @@ from kinecho.base.errors import InputError
 from kinecho.batch.feasibility import check_feasibility
 from kinecho.retarget.body.quality import body_quality
 from kinecho.retarget.formats.writer import Writer
+from kinecho.retarget.objects import Shape
 from kinecho.robots.catalog import load_robot
 from kinecho.ui.viewer.motion import MotionClip
 from support.bodies import ease, play, times
-from support.ground import ANKLE_M, box, reaching
+from support.ground import ANKLE_M, box, play_on, reaching
 from support.skeletons import turn
 
 pytestmark = pytest.mark.slow
@@ -38,8 +39,8 @@ def lifting(width_m=WIDTH_M):
     return clip
 
 
-def crate(folder, width_m=WIDTH_M, path=PATH):
-    trimesh.creation.box((0.2, width_m, 0.2)).export(folder / "box.obj")
+def crate(folder, size=(0.2, WIDTH_M, 0.2), path=PATH):
+    trimesh.creation.box(size).export(folder / "box.obj")
     rows = np.column_stack([T[: len(path)], path, np.tile((1, 0, 0, 0), (len(path), 1))])
     np.savetxt(folder / "box.csv", rows, "%.5f", ",", header="t,x,y,z,qw,qx,qy,qz", comments="")
     return kinecho.read_object(folder / "box.obj", folder / "box.csv")
@@ -79,6 +80,39 @@ def test_each_fault_with_an_object_is_rejected_with_its_cause(g1, held, tmp_path
     assert "no hand holds" in causes(g1.retarget(lifting(), object=crate(tmp_path, path=PATH + np.array([2, 0, 0]))))
 
 
+def test_the_robot_keeps_out_of_a_box_that_is_deep_enough_to_meet_its_trunk(g1, tmp_path):
+    size = (0.56, WIDTH_M, 0.2)
+    motion = g1.retarget(lifting(), object=crate(tmp_path, size=size))
+    last = motion.resampled(1)
+    corners = last.object.to_world(np.tile(last.object.shape.vertices, (len(last.t), 1, 1)))[-1]
+    assert play_on(motion.texts["robot_xml"], last, [corners]).sunk[-1] < 0.003
+    assert play_on(motion.texts["robot_xml"], g1.retarget(lifting()).resampled(1), [corners]).sunk[-1] > 0.02
+    assert body_quality(g1.floating, lifting(), motion).figures["object_gap_cm"] < 5.0
+
+
+def test_a_scans_stray_faces_put_nothing_inside_it():
+    mesh = trimesh.creation.icosphere(4, 0.2)
+    faces = np.where(np.arange(len(mesh.faces))[:, None] % 40, mesh.faces, mesh.faces[:, ::-1])
+    points = np.random.default_rng(0).uniform(-0.3, 0.3, (2000, 3))
+    exact = np.linalg.norm(points, axis=1) - 0.2
+    found, _ = Shape(mesh.vertices, faces).distances(points)
+    assert np.abs(found - exact)[exact > 0.0].max() < 0.005 and np.quantile(np.abs(found - exact), 0.99) < 0.005
+
+
+def test_an_objects_pieces_cover_it_and_leave_its_hollow_open():
+    ring = trimesh.creation.torus(0.3, 0.04)
+    pieces = kinecho.Terrain(Shape(ring.vertices, ring.faces).convex_pieces).obstacles()
+    distances = np.min([piece.distances(np.vstack([(0, 0, 0), ring.vertices])) for piece in pieces], axis=0)
+    assert distances[0] > 0.2 and distances[1:].max() < 0.015
+
+
+def test_an_object_rises_with_a_person_who_starts_on_a_given_platform(g1, tmp_path):
+    clip = replace(lifting(), level_m=0.5)
+    moving = crate(tmp_path, path=PATH + np.array([0.0, 0.0, 0.5]))
+    motion = g1.retarget(clip, terrain=kinecho.Terrain((box((-1, 1), 0.5),)), object=moving)
+    np.testing.assert_allclose(motion.object.poses, moving.poses, atol=0.01)
+
+
 def test_what_rests_on_the_floor_still_does(g1, tmp_path):
     motion = g1.retarget(lifting(), object=crate(tmp_path, path=np.tile((1.0, 0.0, 0.1), (len(T), 1))))
     np.testing.assert_allclose(motion.object.poses[:, 2], 0.1, atol=1e-6)
@@ -88,7 +122,7 @@ def test_poses_that_end_early_and_a_mesh_in_millimetres_are_refused(g1, tmp_path
     with pytest.raises(InputError, match=r"to 1\.0 s, and the clip to 3\.0 s"):
         g1.retarget(lifting(), object=crate(tmp_path, path=PATH[:31]))
     with pytest.raises(InputError, match="in metres"):
-        crate(tmp_path, width_m=700.0)
+        crate(tmp_path, size=(200, 700, 200))
 
 
 def test_a_stored_motion_opens_with_its_object():
@@ -98,11 +132,14 @@ def test_a_stored_motion_opens_with_its_object():
 
 
 def test_the_viewer_draws_the_object_and_the_terrain(held, tmp_path):
-    replace(held, terrain=kinecho.Terrain((box((1, 2), 0.3),))).resampled(10).save(tmp_path / "held.npz")
+    replace(held, terrain=kinecho.Terrain((box((1, 2), 0.3),), is_inferred=True)).resampled(10).save(
+        tmp_path / "held.npz"
+    )
     clip = MotionClip(tmp_path / "held.npz")
     solids = clip.moment(30, collision=False).picture.solids
     np.testing.assert_allclose(solids["<object>", False][0][0, :7], held.object.poses[-1], atol=1e-6)
     assert ("<terrain>", False) in solids and clip.looks.meshes["<terrain>"].bounds[1, 2] == pytest.approx(0.3)
+    assert any("up to 30 cm high" in sentence for sentence in clip.about().guesses)
 
 
 def test_a_trainer_finds_both_beside_its_file(g1, held, tmp_path):

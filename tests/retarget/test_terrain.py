@@ -20,7 +20,7 @@ from kinecho.retarget.terrain import Terrain
 from kinecho.robots.catalog import load_robot
 from kinecho.sim.scenery.terrain_files import read_terrain
 from support.bodies import LEG_M, acted, ease, play, times
-from support.ground import box, clasping, lowering, on_all_fours, play_on, stepping
+from support.ground import box, clasping, hanging, lowering, on_all_fours, play_on, raised, stepping
 from support.skeletons import SIDES, degrees_apart, take_of, turn
 
 G1_XML = load_robot("g1").description.xml
@@ -40,6 +40,10 @@ def judged(clip, motion):
 
 def bears(motion, part):
     return motion.contacts[:, motion.contact_names.index(part)]
+
+
+def cut(clip, start_s, end_s):
+    return clip.at(clip.t[(start_s <= clip.t) & (clip.t <= end_s)])
 
 
 def stance_gaps(played, motion):
@@ -166,12 +170,50 @@ def test_hands_that_meet_on_the_person_meet_on_the_robot():
         (stepping([0] * 7), 0.08, True),  # As from video: the feet rise while they stand.
         (stepping([0.012 * i for i in range(14)]), 0.0, True),  # As from a suit: a little at each step.
         (stepping([0, 0, 0.1, 0.1, 0.2, 0.2], tread_m=0.0), 0.0, True),  # One place at three heights.
+        (stepping([0, 0, 0.05, 0.05, 0.1, 0.1]), 0.0, True),  # As through the jumps in a video.
+        (stepping([0.02 * (i // 2 % 2) for i in range(60)] + [0.12] * 4), 0.0, False),  # A step, after much noise.
+        (cut(stepping([0, 0, 0.3, 0.3]), 0.0, 1.0), 0.0, False),  # One foot steps up, and neither rests twice.
+        (cut(stepping([0, 0, 0.3, 0.3, 0.3, 0.3]), 0.5, 3.4), 0.0, False),
+        (hanging(), 0.0, False),
     ],
 )
 def test_drift_is_told_from_climbing(clip, drift_m_s, drifts):
     person = Person.of(replace(clip, floor=-drift_m_s * clip.t))
     others = person.undersides()[..., 2].min(axis=1)
     assert find_floor(person.sole_ends(), others, person.points[:, PELVIS], 1 / 30, 1.0).drifts == drifts
+
+
+def test_a_treadmills_drift_is_found_though_no_foot_ever_rests():
+    clip = stepping([0] * 9)
+    belt = np.outer(clip.t, (-1.5, 0.0, 0.03))
+    person = Person.of(replace(clip, points={name: p + belt for name, p in clip.points.items()}))
+    others = person.undersides()[..., 2].min(axis=1)
+    assert find_floor(person.sole_ends(), others, person.points[:, PELVIS], 1 / 30, 1.0).drifts
+
+
+def test_a_hang_is_rejected_however_brief_and_a_leap_as_long_is_kept():
+    assert any("without falling" in cause for cause in judged(hanging(), g1().retarget(hanging())).causes)
+    t = times(2.4)
+    leap = raised(t, np.maximum(0.5 * 9.81 * (0.4**2 - (t - 1.2) ** 2), 0.0))
+    figures = judged(leap, g1().retarget(leap)).figures
+    assert figures["airborne_s"] > 0.7 and figures["hanging_s"] == 0.0
+
+
+@pytest.mark.slow
+def test_one_missing_step_of_a_long_walk_is_rejected():
+    clip = stepping([0] * 9 + [0.17] + [0] * 4)
+    quality = judged(clip, g1().retarget(clip, terrain=Terrain((box((9, 10), 0.17),))))
+    assert [cause.partition(",")[0] for cause in quality.causes] == ["a foot that bears weight stands on nothing"]
+    assert quality.figures["foot_in_air_cm"] == pytest.approx(17.0, abs=1.0)
+
+
+def test_a_hand_stays_put_while_its_wrist_bends():
+    clip = on_all_fours()
+    for side in SIDES:  # The fingers are raised, so that the forearm's end is lowest.
+        clip.turns[f"{side}_hand"] = turn("z", 35 * np.sin(6 * clip.t)) @ turn("y", np.full(len(clip.t), -115.0))
+    played = play(G1_XML, g1().retarget(clip))
+    hand = played.at("left_wrist_yaw_link", np.outer(np.linspace(0, 0.16, 33), (1, 0, 0)))
+    assert 3000 * np.linalg.norm(np.diff(hand, axis=0)[..., :2], axis=-1).min(axis=-1).mean() < 1.0
 
 
 def test_the_solvers_scene_measures_what_the_plain_one_does():
@@ -250,6 +292,16 @@ def test_real_climbs_keep_their_height(data, name, top_m):
     assert motion.terrain.top_m == pytest.approx(top_m, abs=0.03) and judged(clip, motion).keep
     assert play_on(G1_XML, motion, motion.terrain.solids).sunk.max() < 0.005
     assert read_body_to_follow(data / "bodies" / f"{name}.bvh", None, "up").floor.any()  # Live, the floor is flat.
+
+
+@pytest.mark.slow
+def test_a_real_climb_stays_on_its_boxes_and_no_dangling_foot_is_planted(data):
+    clip = read_body_clip(data / "bodies/climb/joint_positions.npy", fps=30, input_fps=120)
+    boxes = trimesh.load(data / "bodies/climb/multi_boxes.obj", force="mesh").split(only_watertight=False)
+    motion = g1().retarget(clip, terrain=read_terrain(data / "bodies/climb/multi_boxes.obj"))
+    played = play_on(G1_XML, motion, [part.vertices for part in boxes])
+    assert played.sunk.max() < 0.003 and np.quantile(stance_gaps(played, motion), 0.99) < 0.01
+    assert judged(clip, motion).keep
 
 
 @pytest.mark.slow

@@ -76,6 +76,21 @@ def lowering(back_m, lean):
     return reaching(t, pelvis, [np.array([0, y, ANKLE_M]) for y in (0.12, -0.12)], lean=lean * share)
 
 
+def raised(t, heights):
+    """A person who stands, and is lifted whole by these heights."""
+    up = np.outer(heights, (0, 0, 1))
+    return reaching(t, up + np.array([0, 0, 0.92]), [up + np.array([0, y, ANKLE_M]) for y in (0.1, -0.1)])
+
+
+def hanging():
+    """A person who swings from a bar for a little over a second, with their feet 25 cm up."""
+    t = times(3.0)
+    clip = raised(t, 0.25 * (ease(t, 0.6, 0.9) - ease(t, 1.8, 2.1)))
+    for points in clip.points.values():
+        points[:, 0] += 0.8 * ease(t, 0.6, 2.1)
+    return clip
+
+
 def on_all_fours():
     """A person on their hands and feet, who rocks forward and back."""
     t = times(2.5)

@@ -1,5 +1,6 @@
 """The figures for what a humanoid bears on besides its feet, and for the height that it keeps."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,15 +12,16 @@ from kinecho.human.body.clip import BodyClip
 from kinecho.human.samples import SIDES
 from kinecho.retarget.body.floating_humanoid import FloatingHumanoid
 from kinecho.retarget.body.footing import Footing
-from kinecho.retarget.body.pads import Pads
+from kinecho.retarget.body.pads import Pads, pads_of
 from kinecho.retarget.body.person import Person
-from kinecho.retarget.body.touches import CONTACT_NAMES, HANDS, PARTS, contact_flags, find_touches
+from kinecho.retarget.body.touches import CONTACT_NAMES, ELBOWS, HANDS, PARTS, contact_flags, find_touches
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.review import Reviewer
 from kinecho.spatial.resample import resample
 from kinecho.spatial.vectors import norm
 
 CONTACT_LIMITS = {
+    "hanging_s": (0.6, "the robot stays in the air for {:.1f} s without falling, as if it hung from something"),
     "drift_cm": (40.0, "{:.0f} cm of height was taken out as the tracker's drift"),
     "height_lost_cm": (10.0, "the robot climbs {:.0f} cm less than the person would at its size"),
     "hand_slide_cm_s": (8.0, "hands that bear weight slide at {:.0f} cm/s"),
@@ -28,10 +30,15 @@ CONTACT_LIMITS = {
     "contact_gap_cm": (6.0, "a hand, knee, elbow, seat or back that bears weight is {:.0f} cm off the ground"),
     "hands_apart_cm": (6.0, "hands that meet on the person are {:.0f} cm apart"),
 }
+_Timed = tuple[float, float]
+"""A figure, and its time."""
 _SLIP_S = 0.25
 """A slip is how far a hand slides in this long. A mean over a whole clip would hide it."""
 _LONG_CONTACT_S = 1.0
 """A contact that lasts this long is also judged by itself, since the good ones of a long clip would hide it."""
+_FALL_S = 0.15
+_FALLING = 4.0
+"""In legs a second squared, a third of gravity. A body falls if it speeds downward by more, that long either way."""
 _RISE_S = 1.0
 """A height counts as climbed if it is the median over this long."""
 
@@ -82,6 +89,22 @@ def judge_height(reviewer: Reviewer, motion: Motion, t: Array, robots: Array, pe
     reviewer.figure("height_lost_cm", lost_cm, t[is_known][(persons - robots).argmax()])
 
 
+def judge_hanging(reviewer: Reviewer, floating: FloatingHumanoid, t: Array, rows: Array, is_airborne: Flags) -> None:
+    """Note the longest time in which nothing holds the robot up, and yet it does not fall."""
+    hangs = [(0.0, t[0])]
+    for first, last in runs(is_airborne):
+        if t[last] - t[first] < 3.0 * _FALL_S:
+            continue
+        step_s = t[1] - t[0]
+        span = round(_FALL_S / step_s)
+        pads = pads_of(floating)
+        heights = pads.centres(rows[first : last + 1], pads.balls)[..., 2].mean(axis=1) / floating.leg_m
+        falling = (2.0 * heights[span:-span] - heights[: -2 * span] - heights[2 * span :]) / (span * step_s) ** 2
+        for start, end in runs(falling < _FALLING):
+            hangs.append(((end - start + 2 * span) * step_s, t[first + span + (start + end) // 2]))
+    reviewer.figure("hanging_s", *max(hangs))
+
+
 def judge_touches(reviewer: Reviewer, pads: Pads, motion: Motion, t: Array, rows: Array) -> None:
     """Note how the robot's parts slide and hover while the person's bear weight. `rows` are its `q` at `t`."""
     if motion.contacts is None or len(t) < 2:
@@ -104,7 +127,8 @@ def judge_touches(reviewer: Reviewer, pads: Pads, motion: Motion, t: Array, rows
     _note(reviewer, "hand_slide_cm_s", "Hands sliding", "cm/s", t[1:], slides[: len(HANDS)])
     _judge_slips(reviewer, t, slides[: len(HANDS)])
     _note(reviewer, "body_slide_cm_s", "Body sliding", "cm/s", t[1:], slides[len(HANDS) :])
-    _note(reviewer, "contact_gap_cm", "Contacts hovering", "cm", t, gaps)
+    long_gaps = _long_contacts(t, np.delete(gaps, ELBOWS, axis=0))  # An elbow is meant to give way to its hand.
+    _note(reviewer, "contact_gap_cm", "Contacts hovering", "cm", t, gaps, long_gaps)
     for part in range(len(PARTS)):
         most_cm_s, _ = CONTACT_LIMITS["hand_slide_cm_s" if part in HANDS else "body_slide_cm_s"]
         reviewer.mark("sliding", pads.own_links[part], t[1:], slides[part] > 2.0 * most_cm_s)
@@ -127,22 +151,24 @@ def _judge_meeting(reviewer: Reviewer, pads: Pads, t: Array, rows: Array, do_mee
     apart_cm = np.full((1, len(t)), np.nan)
     gaps = norm(between) - left["radius"][:, None] - right["radius"]
     apart_cm[0, do_meet] = 100.0 * gaps.min(axis=(1, 2)).clip(0.0)
-    _note(reviewer, "hands_apart_cm", "Hands apart", "cm", t, apart_cm)
+    _note(reviewer, "hands_apart_cm", "Hands apart", "cm", t, apart_cm, _long_contacts(t, apart_cm))
 
 
-def _note(reviewer: Reviewer, figure: str, curve: str, unit: str, t: Array, values: Array) -> None:
-    """Note the mean of (parts, T) values, which are NaN where there is no contact, or that of the worst long one."""
+def _note(
+    reviewer: Reviewer, figure: str, curve: str, unit: str, t: Array, values: Array, others: Sequence[_Timed] = ()
+) -> None:
+    """Note the mean of (parts, T) values, which are NaN where there is no contact, or any of `others` that is worse."""
     known = values[np.isfinite(values)]
     if len(known):
         at_s = reviewer.curve(curve, unit, CONTACT_LIMITS[figure][0], t, np.fmax.reduce(values))
-        reviewer.figure(figure, *max([(known.mean(), at_s), *lasting_means(t, values, _LONG_CONTACT_S)]))
+        reviewer.figure(figure, *max([(float(known.mean()), at_s), *others]))
 
 
-def lasting_means(t: Array, values: Array, least_s: float) -> list[tuple[float, float]]:
-    """Return the mean, and the time of the peak, of each stretch in which a row of (n, T) values is known that long."""
+def _long_contacts(t: Array, values: Array) -> list[_Timed]:
+    """Return the mean of each long stretch in which a row of (parts, T) values is known, and the time of its peak."""
     return [
         (float(row[first : last + 1].mean()), float(t[first + row[first : last + 1].argmax()]))
         for row in values
         for first, last in runs(np.isfinite(row))
-        if t[last] - t[first] >= least_s
+        if t[last] - t[first] >= _LONG_CONTACT_S
     ]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kinecho.base.arrays import Array, Flags
+from kinecho.base.curves import runs
 from kinecho.human.samples import SIDES, Side
 from kinecho.retarget.body.floating_humanoid import FloatingHumanoid
 from kinecho.retarget.body.measures import RATE_HZ, STANDARD_LEG_M, TOLERANCE_M, Tracks, degrees_about_z, known_mean
@@ -14,6 +15,7 @@ FOOT_LIMITS = {
     "glide_cm_s": (25.0, "feet on the ground glide along it at {:.0f} cm/s, as if the person were on a treadmill"),
     "skate_cm_s": (3.0, "planted feet slide at {:.1f} cm/s"),
     "floating_pct": (20.0, "planted feet are off the floor {:.0f}% of the time"),
+    "foot_in_air_cm": (8.0, "a foot that bears weight stands on nothing, {:.0f} cm above the ground"),
 }
 _ALONG, _ACROSS = np.meshgrid(np.linspace(0.0, 1.0, 7), np.linspace(0.0, 1.0, 3))
 _SOLE_GRID = np.reshape(
@@ -25,6 +27,7 @@ _SLIDING_CM_S = 10.0
 _GROUNDED_CM = 2.0
 """With the standard leg, a sole that is lower than this is on the ground."""
 _LEAST_GROUNDED_S = 0.2
+_LEAST_STANCE_S = 0.2
 
 
 def judge_feet(reviewer: Reviewer, floating: FloatingHumanoid, terrain: Terrain | None, tracks: Tracks) -> None:
@@ -45,11 +48,25 @@ def judge_feet(reviewer: Reviewer, floating: FloatingHumanoid, terrain: Terrain 
     highest_cm = np.fmax.reduce(np.where(stands, height_cm, np.nan)).clip(0.0)
     at_s = reviewer.curve("Floating", "cm", tolerance_cm, t, highest_cm)
     reviewer.figure("floating_pct", 100.0 * np.mean(height_cm[stands] > tolerance_cm), at_s)
+    _judge_stances(reviewer, t, stands, height_cm)
     headings = [tracks.person[f"{side}_toe"] - tracks.person[f"{side}_ankle"] for side in SIDES]
     yaw_deg = np.array([degrees_about_z(T[:, :, 0], heading)[1:] for T, heading in zip(poses, headings, strict=True)])
     reviewer.figure("foot_yaw_deg", known_mean(yaw_deg[stands]))
     tilt_deg = np.degrees(np.arccos(np.clip([T[1:, 2, 2] for T in poses], -1.0, 1.0)))
     reviewer.figure("foot_tilt_deg", float(np.median(tilt_deg[stands])))
+
+
+def _judge_stances(reviewer: Reviewer, t: Array, stands: Flags, height_cm: Array) -> None:
+    """Note the stance that stays farthest from the ground. One missing step is a small share of a long clip."""
+    stances = [
+        (heights[first : last + 1].min(), t[(first + last) // 2])
+        for flags, heights in zip(stands, height_cm, strict=True)
+        for first, last in runs(flags)
+        if last + 1 - first >= _LEAST_STANCE_S * RATE_HZ
+    ]
+    if stances:
+        gap_cm, at_s = max(stances)
+        reviewer.figure("foot_in_air_cm", max(gap_cm, 0.0), at_s)
 
 
 def _judge_gliding(reviewer: Reviewer, tracks: Tracks, velocity_cm_s: Array, height_cm: Array) -> None:

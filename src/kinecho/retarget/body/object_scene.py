@@ -4,18 +4,19 @@ import numpy as np
 
 from kinecho.kinematics.collisions import Collisions
 from kinecho.kinematics.kernels import Scene
+from kinecho.retarget.body.pads import Pads
 from kinecho.retarget.body.terrain_scene import scene_on
 from kinecho.retarget.objects import MovingObject
 from kinecho.retarget.terrain import Terrain
 
 
 class ObjectScene:
-    """Collision tables in which whatever keeps off the floor also keeps off an object."""
+    """Collision tables in which whatever keeps off the floor also keeps off an object, but for fingers."""
 
-    def __init__(self, moving: MovingObject, collisions: Collisions, fixed: Scene | None) -> None:
+    def __init__(self, moving: MovingObject, collisions: Collisions, pads: Pads, fixed: Scene | None) -> None:
         """`fixed` holds the tables without the object, if they are not those of `collisions`."""
         fixed = fixed or collisions.scene
-        self.scene = scene_on(Terrain(moving.shape.convex_pieces), collisions, fixed)
+        self.scene = scene_on(Terrain(moving.shape.convex_pieces), collisions, fixed, pads.finger_nodes)
         self._pieces = self.scene.shapes[len(fixed.shapes) :]
         self._clusters = self.scene.clusters[len(fixed.clusters) :]
         self._own = self._pieces.copy()

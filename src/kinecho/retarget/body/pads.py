@@ -42,6 +42,15 @@ class Pads:
         self.own_links = [floating.humanoid.links[carrier] for carrier in carriers]
         """The same, by the names in the robot's file."""
         self.nodes = np.array([floating.model.link(link)[0] for link in self.links])
+        self.finger_nodes = {
+            node
+            for node in range(len(self._nodes))
+            for hand in HANDS
+            if carriers[hand] == PARTS[hand]
+            and self.nodes[hand] in self._model.path_to(node)
+            and node != self.nodes[hand]
+        }
+        """Those beyond a hand's own. They keep still while the body is solved."""
         ends, self.balls = _balls(floating)
         """All of the robot's."""
         standing = self.centres(floating.rest[None], ends)[0]
@@ -61,8 +70,7 @@ class Pads:
             balls["centre"] = (standing[members[part]] - poses[part, :, 3]) @ poses[part, :, :3]
             self.middles[part] = balls["centre"].mean(axis=0)
             is_rigid = balls["node"] == self.nodes[part]
-            if part in HANDS:  # Fingers keep still while the body is solved.
-                is_rigid = np.array([self.nodes[part] in self._model.path_to(node) for node in balls["node"].tolist()])
+            is_rigid |= np.isin(balls["node"], list(self.finger_nodes))
             self.held_balls[part] = balls[is_rigid] if is_rigid.any() else balls
         self.palms = self.middles[list(HANDS)]
         """The point with which each hand holds an object, in its node's frame: its palm, if the robot names one."""

@@ -59,11 +59,13 @@ class PlantedSolver:
         rows = normalised(self._floating, _smoothed(rows, person.steps_s))
         pins = plan_pins(self._pads, footing, touches, held, rows)
         if terrain is None:
+            if any(touch.height for touch in touches):  # The solids must fit the motion as the pins will leave it.
+                self._projector.project(rows, person.steps_s, contacts, pins)
             terrain = infer_terrain(self._pads, footing, touches, rows, pins)
             scene = scene_on(terrain, self._collisions) if terrain else None
         self._projector.project(rows, person.steps_s, contacts, pins, scene)
         if held is not None:  # Only now are the hands outside the object, so that the rest has a short way out.
-            moving = ObjectScene(held, self._collisions, scene)
+            moving = ObjectScene(held, self._collisions, self._pads, scene)
             self._object_projector.project(rows, person.steps_s, contacts, pins, moving=moving)
         return Solution(rows, missing, terrain)
 

@@ -18,6 +18,7 @@ from kinecho.kinematics.kernels import Scene, least_gap
 from kinecho.retarget.body.contact_quality import (
     CONTACT_LIMITS,
     judge_drift,
+    judge_hanging,
     judge_height,
     judge_touches,
     terrain_notes,
@@ -192,6 +193,7 @@ def _contacts(
 
     first, last = max(runs(gaps[:, 0] >= _CLEAR_M), key=lambda run: run[1] - run[0], default=(0, -1))
     reviewer.figure("airborne_s", (last + 1 - first) / RATE_HZ, t[(first + last + 1) // 2])
+    judge_hanging(reviewer, floating, t, rows, gaps[:, 0] >= _CLEAR_M)
 
 
 def _rows(floating: FloatingHumanoid, motion: Motion) -> Array:

@@ -3,6 +3,8 @@
 The result is what `Terrain.added_to` gives the kernels, without working out the robot's own pairs again.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 
 from kinecho.base.arrays import Array
@@ -11,14 +13,18 @@ from kinecho.kinematics.kernels import Scene
 from kinecho.retarget.terrain import Terrain
 
 
-def scene_on(terrain: Terrain, collisions: Collisions, scene: Scene | None = None) -> Scene:
+def scene_on(
+    terrain: Terrain, collisions: Collisions, scene: Scene | None = None, spared: Collection[int] = ()
+) -> Scene:
     """Return the scene of `collisions`, in which whatever keeps off the floor also keeps off each solid.
 
-    To add to an earlier result, pass that as `scene`.
+    To add to an earlier result, pass that as `scene`. Shapes on the `spared` nodes may pass through the solids.
     """
     scene = scene or collisions.scene
     floor = next(index for index, shape in enumerate(collisions.shapes) if shape is FLOOR)
     on_floor = scene.pairs[scene.pairs["b"] == floor]
+    if spared:
+        on_floor = on_floor[~np.isin(scene.shapes["node"][on_floor["a"]], list(spared))]
     if not len(on_floor) or not terrain.solids:
         return scene
     solids, vertices = obstacle_table(in_tree_order(terrain.obstacles()))

@@ -47,7 +47,7 @@ _NEAR = by_part(hand=0.16, knee=0.07, elbow=0.06, seat=0.09, back=0.11)
 """How high each part's underside may be. A hand on its fingertips holds the wrist high, and flesh is uncertain."""
 _STILL = by_part(hand=0.33, knee=0.2, elbow=0.2, seat=0.2, back=0.2)
 """In legs a second, the most at which each part is at rest."""
-_SHORTEST_S = by_part(hand=0.03, knee=0.13, elbow=0.13, seat=0.13, back=0.13)
+_SHORTEST_S = by_part(hand=0.03, knee=0.19, elbow=0.19, seat=0.19, back=0.19)
 """The least time for which each must rest. A hand in a cartwheel is down only for an instant."""
 _PRESSING = 0.11
 """A hand whose underside is lower than this presses on the ground. A higher one may only be near it."""
@@ -131,7 +131,9 @@ def find_touches(footing: Footing) -> list[Touch]:
         touches = list(_on_ground(person, places, heights / leg_m, gradients))
     if any(foothold.height > 0.0 for foothold in footing.footholds):
         touches += _grips(person, places, touches)
-    return touches
+    # An elbow beside a back that lies on the ground bears nothing, and a robot with a deep trunk cannot put it down.
+    is_lying = touching(touches, len(places))[:, BACK]
+    return [touch for touch in touches if touch.part not in ELBOWS or is_lying[touch.frames].mean() < 0.5]
 
 
 def touching(touches: list[Touch], count: int) -> Flags:
