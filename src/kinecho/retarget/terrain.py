@@ -1,5 +1,6 @@
 """What a humanoid stands, sits or leans on besides the floor: convex solids, in the world of its motion."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
 from kinecho.base.arrays import Array
+from kinecho.base.compiled import kernel
 from kinecho.base.errors import InputError
 from kinecho.kinematics.collisions import FLOOR, Collisions, Obstacle, in_tree_order
 from kinecho.kinematics.formats.surface import Surface
@@ -21,6 +23,7 @@ MAX_SOLIDS = 2000
 MAX_CORNERS = 200_000
 """Of all solids together."""
 _BOX_WITHIN_M = 1e-4
+_ON_FACE_M = 1e-6
 _UPRIGHT = 1e-6
 """A face whose normal has less than this of z is a wall."""
 
@@ -53,21 +56,11 @@ class Terrain:
 
         That is the highest top that is at most `above_m` over the point, or else the floor.
         """
-        flat = np.reshape(points, (-1, 3))
+        flat = np.ascontiguousarray(points, float).reshape(-1, 3)
         heights = np.zeros(len(flat))
         gradients = np.zeros((len(flat), 2))
-        for corners, faces in zip(self.solids, self.faces, strict=True):
-            is_near = (corners.min(axis=0) <= flat) & (flat <= corners.max(axis=0))
-            near = np.flatnonzero(is_near[:, 0] & is_near[:, 1])
-            is_top = faces[:, 2] > _UPRIGHT
-            tops = faces[is_top] / -faces[is_top, 2:3]
-            over = flat[near, :2] @ tops[:, :2].T + tops[:, 3]
-            z = over.min(axis=1)
-            on_top = np.column_stack([flat[near, :2], z, np.ones(len(near))])
-            is_within = (on_top @ faces[~is_top].T <= 1e-6).all(axis=1)
-            counts = is_within & (z > heights[near]) & (z <= flat[near, 2] + above_m)
-            heights[near[counts]] = z[counts]
-            gradients[near[counts]] = tops[over.argmin(axis=1)[counts], :2]
+        for faces, bounds in zip(self.faces, self._bounds, strict=True):
+            _raise_ground(faces, bounds, flat, float(above_m), heights, gradients)
         return heights.reshape(np.shape(points)[:-1]), gradients.reshape(*np.shape(points)[:-1], 2)
 
     def surfaces(self) -> list[Surface]:
@@ -130,6 +123,34 @@ class Terrain:
     @cached_property
     def _hulls(self) -> list[ConvexHull]:
         return [ConvexHull(corners) for corners in self.solids]
+
+    @cached_property
+    def _bounds(self) -> list[Array]:
+        return [np.array([corners.min(axis=0), corners.max(axis=0)], float) for corners in self.solids]
+
+
+@kernel
+def _raise_ground(faces: Array, bounds: Array, points: Array, above_m: float, heights: Array, gradients: Array) -> None:
+    """Raise the ground under each point to one solid's top, which is the lowest of its planes that face up."""
+    for index in range(len(points)):
+        x, y, z = points[index, 0], points[index, 1], points[index, 2]
+        if not (bounds[0, 0] <= x <= bounds[1, 0] and bounds[0, 1] <= y <= bounds[1, 1]):
+            continue
+        top = math.inf
+        lowest = 0
+        for face in range(len(faces)):
+            if faces[face, 2] > _UPRIGHT:
+                height = -(faces[face, 0] * x + faces[face, 1] * y + faces[face, 3]) / faces[face, 2]
+                if height < top:
+                    top = height
+                    lowest = face
+        outside = 0.0
+        for face in range(len(faces)):
+            outside = max(outside, faces[face, 0] * x + faces[face, 1] * y + faces[face, 2] * top + faces[face, 3])
+        if outside <= _ON_FACE_M and heights[index] < top <= z + above_m:
+            heights[index] = top
+            for i in range(2):
+                gradients[index, i] = -faces[lowest, i] / faces[lowest, 2]
 
 
 def _obstacle(name: str, corners: Array, normals: Array) -> Obstacle:

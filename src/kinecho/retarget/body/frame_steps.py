@@ -418,7 +418,8 @@ def project_frames(tables: PassTables, steps_s: Array, contacts: Array, pins: Ar
                 slot = column.slot
                 correction = joints[LAST, slot] - joints[REST, slot]
                 joints[REST, slot] = q[slot]  # In this pass, REST holds the last row as it came.
-                column.posture = q[slot] = q[slot] + kept * correction
+                column.posture = q[slot] + kept * correction
+                q[slot] += (1.0 if pins.shape[1] else kept) * correction  # A pin will ask for all of it again.
         _bound(columns, style, joints, q, dt)
         _settle(tables, q)
         place_nodes(nodes, q)

@@ -91,8 +91,8 @@ def infer_terrain(
     leg_m = footing.floating.leg_m
     centres = pads.centres(rows[:: max(round(1.0 / _SWEEP_HZ / footing.person.step_s), 1)], pads.balls)
     radii = pads.balls["radius"].clip(0.0)
-    xy = np.ascontiguousarray(centres[..., :2].swapaxes(1, 2))  # NumPy is far quicker along the last axis.
-    bounds = np.stack([xy.min(axis=2), xy.max(axis=2)], axis=1)
+    bounds = np.empty((len(centres), 2, 2))
+    _bound(centres, bounds)
     # The first pass lets hands sink into a surface that they lean on, so there they show nothing about its extent.
     is_hand = np.isin(pads.balls["node"], np.concatenate([pads.part_balls[hand]["node"] for hand in HANDS]))
     handless = np.where(is_hand, -np.inf, radii)
@@ -209,6 +209,20 @@ def _corners(block: _Block, depth_m: float) -> Array:
     top = xy @ block.plane[:2] + block.plane[2]
     bottom = np.full(4, min(top.min() - _GRAZING_M, 0.0)) if depth_m > top.min() else top - depth_m
     return np.column_stack([np.vstack([xy, xy]), np.r_[top, bottom]])
+
+
+@kernel
+def _bound(centres: Array, bounds: Array) -> None:
+    """Fill in `_Sweep.bounds`."""
+    for frame in range(len(centres)):
+        for i in range(2):
+            least = math.inf
+            greatest = -math.inf
+            for ball in range(centres.shape[1]):
+                least = min(least, centres[frame, ball, i])
+                greatest = max(greatest, centres[frame, ball, i])
+            bounds[frame, 0, i] = least
+            bounds[frame, 1, i] = greatest
 
 
 @kernel
