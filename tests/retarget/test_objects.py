@@ -168,3 +168,14 @@ def test_under_physics_the_robot_stands_on_its_terrain(g1):
     played = check_feasibility(replace(raised, terrain=kinecho.Terrain((box((-1, 1), 0.4),))), body, controller, "")
     assert played.causes == [] and played.figures["height_error_m"] < 0.02 and played.motion.terrain.top_m == 0.4
     assert check_feasibility(raised, body, controller, "").causes
+
+
+def test_a_controller_is_told_the_height_over_the_step_and_not_over_the_floor_under_a_lifted_foot(g1):
+    t = times(0.3)
+    standing = g1.retarget(reaching(t, (0, 0.08, 0.92), [(0, 0.1, ANKLE_M), (0, -0.15, ANKLE_M + 0.15)]))
+    step = kinecho.Terrain((box((-1, 1), 0.4, y=(0.0, 1.0)),))
+    raised = replace(standing, root_pos=standing.root_pos + np.array([0.0, 0.0, 0.4]), terrain=step)
+    body = FreeBody(load_robot("g1"))
+    controller, _ = build_balance_controller(body, None, None, real_time=False)
+    on_floor, on_step = (check_feasibility(x, body, controller, "").motion.root_pos[:4] for x in (standing, raised))
+    np.testing.assert_allclose(on_step - on_floor, np.tile((0, 0, 0.4), (4, 1)), atol=0.005)

@@ -28,6 +28,8 @@ LIMITS = {
     "eased_pct": (20.0, "the legs give it up {:.0f}% of the time, to keep the robot's balance"),
     **fidelity.LIMITS,
 }
+_STANDING_M = 0.03
+"""A foot stands if it is at most this much farther from its ground than the other is."""
 _SHARE_OF_S = 5.0
 """A share of the time is that of the worst stretch of this length."""
 _EVENT_SEVERITY = 10.0
@@ -133,14 +135,18 @@ def _root(qpos: Array) -> Pose:
 
 
 def _ground_under_feet(terrain: Terrain, body: FreeBody, qpos: Array) -> Array:
-    """Return, for each `qpos`, the height of the lower of the grounds under the two feet."""
+    """Return, for each `qpos`, the height of the ground under the foot that stands. If both do, the lower one's."""
     if not terrain.solids:
         return np.zeros(len(qpos))
     feet = [body.humanoid.links[f"{side}_foot"] for side in SIDES]
     in_base = np.array([body.humanoid.model.link_poses(row[7:], feet)[:, :, 3] for row in qpos])
     in_root = (in_base - body.T_base_root.xyz) @ rot.to_matrix(body.T_base_root.wxyz)
     R_world_root = Rotation.from_quat(qpos[:, 3:7], scalar_first=True).as_matrix()
-    return np.asarray(terrain.heights(in_root @ R_world_root.swapaxes(1, 2) + qpos[:, None, :3]).min(axis=1))
+    in_world = in_root @ R_world_root.swapaxes(1, 2) + qpos[:, None, :3]
+    grounds = terrain.heights(in_world)
+    lifts = in_world[..., 2] - grounds
+    stands = lifts < lifts.min(axis=1, keepdims=True) + _STANDING_M
+    return np.asarray(np.where(stands, grounds, np.inf).min(axis=1))
 
 
 def _over(state: State, ground_m: float) -> State:

@@ -12,6 +12,7 @@ from kinecho.base.compiled.internals import check_numba
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Result = TypeVar("_Result")
 _types: dict[Hashable, Any] = {}
+_overloads: dict[Hashable, Any] = {}
 
 
 def kernel(function: _Function) -> _Function:
@@ -33,10 +34,14 @@ def bind(function: Callable[..., _Result], *fixed: object, example: tuple[object
 
     A call then skips numba's look at each argument's type, which for a dozen tables costs more than a small solve.
     """
-    dispatcher: Any = function
-    types = tuple(type_of(value) for value in (*fixed, *example))
-    dispatcher.compile(types)
-    return partial(dispatcher.get_overload(types), *fixed)
+    arguments = (*fixed, *example)
+    key = function, _kind(arguments)
+    if key not in _overloads:  # Numba takes a third of a millisecond just to hash such types.
+        dispatcher: Any = function
+        types = tuple(map(type_of, arguments))
+        dispatcher.compile(types)
+        _overloads[key] = dispatcher.get_overload(types)
+    return partial(_overloads[key], *fixed)
 
 
 def type_of(value: object) -> Any:

@@ -17,6 +17,7 @@ from kinecho.retarget.body.person import Person
 from kinecho.retarget.body.touches import CONTACT_NAMES, ELBOWS, HANDS, PARTS, contact_flags, find_touches
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.review import Reviewer
+from kinecho.retarget.terrain import Terrain
 from kinecho.spatial.resample import resample
 from kinecho.spatial.vectors import norm
 
@@ -32,6 +33,7 @@ CONTACT_LIMITS = {
 }
 _Timed = tuple[float, float]
 """A figure, and its time."""
+_AROUND = np.array([(0, 0, 0), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
 _SLIP_S = 0.25
 """A slip is how far a hand slides in this long. A mean over a whole clip would hide it."""
 _LONG_CONTACT_S = 1.0
@@ -122,7 +124,7 @@ def judge_touches(reviewer: Reviewer, pads: Pads, motion: Motion, t: Array, rows
         centres = pads.centres(rows, balls)
         slowest = norm(np.diff(centres[..., :2], axis=0)).min(axis=1) / np.diff(t)
         slides[part] = np.where(is_held[1:], 100.0 * slowest, np.nan)
-        ground = motion.terrain.heights(centres[is_down]) if motion.terrain else 0.0
+        ground = _ground_under(motion.terrain, centres[is_down], balls["radius"]) if motion.terrain else 0.0
         gaps[part, is_down] = 100.0 * (centres[is_down, :, 2] - balls["radius"] - ground).min(axis=1).clip(0.0)
     _note(reviewer, "hand_slide_cm_s", "Hands sliding", "cm/s", t[1:], slides[: len(HANDS)])
     _judge_slips(reviewer, t, slides[: len(HANDS)])
@@ -133,6 +135,11 @@ def judge_touches(reviewer: Reviewer, pads: Pads, motion: Motion, t: Array, rows
         most_cm_s, _ = CONTACT_LIMITS["hand_slide_cm_s" if part in HANDS else "body_slide_cm_s"]
         reviewer.mark("sliding", pads.own_links[part], t[1:], slides[part] > 2.0 * most_cm_s)
     _judge_meeting(reviewer, pads, t, rows, flags.get("hand_to_hand", never))
+
+
+def _ground_under(terrain: Terrain, centres: Array, radii: Array) -> Array:
+    """Return the highest ground under any part of each of (T, balls), since one may rest on an edge."""
+    return np.asarray(terrain.heights(centres[:, :, None] + radii[:, None, None] * _AROUND).max(axis=2))
 
 
 def _judge_slips(reviewer: Reviewer, t: Array, slides_cm_s: Array) -> None:

@@ -101,17 +101,14 @@ class FrameSolver:
         self._aims = aims
         self.bits = [table.view(np.int64) for table in (self._tables.feet, self._tables.styles, joints)]
         """The tables that change between frames, as whole numbers, so that an episode can store them."""
-        self._scene: Scene | None = None
         self.reset()
 
     def reset(self, scene: Scene | None = None) -> None:
         """Forget the motion so far. A `scene` takes the place of its own collision tables until the next reset."""
+        tables = self._tables._replace(scene=scene or self._tables.scene)
+        example = np.zeros((1, 1, 1)), np.zeros((1, 1, 1, 1)), np.zeros(1), np.zeros((1, 1, 1)), np.zeros((1, 1))
+        self._solve_frames = bind(solve_frames, tables, self._aims, example=example)
         self._started = False
-        scene = scene or self._tables.scene
-        if scene is not self._scene:
-            self._scene = scene
-            example = np.zeros((1, 1, 1)), np.zeros((1, 1, 1, 1)), np.zeros(1), np.zeros((1, 1, 1)), np.zeros((1, 1))
-            self._solve_frames = bind(solve_frames, self._tables._replace(scene=scene), self._aims, example=example)
 
     def solve(self, person: Person, contacts: Array, progress: Progress) -> Array:
         """Return one `q` a frame, or NaN for a frame that is not finite or was dropped."""
@@ -213,16 +210,12 @@ class Projector:
         contacts[:, :, ANCHORED] = 0.0  # And it has been brought to its place.
         no_pins = np.empty((len(rows), 0, PIN_FIELDS))
         is_pinned = np.zeros(len(rows), bool) if pins is None else pins[:, :, PIN_WEIGHT].any(axis=1)
-        kernels = {}
         for start, end in pairwise([0, *np.flatnonzero(np.diff(is_pinned)) + 1, len(rows)]):
-            pinned = bool(is_pinned[start])
-            tables, own_pins = (self._pinning, pins) if pinned else (self._plain, no_pins)
+            tables, own_pins = (self._pinning, pins) if is_pinned[start] else (self._plain, no_pins)
             assert tables is not None and own_pins is not None
             run = tuple(array[start:end] for array in (steps_s, contacts, own_pins, rows))
-            if pinned not in kernels:
-                tables = tables._replace(scene=moving.scene if moving else scene or tables.scene)
-                kernels[pinned] = bind(project_frames, tables, example=run)
-            project_run = kernels[pinned]
+            tables = tables._replace(scene=moving.scene if moving else scene or tables.scene)
+            project_run = bind(project_frames, tables, example=run)
             if moving is None:
                 project_run(*run)
                 continue
