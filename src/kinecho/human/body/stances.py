@@ -138,4 +138,5 @@ def _is_in_flight(stance: Stance, hips: Array, step_s: float) -> bool:
 
 def _is_over(upper: Stance, lower: Stance) -> bool:
     """Return whether a step under one would fill the place where the foot stands in the other."""
-    return upper.height > lower.height + LEAST_STEP and norm((upper.middle - lower.middle)[:2]) < SAME_PLACE / 2.0
+    is_in_place = bool(norm((upper.middle - lower.middle)[:2]) < SAME_PLACE / 2.0)
+    return is_in_place and upper.height > lower.height + LEAST_STEP

@@ -53,7 +53,8 @@ def given_footholds(terrain: Terrain, person: Person, leg_m: float) -> list[Foot
     are_on = [abs(top.height - top.own_height) < ON_TERRAIN for top in tops]
 
     undersides = leg_m * person.undersides()
-    is_held_up = (undersides[..., 2] - terrain.heights(undersides, LEANING * leg_m) < LEANING * leg_m).any(axis=1)
+    gaps = undersides[..., 2] - terrain.heights(undersides, LEANING * leg_m)
+    is_held_up = np.asarray(gaps.min(axis=1) < LEANING * leg_m)
     for stance, is_on in zip(stances, are_on, strict=True):
         is_held_up[stance.frames] |= is_on
     borne = {(stance.side, stance.first) for stance in borne_stances(stances, person)}

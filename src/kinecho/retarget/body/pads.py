@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kinecho.base.arrays import Array, Indices
+from kinecho.base.arrays import Array, Flags, Indices
 from kinecho.base.compiled import kernel
 from kinecho.kinematics.collisions import FLOOR
 from kinecho.kinematics.kernels import RESERVE_M, Table, place_nodes
@@ -103,7 +103,7 @@ class Pads:
             centre = model.link_poses(floating.rest, list(links))[:, :, 3].mean(axis=0)
             return np.asarray(np.linalg.norm(standing - centre, axis=1))
 
-        def beyond(link: str) -> Array:
+        def beyond(link: str) -> Flags:
             return np.array([model.link(link)[0] in model.path_to(node) for node in ends["node"].tolist()])
 
         if name == "hand":

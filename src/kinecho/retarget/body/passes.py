@@ -209,7 +209,7 @@ class Projector:
         contacts[:, :, PLANTED] **= 8  # A foot that is only partly planted was slowed and lowered once already.
         contacts[:, :, ANCHORED] = 0.0  # And it has been brought to its place.
         no_pins = np.empty((len(rows), 0, PIN_FIELDS))
-        is_pinned = np.zeros(len(rows), bool) if pins is None else pins[:, :, PIN_WEIGHT].any(axis=1)
+        is_pinned = np.zeros(len(rows), bool) if pins is None else np.asarray(pins[:, :, PIN_WEIGHT].any(axis=1))
         for start, end in pairwise([0, *np.flatnonzero(np.diff(is_pinned)) + 1, len(rows)]):
             tables, own_pins = (self._pinning, pins) if is_pinned[start] else (self._plain, no_pins)
             assert tables is not None and own_pins is not None

@@ -191,7 +191,7 @@ def _other_contacts(pads: Pads, footing: Footing, touches: list[Touch], pins: Ar
 
 def _plane(footing: Footing, place: Array, height: float, gradient: Array) -> Array:
     """Return, in the robot's world, the plane that has this height and gradient at one of the person's places."""
-    return np.array([*gradient / footing.scale[:2], height - gradient @ place[:2]]) * footing.scale[2]
+    return np.array([*gradient / footing.scale[:2], height - gradient @ place[:2]]) * float(footing.scale[2])
 
 
 def _around(places: Array, heading: float, half_m: float) -> Array:
