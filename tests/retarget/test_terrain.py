@@ -315,3 +315,19 @@ def test_an_excerpt_has_the_trunk_of_its_whole_clip(data, tmp_path, name):
         part = read_body_clip(tmp_path / "part.bvh")
         for name in ("pelvis", "chest"):
             assert degrees_apart(part.turns[name], whole.turns[name][start : start + 30]).max() < 0.1
+
+
+@pytest.mark.slow
+def test_large_hands_that_meet_are_not_pressed_into_each_other(tmp_path):
+    spec = load_robot("g1").description.spec()
+    for side in SIDES:
+        spec.body(f"{side}_wrist_yaw_link").add_geom(
+            type=mujoco.mjtGeom.mjGEOM_SPHERE, size=(0.08, 0, 0), pos=(0.11, 0, 0), density=0
+        )
+    spec.compile()
+    (tmp_path / "gloved.xml").write_text(spec.to_xml())
+    robot = BodyRetargeter(tmp_path / "gloved.xml")
+    clip = clasping(0.1)
+    met, free = (body_quality(robot.floating, clip, robot.retarget(clip, live=live)).figures for live in (False, True))
+    assert met["hands_apart_cm"] < 1.0
+    assert met["jerk_mrad"] < free["jerk_mrad"] + 5.0 and met["limb_deg"] < free["limb_deg"] + 0.5

@@ -153,11 +153,8 @@ def _judge_slips(reviewer: Reviewer, t: Array, slides_cm_s: Array) -> None:
 def _judge_meeting(reviewer: Reviewer, pads: Pads, t: Array, rows: Array, do_meet: Flags) -> None:
     if not (do_meet.any() and pads.has[list(HANDS)].all()):
         return
-    left, right = (pads.part_balls[hand] for hand in HANDS)
-    between = pads.centres(rows[do_meet], left)[:, :, None] - pads.centres(rows[do_meet], right)[:, None]
     apart_cm = np.full((1, len(t)), np.nan)
-    gaps = norm(between) - left["radius"][:, None] - right["radius"]
-    apart_cm[0, do_meet] = 100.0 * gaps.min(axis=(1, 2)).clip(0.0)
+    apart_cm[0, do_meet] = 100.0 * pads.between_hands_m(rows[do_meet])
     _note(reviewer, "hands_apart_cm", "Hands apart", "cm", t, apart_cm, _long_contacts(t, apart_cm))
 
 

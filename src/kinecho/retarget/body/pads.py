@@ -92,6 +92,13 @@ class Pads:
         _place_balls(self._nodes, balls, np.ascontiguousarray(rows), centres)
         return centres
 
+    def between_hands_m(self, rows: Array) -> Array:
+        """Return the gap between the two hands' shapes in each row, or zero where they touch."""
+        left, right = (self.part_balls[hand] for hand in HANDS)
+        apart = self.centres(rows, left)[:, :, None] - self.centres(rows, right)[:, None]
+        gaps = np.linalg.norm(apart, axis=3) - left["radius"][:, None] - right["radius"]
+        return np.array(gaps.min(axis=(1, 2)).clip(0.0))
+
     def _members(self, floating: FloatingHumanoid, part: str, ends: Table, standing: Array) -> Indices:
         model = floating.model
         side, _, name = part.rpartition("_")

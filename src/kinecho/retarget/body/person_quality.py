@@ -22,8 +22,8 @@ _MASS_SHARES = {"hip": 0.18, "shoulder": 0.16, "knee": 0.075, "ankle": 0.04, "el
 _GRAVITY_M_S2 = 9.81
 _LEAST_STANDING_S = 1.5
 """For less than this, a person can be off balance."""
-_REACHING_M = 0.35
-_RESTING_M_S = 0.3
+_REACHING_M = 0.4
+"""A hand that hangs or swings is nearer than this to its hip."""
 
 
 def judge_reading(reviewer: Reviewer, clip: BodyClip) -> None:
@@ -90,8 +90,6 @@ def _nearest_between(a: Array, b: Array, point: Array) -> Array:
 
 
 def _may_hold_on(tracks: Tracks) -> Flags:
-    """Say when a hand rests away from the hips, as on a rail or a wall that the clip does not show."""
-    wrists = np.array([tracks.person[f"{side}_wrist"] for side in SIDES])
-    reaches = norm((wrists - tracks.person["pelvis"])[..., :2]) > _REACHING_M
-    rests = norm(np.gradient(wrists, axis=1)) * RATE_HZ < _RESTING_M_S
-    return np.array((reaches & rests).any(axis=0))
+    """Say when a hand is away from the hips, where there may be a rail or a wall that the clip does not show."""
+    person = tracks.person
+    return np.array(np.max([norm(person[f"{s}_wrist"] - person[f"{s}_hip"]) for s in SIDES], axis=0) > _REACHING_M)

@@ -37,7 +37,7 @@ _MOST_LOWERING = by_part(hand=0.16, knee=0.1, elbow=0.04, seat=0.1, back=0.04)
 _YIELDING = 0.85
 """The share of its force that an elbow gives up while its hand is held."""
 _CLOSING = 0.6
-"""Palms that meet are drawn to this share of the person's distance, at the robot's size. Its shapes stop them."""
+"""Palms that meet are drawn to this share of the person's distance, at the robot's size."""
 _INSET_M = 0.02
 """A part that is moved onto a surface goes this far past its edge."""
 
@@ -88,7 +88,7 @@ def plan_pins(
     for hand in pins.keys() & HANDS:
         do_meet &= ~pins[hand].is_pinned
     if do_meet.any():
-        pins[_MEETING] = _meeting_pin(pads, placed, _CLOSING * footing.floating.leg_m * palms, do_meet)
+        pins[_MEETING] = _meeting_pin(pads, placed, rows, _CLOSING * footing.floating.leg_m * palms, do_meet)
     return _table(pins, footing.person.step_s) if pins else None
 
 
@@ -106,11 +106,18 @@ def _ground_pin(pads: Pads, footing: Footing, placed: Placed, touches: list[Touc
     return pin
 
 
-def _meeting_pin(pads: Pads, placed: Placed, wanted: Array, do_meet: Flags) -> _Pin:
-    """Return the pin for the vector from the right hand to the left, which is `wanted` while they meet."""
+def _meeting_pin(pads: Pads, placed: Placed, rows: Array, wanted: Array, do_meet: Flags) -> _Pin:
+    """Return the pin for the vector from the right hand to the left, which goes toward `wanted` while they meet.
+
+    It goes only until their shapes touch. Large hands that are pressed together make the wrists chatter.
+    """
     pin, right = (_Pin.free(placed.poses[:, hand], pads.middles[hand]) for hand in HANDS)
     pin.path -= right.path
-    _draw(pin, np.where(do_meet, wanted.T - pin.path, np.nan))
+    closing = (wanted.T - pin.path)[:, do_meet]
+    shares = pads.between_hands_m(rows[do_meet]) / np.maximum(np.linalg.norm(closing, axis=0), 1e-9)
+    offset = np.full(pin.path.shape, np.nan)
+    offset[:, do_meet] = np.minimum(shares, 1.0) * closing
+    _draw(pin, offset)
     return pin
 
 
