@@ -20,24 +20,32 @@ _Frames = Iterator[tuple[int, Any, Any, float | None]]
 
 def _video(settings: dict[str, Any]) -> _Frames:
     capture = cv2.VideoCapture(f"file:{settings['video']}", cv2.CAP_FFMPEG)
-    index = 0
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # A phone stores its pictures as its sensor lies.
+    settings["turned_deg"] = round(capture.get(cv2.CAP_PROP_ORIENTATION_META)) % 360
+    index = -1
     last_ns = -1
     depths = np.load(settings["depth"], mmap_mode="r", allow_pickle=False) if settings.get("depth") else None
     fps = capture.get(cv2.CAP_PROP_FPS) or 30.0
     total = capture.get(cv2.CAP_PROP_FRAME_COUNT)
-    while True:
-        _, picture = capture.read()
-        if picture is None:
-            break
+    stride = max(round(fps / settings.get("rate_hz", fps)), 1)
+    start_s, end_s = settings.get("span_s", (0.0, 1e9))
+    if min(total / fps, end_s) - start_s > settings.get("longest_s", 1e9):
+        raise OverflowError(f"it lasts {total / fps:.0f} s")
+    while capture.grab():
+        index += 1
         stamp_ns = round(1e6 * capture.get(cv2.CAP_PROP_POS_MSEC))
         last_ns = stamp_ns if stamp_ns > last_ns else last_ns + round(1e9 / fps)
+        if last_ns > 1e9 * end_s:
+            break
+        picture = None if index % stride or last_ns < 1e9 * start_s else capture.retrieve()[1]
+        if picture is None:
+            continue
         if depths is not None and (depths.ndim != 3 or index >= len(depths)):
             raise ValueError(f"its depths have the shape {depths.shape}, and need one picture for each frame")
-        settings["done"] = (index + 1) / max(total, index + 1)
+        settings["done"] = (index + 1) / max(min(total, fps * end_s), index + 1)
         metres = None if depths is None else depths[index] * (1.0 if depths.dtype.kind == "f" else 1e-3)
         yield last_ns, picture, metres, None
-        index += 1
-    if not index:
+    if index < 0:
         raise ValueError("it holds no pictures that can be read")
 
 
@@ -86,6 +94,13 @@ def _realsense(settings: dict[str, Any]) -> _Frames:
         yield captured_ns, np.array(colour.get_data()), np.array(depth.get_data()) * depth.get_units(), focal_px
 
 
+def frames_of(settings: dict[str, Any]) -> _Frames:
+    """Open the video or the camera that the settings name."""
+    if "camera" not in settings:
+        return _video(settings)
+    return _realsense(settings) if settings["camera"].startswith("realsense") else _camera(settings)
+
+
 def _hands(found: Any, size: Any, depths: Any) -> Iterator[dict[str, Any]]:
     for at, label in enumerate(each.classification[0] for each in found.multi_handedness or ()):
         shares = np.array([(point.x, point.y) for point in found.multi_hand_landmarks[at].landmark])
@@ -104,14 +119,8 @@ def _hands(found: Any, size: Any, depths: Any) -> Iterator[dict[str, Any]]:
 def _main(settings: dict[str, Any]) -> None:
     live = "camera" in settings
     flip = -1 if settings.get("mirrored") else 1
-    if not live:
-        frames = _video
-    elif settings["camera"].startswith("realsense"):
-        frames = _realsense
-    else:
-        frames = _camera
     with mediapipe.solutions.hands.Hands(max_num_hands=settings["hands"], min_tracking_confidence=0.8) as detector:
-        for captured_ns, picture, depths, focal_px in frames(settings):
+        for captured_ns, picture, depths, focal_px in frames_of(settings):
             found = detector.process(cv2.cvtColor(np.ascontiguousarray(picture[:, ::flip]), cv2.COLOR_BGR2RGB))
             size = picture.shape[1::-1]
             line = {

@@ -1,0 +1,143 @@
+"""A skeleton of fixed lengths, fitted over a whole clip together with gravity and the floor."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, median_filter
+
+from kinecho.base.arrays import Array, Flags
+from kinecho.human.video import terms
+from kinecho.human.video.camera import facing
+from kinecho.human.video.contacts import find_contacts, is_standing
+from kinecho.human.video.landmarks import ANKLES, HIPS, LEG_M, SHOULDERS, SOLES, USUAL_M, bones_of
+from kinecho.human.video.least_squares import Errors, minimise
+from kinecho.human.video.terms import SHARED, SOLE_HEIGHTS_M, Body
+from kinecho.human.video.triangulation import triangulate
+from kinecho.human.video.view import View
+from kinecho.spatial.vectors import dot, norm, unit
+
+_ITERATIONS = 12
+_ZOOM_SPREAD = 1.0
+_UP_SPREAD = 1.0
+_KNOWN = 1e-4
+_TRUST_AMONG_VIEWS = 0.3
+_SAME_AXIS_COS = np.cos(np.radians(12.0))
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    """A body in the cameras' world."""
+
+    body: Body
+    contacts: Flags
+    """(T, SOLES)."""
+    standing: Flags
+    free: Body
+    """The same before its feet were held to a floor."""
+    up_is_given: bool
+    """Whether gravity is along one of the calibration's axes."""
+
+    def upright(self) -> Array:
+        """Return the points with z up and the floor at 0. A world that has z up keeps its x and y."""
+        z = unit(self.body.up)
+        x = np.eye(3)[int(abs(z[0]) > 0.7)]
+        y = unit(np.cross(z, x))
+        return np.asarray(self.body.points @ np.c_[np.cross(y, z), y, z] - (0.0, 0.0, self.body.floor[0]))
+
+
+def fit_body(views: list[View], frame_s: float, *, knows_lens: bool, has_level_world: bool) -> Fit:
+    """Fit one person, who was seen by one camera or by several calibrated ones.
+
+    With `has_level_world`, an axis of the cameras' world that is nearly up is taken to be so exactly.
+    """
+    is_alone = len(views) == 1
+    points = _from_size(views[0], frame_s) if is_alone else triangulate(views)
+    size = 1.0 if is_alone else np.median(norm(bones_of(points)[:, :4]), axis=0).sum() / (2.0 * LEG_M)
+    start = Body(points, size * USUAL_M, _first_up(points, views), np.zeros(1), np.ones(1))
+    problem = _Problem(views, frame_s, start, knows_lens=knows_lens)
+    free = problem.solve(problem.solve(start, stiffness=0.2), stiffness=1.0)
+
+    seen = _across_the_view(views[0]) if is_alone else free.points
+    contacts = find_contacts(seen, free.heights, frame_s)
+    standing = is_standing(free.points / size, contacts, free.up)
+    up = unit(terms.leaning(free.points, contacts)[1][standing].sum(axis=0)) if standing.any() else free.up
+    axis = np.round(up) if has_level_world and np.abs(up).max() > _SAME_AXIS_COS else None
+    body = free = _on_floor(replace(free, up=up if axis is None else axis), contacts)
+    problem.given_up = axis
+    for stiffness in (0.5, 2.0):
+        contacts = find_contacts(seen, body.heights, frame_s)
+        standing = is_standing(body.points / size, contacts, body.up)
+        body = problem.solve(body, stiffness, (contacts, standing))
+    return Fit(body, contacts, standing, free, up_is_given=axis is not None)
+
+
+class _Problem:
+    """Gathers the terms for each stage of a fit."""
+
+    def __init__(self, views: list[View], frame_s: float, start: Body, *, knows_lens: bool) -> None:
+        self.given_up: Array | None = None
+        self._views = views
+        self._frame_s = frame_s
+        self._knows_lens = knows_lens
+        self._first_up = start.up
+        self._at = Body.of(np.arange(len(start.flat())))
+        self._pivot_m = float(np.median(views[0].distances_m))
+
+    def solve(self, start: Body, stiffness: float, support: tuple[Flags, Flags] | None = None) -> Body:
+        """`support` says which points of the soles are planted, and when the person stands."""
+        return Body.of(minimise(lambda x: self._errors(Body.of(x), stiffness, support), start.flat(), SHARED, _ITERATIONS))
+
+    def _errors(self, body: Body, stiffness: float, support: tuple[Flags, Flags] | None) -> Iterator[Errors]:
+        at = self._at
+        is_alone = len(self._views) == 1
+        per_clip = np.sqrt(len(body.points))
+        for view in self._views:
+            yield terms.in_picture(body, at, view, self._pivot_m)
+            yield terms.in_depth(body, at, view, 1.0 if is_alone else _TRUST_AMONG_VIEWS)
+        yield from terms.rigid(body, at, stiffness)
+        yield from terms.proportioned(body, at, knows_size=not is_alone)
+        yield from terms.smooth(body, at, self._frame_s)
+        yield from terms.hinged_knees(body, at)
+        is_zoom_free = support is not None and not self._knows_lens
+        yield terms.near(body.zoom, at.zoom, 1.0, per_clip / (_ZOOM_SPREAD if is_zoom_free else _KNOWN))
+        if support is None:
+            return
+        yield from terms.planted(body, at, support[0], self._frame_s)
+        if self.given_up is not None:
+            yield terms.near(body.up, at.up, self.given_up, per_clip / _KNOWN)
+            return
+        yield terms.near(body.up, at.up, self._first_up, per_clip / _UP_SPREAD)
+        yield terms.unit_up(body, at, per_clip / 0.01)
+        yield terms.balanced(body, at, *support)
+
+
+def _from_size(view: View, frame_s: float) -> Array:
+    """Return the model's own shapes, at the distance that their size in the picture suggests."""
+    rays = view.rays.mean(axis=1)
+    shapes = np.einsum("tij,tpj->tpi", facing(rays[:, HIPS].mean(axis=1)), view.shapes.mean(axis=1))
+    distances_m = gaussian_filter1d(median_filter(view.distances_m, 5), 0.1 / frame_s)
+    depths = distances_m[:, None, None] + shapes[..., 2:]
+    in_camera = np.concatenate([rays * depths, depths], axis=-1)
+    return np.asarray((in_camera - view.camera.p_camera_world) @ view.camera.R_camera_world)
+
+
+def _across_the_view(view: View) -> Array:
+    """Return each point's path at right angles to the line of sight, in metres."""
+    rays = view.rays.mean(axis=1)
+    return np.asarray(np.cumsum(np.diff(rays, axis=0, prepend=rays[:1]) * view.distances_m[:, None, None], axis=0))
+
+
+def _first_up(points: Array, views: list[View]) -> Array:
+    """Return the way from the ankles to the shoulders, where that is about the pictures' own up."""
+    pictures_up = unit(-np.sum([view.camera.R_camera_world[1] for view in views], axis=0))
+    ways = unit(points[:, SHOULDERS].mean(axis=1) - points[:, ANKLES].mean(axis=1))
+    upright = ways[dot(ways, pictures_up) > 0.6]
+    return unit(upright.sum(axis=0) + pictures_up)
+
+
+def _on_floor(body: Body, contacts: Flags) -> Body:
+    """Return the body with a floor under its planted feet, or else under its lowest parts."""
+    along = body.points @ body.up
+    footholds = (along[:, SOLES] - SOLE_HEIGHTS_M)[contacts]
+    return replace(body, floor=np.array([np.median(footholds if len(footholds) else along.min(axis=1))]))

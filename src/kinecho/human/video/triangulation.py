@@ -1,0 +1,37 @@
+"""Where the rays of several calibrated cameras meet."""
+
+import numpy as np
+
+from kinecho.base.arrays import Array
+from kinecho.human.video.view import View
+from kinecho.spatial.vectors import across, norm, unit
+
+_ASTRAY = 0.015
+"""In radians: a ray that misses by more than this counts less and less."""
+
+
+def directions(view: View) -> Array:
+    """Return the (T, points, 3) unit rays in the world."""
+    rays = view.rays.mean(axis=1)
+    return unit(np.concatenate([rays, np.ones((*rays.shape[:2], 1))], axis=-1) @ view.camera.R_camera_world)
+
+
+def misses(view: View, points: Array) -> Array:
+    """Return the angle by which each ray misses its point. One behind the camera is missed by a right angle."""
+    ways = unit(points - view.camera.place)
+    rays = directions(view)
+    return np.where((ways * rays).sum(axis=-1) > 0.0, np.arcsin(norm(across(ways, rays)).clip(0.0, 1.0)), np.pi / 2)
+
+
+def triangulate(views: list[View], rounds: int = 4) -> Array:
+    """Return the (T, points, 3) places that are nearest to their rays, in the calibration's unit."""
+    rays = np.array([directions(view) for view in views])
+    projectors = np.eye(3) - rays[..., None] * rays[..., None, :]
+    places = np.array([view.camera.place for view in views])
+    trust = weights = np.array([view.visible.mean(axis=1) + 0.1 * view.present[:, None] + 1e-3 for view in views])
+    for _ in range(rounds):
+        matrices = np.einsum("vtp,vtpij->tpij", weights, projectors) + 1e-12 * np.eye(3)
+        pulls = np.einsum("vtp,vtpij,vj->tpi", weights, projectors, places)
+        points = np.linalg.solve(matrices, pulls[..., None])[..., 0]
+        weights = trust / (1.0 + np.square([misses(view, points) / _ASTRAY for view in views]))
+    return np.asarray(points)
