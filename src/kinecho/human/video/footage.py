@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from kinecho.base.arrays import Array, Flags
+from kinecho.base.arrays import Array, Flags, Indices
 from kinecho.human.body.point_gaps import LONGEST_GAP_S
 from kinecho.human.video.scenes import Scene, Sight
 
@@ -98,6 +98,10 @@ class Footage:
                 track.sights.append(sight)
         tracks.sort(key=lambda track: -track.prominence)
         return Footage(path, scene.size, scene.turned_deg, np.array(t), np.array(cuts), np.array(to_first), tracks)
+
+    def rows_at(self, t: Array) -> Indices:
+        """Return the nearest picture to each time."""
+        return np.interp(t, self.t, np.arange(len(self.t))).round().astype(np.intp)
 
     @property
     def frame_s(self) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinecho.base.arrays import Array, Flags
+from kinecho.base.arrays import Array, Flags, Indices
 from kinecho.human.video.camera import Camera
 from kinecho.human.video.footage import Footage, Track
 from kinecho.human.video.landmarks import ANKLES, SHOULDERS, pixels_per_m
@@ -35,7 +35,7 @@ class View:
         rows = np.concatenate([track.rows for track in tracks])
         pixels, shapes, visible, is_reversed = map(np.concatenate, zip(*map(_with_true_sides, tracks), strict=True))
         if steadied:
-            pixels = _steadied(pixels, footage.to_first[rows], np.abs(footage.t[rows] - t[len(t) // 2]).argmin())
+            pixels = _steadied(pixels, footage.to_first[rows])
         seen_t = footage.t[rows]
         nearest = np.interp(t, seen_t, np.arange(len(rows))).round().astype(np.intp)
         present = np.abs(seen_t[nearest] - t) < 0.75 * footage.frame_s
@@ -48,10 +48,14 @@ class View:
             reversed=is_reversed[nearest],
         )
 
-    def during(self, rows: slice) -> "View":
+    def during(self, rows: slice | Indices) -> "View":
         """Return some of its rows."""
         arrays = ("present", "rays", "shapes", "visible", "reversed")
         return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
+
+    def without(self, rows: Flags) -> "View":
+        """Return the view as if the person had not been seen in these rows."""
+        return replace(self, present=self.present & ~rows, visible=self.visible * ~rows[:, None, None])
 
     @property
     def distances_m(self) -> Array:
@@ -59,10 +63,14 @@ class View:
         return np.asarray(1e3 / pixels_per_m(1e3 * self.rays, self.shapes).mean(axis=1))
 
     @property
-    def is_whole(self) -> Flags:
-        """Whether both ends of the body show. From the side, one leg or shoulder hides the other."""
-        visible = self.visible.mean(axis=1)
-        return np.all([visible[:, pair].max(axis=1) >= SEEN for pair in (ANKLES, SHOULDERS)], axis=0)
+    def shows_legs(self) -> Flags:
+        """One ankle is enough, since from the side one leg hides the other."""
+        return np.asarray(self.visible[..., ANKLES].mean(axis=1).max(axis=1) >= SEEN)
+
+    @property
+    def shows_shoulders(self) -> Flags:
+        """Here too, one is enough."""
+        return np.asarray(self.visible[..., SHOULDERS].mean(axis=1).max(axis=1) >= SEEN)
 
 
 def _with_true_sides(track: Track) -> tuple[Array, Array, Array, Array]:
@@ -80,11 +88,12 @@ def _with_true_sides(track: Track) -> tuple[Array, Array, Array, Array]:
     return in_pairs(pixels[picked]), in_pairs(shapes[picked]), in_pairs(visible[picked]), in_pairs(1.0 * (orders == WHOLE))
 
 
-def _steadied(pixels: Array, to_first: Array, middle: np.intp) -> Array:
-    """Return pixels as they would be if the camera had stayed as it is in the `middle` row."""
+def _steadied(pixels: Array, to_first: Array) -> Array:
+    """Return pixels as they would be if the camera had stayed as it is in the middle row."""
     known = np.flatnonzero(np.isfinite(to_first[:, 0, 0]))
     if not len(known):
         return pixels
+    middle = len(pixels) // 2
     to_first = resample(known.astype(float), to_first[known], np.arange(float(len(pixels))))
     in_first = np.einsum("tij,tlpj->tlpi", to_first[..., :2], pixels) + to_first[:, None, None, :, 2]
     return np.asarray((in_first - to_first[middle, :, 2]) @ np.linalg.inv(to_first[middle, :, :2]).T)

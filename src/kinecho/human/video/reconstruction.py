@@ -1,0 +1,165 @@
+"""From what was seen in videos to a `BodyClip`, with all that was guessed, bridged or left out on the way."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
+from kinecho.base.schema import Document
+from kinecho.human.body.capture import Reading
+from kinecho.human.body.clip import BodyClip, Finding
+from kinecho.human.body.skeleton_map import BodyMap
+from kinecho.human.formats.body_clips import clip_of
+from kinecho.human.formats.joint_positions import capture_positions
+from kinecho.human.video import doubts
+from kinecho.human.video.camera import FOV_DEG, Camera
+from kinecho.human.video.camera_motion import turned_deg
+from kinecho.human.video.choosing import Choice, choose
+from kinecho.human.video.fit import Fit, fit_body
+from kinecho.human.video.footage import Footage
+from kinecho.human.video.landmarks import HIPS, LEG_M, NAMES, bones_of
+from kinecho.human.video.triangulation import triangulate
+from kinecho.human.video.view import View
+from kinecho.spatial.axes import AXES, axis_vector
+from kinecho.spatial.vectors import norm
+
+LONGEST_S = 180.0
+_UNITS_M = (1.0, 0.01, 0.001)
+_SMALLEST_LEG = 0.55
+_LARGEST_LEG = 1.45
+"""Of the usual length. Beyond these, the calibration is in no usual unit."""
+
+
+class VideoSettings(Document):
+    """What a user may say about a video."""
+
+    start_s: float = Field(default=0.0, ge=0)
+    end_s: float = Field(default=1e9, gt=0)
+    person: int | None = Field(default=None, ge=1)
+    """Their rank, from the most prominent."""
+    fov_deg: float | None = Field(default=None, ge=1, le=150)
+    """Along the picture's longer side."""
+
+
+def reconstruct(
+    footages: Sequence[Footage],
+    calibrated: Sequence[Camera] | None = None,
+    settings: VideoSettings | None = None,
+    known: BodyMap | None = None,
+) -> BodyClip:
+    """Return one person's motion, from one video, or from several with a `calibrated` camera for each."""
+    settings = settings or VideoSettings()
+    path = footages[0].path
+    cameras = calibrated or [Camera.plain(footages[0].size, settings.fov_deg or FOV_DEG)]
+    choice = choose(footages, cameras, settings.person)
+    t = choice.person.usability.t[choice.rows]
+    seen = choice.person.views
+    views = {video: view.during(choice.rows) for video, view in seen.items() if view.present[choice.rows].any()}
+    notes: list[str] = []
+    if len(views) > 1:
+        views = _in_metres(views, notes)
+    # Anipose and FreeMoCap put the world at their first camera, which need not be level.
+    has_level_world = bool(calibrated) and not any(np.allclose(each.R_camera_world, np.eye(3), atol=0.02) for each in cameras)
+    knows_lens = bool(calibrated or settings.fov_deg)
+    fit = fit_body(list(views.values()), float(t[1] - t[0]), knows_lens=knows_lens, has_level_world=has_level_world)
+
+    findings = {
+        "left_out_pct": _left_out(choice, notes),
+        "bridged_pct": doubts.share_of(t, ~choice.person.usability.usable[choice.rows]),
+        "hidden_pct": doubts.hidden_limbs(t, list(views.values())),
+    }
+    guesses = []
+    if len(views) == 1:
+        findings |= doubts.one_view_doubts(t, views[path], fit) | {"camera_deg": _camera_turn(footages[0], t, notes)}
+    else:
+        findings["views_apart_cm"] = doubts.views_apart(t, views, fit)
+        unused = [footage.path.name for footage in footages if footage.path not in views]
+        if unused:
+            guesses.append(f"under this calibration, the person is not in {' or '.join(unused)}")
+    if not (fit.up_is_given or fit.standing.any()):
+        guesses.append("the person never stands, so which way is up is a guess")
+    notes += _notes(choice, list(views.values()), fit, findings, knows_lens=knows_lens)
+    clip = _clip(path, t, fit, Reading(known or BodyMap(), notes=notes))
+    return replace(clip, t=clip.t + t[0], findings=findings, guesses=guesses + clip.guesses)
+
+
+def _clip(path: Path, t: Array, fit: Fit, reading: Reading) -> BodyClip:
+    """A level world is kept as it is, so that a terrain or an object can be given in it."""
+    up = next(axis for axis in AXES if axis_vector(axis) @ fit.body.up > 0.5) if fit.up_is_given else "z"
+    points = fit.body.points if fit.up_is_given else fit.upright()
+    if not fit.up_is_given:
+        points = points - points[0, HIPS].mean(axis=0) * (1.0, 1.0, 0.0)
+    given = {key: value for key, value in dict(reading.known).items() if key in ("level_floor",) and value is not None}
+    known = BodyMap(**{"level_floor": False} | given, unit_m=1.0, up=up, mirrored=False, skip_frames=0, skip_last_frames=0)
+    capture = capture_positions(path, t, points, NAMES, replace(reading, known=known))
+    return clip_of(capture, reading.notes)
+
+
+def _in_metres(views: dict[Path, View], notes: list[str]) -> dict[Path, View]:
+    """A TOML file does not state its unit, so the person's legs tell it."""
+    legs = np.median(norm(bones_of(triangulate(list(views.values())))[:, :4]), axis=0).sum() / (2.0 * LEG_M)
+    if not legs > 1e-9:
+        raise InputError(next(iter(views)), "its cameras are all in one place", "Give a calibration with their poses.")
+    unit_m = next((unit for unit in _UNITS_M if _SMALLEST_LEG < unit * legs < _LARGEST_LEG), 1.0 / legs)
+    if unit_m != 1.0:
+        notes.append(f"By the person's legs, one of the calibration's units is {unit_m:.4g} m.")
+    return {
+        video: replace(view, camera=replace(view.camera, p_camera_world=unit_m * view.camera.p_camera_world))
+        for video, view in views.items()
+    }
+
+
+def _left_out(choice: Choice, notes: list[str]) -> Finding:
+    """Note why the stretch begins and ends where it does. Times with nobody in view do not count as left out."""
+    usability = choice.person.usability
+    rows = choice.rows
+    before, after = usability.beside(rows)
+    if before:
+        notes.append(f"The video before {before.at_s:.2f} s is left out, since {before.text}.")
+    if after:
+        notes.append(f"The video from {after.at_s:.2f} s on is left out, since {after.text}.")
+    count = int(choice.left_out.sum())
+    worse = before if 2 * choice.left_out[: rows.start].sum() > count else after
+    if worse is None or not count:
+        return Finding(0.0, math.nan)
+    return Finding(100.0 * count / (count + rows.stop - rows.start), worse.at_s, worse.text)
+
+
+def _camera_turn(footage: Footage, t: Array, notes: list[str]) -> Finding:
+    rows = footage.rows_at(t)
+    known = rows[np.isfinite(footage.to_first[rows, 0, 0])]
+    if 2 * len(known) < len(rows):
+        notes.append("The background is too blank to show whether the camera moves. It is taken to stand still.")
+        return Finding(math.nan, math.nan)
+    degrees = turned_deg(footage, known, known[:1])
+    return Finding(float(degrees.max()), float(footage.t[known[degrees.argmax()]]))
+
+
+def _notes(choice: Choice, views: list[View], fit: Fit, findings: dict[str, Finding], *, knows_lens: bool) -> list[str]:
+    if len(views) > 1:
+        notes = [f"{len(views)} views are triangulated, and agree within {findings['views_apart_cm'].value:.1f} cm."]
+    else:
+        unsure_deg = findings["unsure_deg"].value
+        notes = [
+            f"From one view, depths are guessed: the limbs are unsure by about {unsure_deg:.0f} degrees.",
+            "The person is taken to be of the usual size, on a flat floor.",
+        ]
+    if not fit.up_is_given:
+        notes.append("Gravity is found from where the feet stand, and from the body's balance over them.")
+    if not knows_lens:
+        fov_deg = 2.0 * math.degrees(math.atan(fit.body.zoom[0] * math.tan(math.radians(FOV_DEG / 2.0))))
+        notes.append(f"The field of view is guessed as {fov_deg:.0f} degrees. --set fov_deg gives it.")
+    if choice.bystanders:
+        notes.append(f"Others in view, who are not followed: {choice.bystanders}. --set person=2 takes the next.")
+    reversed_pct = 100.0 * max(float(view.reversed[view.present].mean()) for view in views)
+    if reversed_pct >= 0.5:
+        notes.append(f"Left and right were swapped in up to {reversed_pct:.0f}% of a video, and are put back.")
+    for name, what in (("bridged_pct", "of the frames are bridged"), ("hidden_pct", "of the limbs' joints are hidden")):
+        if findings[name].value > 0.0:
+            notes.append(f"{findings[name].value:.2g}% {what}, most at {findings[name].at_s:.2f} s.")
+    return [*notes, "Hands are not tracked, so the wrists stay straight."]
