@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,15 @@ TURNS = (
     *("pelvis", "chest", "head"),
     *(f"{side}_{part}" for side in SIDES for part in ("thigh", "shin", "foot", "upper_arm", "forearm", "hand")),
 )
+
+
+class Finding(NamedTuple):
+    """A figure of how a clip was made, for its verdict."""
+
+    value: float
+    at_s: float
+    """When it is at its worst."""
+    subject: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +62,8 @@ class BodyClip:
     """The floor's height in the file, which has been taken off the points."""
     guesses: list[str] = field(default_factory=list)
     """What may make the whole motion wrong, such as an unknown rate. Each is worded as a cause to reject it."""
+    findings: dict[str, Finding] = field(default_factory=dict)
+    """For a clip from video: how sure it is, and how much was bridged or left out."""
 
     def resampled(self, fps: float) -> "BodyClip":
         """Return the clip at the multiples of 1/fps that it spans."""

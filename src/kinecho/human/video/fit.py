@@ -18,8 +18,8 @@ from kinecho.human.video.view import View
 from kinecho.spatial.vectors import dot, norm, unit
 
 _ITERATIONS = 12
-_ZOOM_SPREAD = 1.0
-_UP_SPREAD = 1.0
+_ZOOM_SPREAD = 0.15
+_UP_SPREAD = 0.03
 _KNOWN = 1e-4
 _TRUST_AMONG_VIEWS = 0.3
 _SAME_AXIS_COS = np.cos(np.radians(12.0))
@@ -64,7 +64,8 @@ def fit_body(views: list[View], frame_s: float, *, knows_lens: bool, has_level_w
     up = unit(terms.leaning(free.points, contacts)[1][standing].sum(axis=0)) if standing.any() else free.up
     axis = np.round(up) if has_level_world and np.abs(up).max() > _SAME_AXIS_COS else None
     body = free = _on_floor(replace(free, up=up if axis is None else axis), contacts)
-    problem.given_up = axis
+    problem.expected_up = body.up
+    problem.up_is_given = axis is not None
     for stiffness in (0.5, 2.0):
         contacts = find_contacts(seen, body.heights, frame_s)
         standing = is_standing(body.points / size, contacts, body.up)
@@ -76,11 +77,11 @@ class _Problem:
     """Gathers the terms for each stage of a fit."""
 
     def __init__(self, views: list[View], frame_s: float, start: Body, *, knows_lens: bool) -> None:
-        self.given_up: Array | None = None
+        self.expected_up = start.up
+        self.up_is_given = False
         self._views = views
         self._frame_s = frame_s
         self._knows_lens = knows_lens
-        self._first_up = start.up
         self._at = Body.of(np.arange(len(start.flat())))
         self._pivot_m = float(np.median(views[0].distances_m))
 
@@ -104,12 +105,10 @@ class _Problem:
         if support is None:
             return
         yield from terms.planted(body, at, support[0], self._frame_s)
-        if self.given_up is not None:
-            yield terms.near(body.up, at.up, self.given_up, per_clip / _KNOWN)
-            return
-        yield terms.near(body.up, at.up, self._first_up, per_clip / _UP_SPREAD)
+        yield terms.near(body.up, at.up, self.expected_up, per_clip / (_KNOWN if self.up_is_given else _UP_SPREAD))
         yield terms.unit_up(body, at, per_clip / 0.01)
-        yield terms.balanced(body, at, *support)
+        if is_alone:
+            yield terms.balanced(body, at, *support)
 
 
 def _from_size(view: View, frame_s: float) -> Array:
