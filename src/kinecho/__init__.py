@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kinecho.base.errors import InputError
     from kinecho.batch.body_clips import read_body_clip
+    from kinecho.batch.body_videos import read_body_video
     from kinecho.batch.multiply.run import multiply
     from kinecho.batch.shifts.api import retarget_recordings
     from kinecho.control.input_spec import InputSpec, Timing
@@ -70,6 +71,7 @@ __all__ = [
     "label",
     "multiply",
     "read_body_clip",
+    "read_body_video",
     "read_episode",
     "read_object",
     "read_terrain",
@@ -93,6 +95,7 @@ _HOMES = {
     "Feedback": "devices.robots.driver",
     "grasp_env": "policies.train.grasp.making",
     "read_body_clip": "batch.body_clips",
+    "read_body_video": "batch.body_videos",
     "read_object": "retarget.object_files",
     "read_terrain": "sim.scenery.terrain_files",
     "Terrain": "retarget.terrain",

@@ -21,6 +21,7 @@ from kinecho.batch.corpus.runners import Cores, Runner
 from kinecho.batch.jobs.dispatcher import Dispatcher
 from kinecho.batch.jobs.job import JobResult, Progress
 from kinecho.batch.jobs.request import Request
+from kinecho.batch.jobs.videos import as_one_take
 from kinecho.retarget.formats.formats import FORMATS, OURS
 
 
@@ -71,6 +72,7 @@ def retarget_files(
     for path in inputs:
         if path.suffix.lower() == ".mcap":
             raise InputError(path, "an episode is retargeted to a rig, not to one robot", "Use --rig RIG.")
+    inputs, request = as_one_take(inputs, request)
     if options.save_map is not None and _is_saved_already(options.save_map, request):
         observer.say(f"{options.save_map} is the map that was saved before, and is left as it is.")
         options = replace(options, save_map=None)

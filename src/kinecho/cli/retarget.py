@@ -31,6 +31,7 @@ def retarget(
     scale_terrain: bool = False,
     object_mesh: Annotated[Path | None, Parameter(name="--object")] = None,
     object_poses: Path | None = None,
+    calibration: Path | None = None,
     layout: Annotated[str, Parameter(name="--format")] = "kinecho",
     track: Literal["filter", "save"] | None = None,
     policy: Path | None = None,
@@ -50,7 +51,7 @@ def retarget(
     inputs
         Body clips (BVH, FBX, C3D, AMC, AMASS .npz, GVHMR .pt, or joint positions in .npy or CSV),
         hand clips (.npz, .npy, CSV or JSON), wrist tracks (CSV), or folders of them.
-        Also videos of a hand, after `kinecho setup mediapipe`.
+        Also videos of a person or a hand, after `kinecho setup mediapipe`.
     robot
         A built-in robot, such as g1, allegro-right or nero, or any robot's URDF or MJCF file.
     rig
@@ -91,6 +92,8 @@ def retarget(
         For bodies: the mesh of an object that the person handles. The robot's hands hold it at its true size.
     object_poses
         That object's poses in the clip's world, as a CSV of t, x, y, z, qw, qx, qy and qz.
+    calibration
+        The videos are views of one take, from the cameras in this Qualisys .qca.txt, or Pose2Sim or Anipose .toml.
     layout
         For bodies, also unitree (CSV), gmr (pickle), mjlab, beyondmimic or uh1.
     track
@@ -109,7 +112,7 @@ def retarget(
     overrides
         KEY=VALUE. For hands: scale. For arms: stuck, lever_m, position_first, max_speed, max_accel and
         clearance_m.
-        For human, also forward, up and weights.
+        For human, also forward, up and weights. For a person's video: start_s, end_s, person and fov_deg.
     """
     from kinecho.balance.network import policy_files
     from kinecho.batch.jobs.request import Request
@@ -136,6 +139,7 @@ def retarget(
         scale_terrain=scale_terrain,
         object=object_mesh,
         object_poses=object_poses,
+        calibration=calibration,
         format=choose_format(layout),
         physics=track,
         policy=weights,

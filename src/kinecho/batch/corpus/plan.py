@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +13,12 @@ from kinecho.base.outputs import valid_receipt
 from kinecho.batch.corpus.bundle import input_files
 from kinecho.batch.corpus.record import RECORD, TABLE, earlier_outputs
 from kinecho.batch.corpus.search import find_clips
-from kinecho.batch.jobs.kinds import names_a_humanoid
+from kinecho.batch.jobs.kinds import names_a_humanoid, takes_body_videos
 from kinecho.batch.jobs.request import Request
 from kinecho.batch.jobs.source import CLIP_SUFFIXES, may_be_clip
 from kinecho.human.formats.body_formats import is_body_clip
+from kinecho.human.formats.camera_calibrations import is_calibration
+from kinecho.human.formats.hand_clips import VIDEO_SUFFIXES
 from kinecho.retarget.formats.formats import FORMATS
 
 _SCHEMA = """
@@ -92,22 +95,53 @@ class Plan:
             db.executemany("INSERT OR IGNORE INTO made VALUES (?)", ((_real(p),) for p in earlier_outputs(folder)))
             return folder in inputs or folder.resolve() != real_out
 
+        def is_wanted(clip: Path) -> bool:
+            real = _real(clip)
+            return real not in named and not self._is_ours(clip, real) and may_be_clip(clip)
+
         enter(self._out)
+        has_folders = any(path.is_dir() for path in inputs)
+        suffixes = CLIP_SUFFIXES + (VIDEO_SUFFIXES if has_folders and takes_body_videos(request) else ())
         for index, (path, folder) in enumerate(zip(inputs, folders, strict=True)):
             count = 0
             searched = path.is_dir()
-            for clip in find_clips(path, enter, self.notes) if searched else [path]:
+            found = filter(is_wanted, find_clips(path, enter, self.notes, suffixes))
+            for clip in self._without_renders(path, found) if searched else [path]:
                 real = _real(clip)
-                if searched and (real in named or self._is_ours(clip, real) or not may_be_clip(clip)):
-                    continue
                 count += 1
                 place = _absolute(clip)
                 names = self._names(place, folder, common)
-                stray = searched and clip.suffix.lower() != ".npz" and not is_body_clip(clip)
+                stray = searched and clip.suffix.lower() != ".npz" and not _holds_body(clip)
                 row = bytes(place), index, bytes(clip), real, stray, *names
                 db.execute("INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)", row)
             if not count:
-                raise InputError(path, "it holds no clips", f"Clips end in {', '.join(CLIP_SUFFIXES)}.")
+                raise InputError(path, "it holds no clips", f"Clips end in {', '.join(suffixes)}.")
+
+    def _without_renders(self, folder: Path, clips: Iterator[Path]) -> Iterator[Path]:
+        """Among body clips, a video is taken for a render of one, unless a camera's calibration lies beside it."""
+        videos: defaultdict[Path, list[Path]] = defaultdict(list)
+        has_bodies = False
+        for clip in clips:
+            if clip.suffix.lower() in VIDEO_SUFFIXES:
+                videos[clip.parent].append(clip)
+            else:
+                has_bodies = has_bodies or is_body_clip(clip)
+                yield clip
+        renders = 0
+        for parent, own in videos.items():
+            calibration = next(filter(is_calibration, parent.iterdir()), None)
+            if calibration:
+                self.notes.append(
+                    f"Each video in {parent} is taken alone. To join them, add --calibration {calibration}"
+                )
+            if calibration or not has_bodies:
+                yield from own
+            else:
+                renders += len(own)
+        if renders:
+            self.notes.append(
+                f"Videos in {folder} passed over, since they lie among clips: {renders}. Name them to use them."
+            )
 
     def _names(self, clip: Path, folder: Path, common: Path) -> list[bytes]:
         """Name an output by the clip's place in its own input, then among all inputs, then with its suffix too."""
@@ -127,7 +161,7 @@ class Plan:
         db = self._db
         if not db.execute("SELECT 1 FROM clips WHERE stray").fetchone() or request.tip:
             return
-        if any(is_body_clip(conversion.source) for conversion in self) and names_a_humanoid(request):
+        if any(_holds_body(conversion.source) for conversion in self) and names_a_humanoid(request):
             count = db.execute("DELETE FROM clips WHERE stray").rowcount
             self.notes.append(f"Files passed over, since they hold no whole body: {count}.")
 
@@ -169,6 +203,11 @@ class Plan:
             check("--save-map", save_map)
             if self.is_corpus and _real(save_map) in (_real(self._out / TABLE), _real(self._out / RECORD)):
                 raise InputError("--save-map", f"the run itself writes {save_map}", "Choose another name for it.")
+
+
+def _holds_body(clip: Path) -> bool:
+    """A search finds videos only for a humanoid."""
+    return clip.suffix.lower() in VIDEO_SUFFIXES or is_body_clip(clip)
 
 
 def _path(raw: bytes) -> Path:

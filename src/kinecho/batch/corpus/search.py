@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from kinecho.base.files import array_names
-from kinecho.batch.jobs.source import CLIP_SUFFIXES
 
 _MOTION_KEYS = ({"version", "joint_names", "q"}, {"joint_pos", "body_pos_w"})
 
 
 def find_clips(
-    folder: Path, enter: Callable[[Path], bool], notes: list[str], above: tuple[Path, ...] = ()
+    folder: Path,
+    enter: Callable[[Path], bool],
+    notes: list[str],
+    suffixes: tuple[str, ...],
+    above: tuple[Path, ...] = (),
 ) -> Iterator[Path]:
     """Yield clips in no order, leaving out hidden files and robot motions. `enter` is asked about each folder first."""
     real = folder.resolve()
@@ -24,8 +27,8 @@ def find_clips(
                     continue
                 path = folder / entry.name
                 if path.is_dir():
-                    yield from find_clips(path, enter, notes, (*above, real))
-                elif path.suffix.lower() in CLIP_SUFFIXES and not _is_motion(path):
+                    yield from find_clips(path, enter, notes, suffixes, (*above, real))
+                elif path.suffix.lower() in suffixes and not _is_motion(path):
                     yield path
     except OSError as error:
         notes.append(f"{folder} cannot be read ({error.strerror}), and is passed over.")

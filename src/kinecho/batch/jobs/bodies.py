@@ -12,7 +12,7 @@ from kinecho.batch.jobs.job import Job, JobResult, Options, Progress, blaming, j
 from kinecho.batch.jobs.maps import Maps
 from kinecho.batch.jobs.request import Physics, Request
 from kinecho.batch.jobs.source import Source
-from kinecho.human.body.clip import describe_body
+from kinecho.human.body.clip import BodyClip, describe_body
 from kinecho.human.body.skeleton_map import BodyMap
 from kinecho.human.formats.body_clips import read_body_clip
 from kinecho.kinematics.model import Model
@@ -140,7 +140,7 @@ class BodyJob(HumanoidJob):
         body = self._body
         fps = options.output_fps
         solve_hz = None if fps is None else fps * math.ceil(_SLOWEST_SOLVE_HZ / fps)
-        clip = read_body_clip(source.path, self._maps.skeleton, options.body_model, solve_hz, self._input_fps)
+        clip, progress = self.read(source, solve_hz, progress)
         with blaming(source):
             terrain, axes_notes = in_clips_world(self._terrain, clip) if self._terrain else (None, [])
             motion = body.retarget(
@@ -185,6 +185,11 @@ class BodyJob(HumanoidJob):
             conventions=clip.layout.model_dump(include={"up", "unit_m"}),
         )
         return judged(motion, outcome, review)
+
+    def read(self, source: Source, fps: float | None, progress: Progress) -> tuple[BodyClip, Progress]:
+        """Return the person's motion, and what hears of the work that is left."""
+        options = self._options
+        return read_body_clip(source.path, self._maps.skeleton, options.body_model, fps, self._input_fps), progress
 
     def _retargeter(self) -> BodyRetargeter:
         options = self._options

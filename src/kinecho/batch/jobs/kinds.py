@@ -12,6 +12,7 @@ from kinecho.batch.jobs.job import Job
 from kinecho.batch.jobs.placing import PlacedArmJob
 from kinecho.batch.jobs.request import Request
 from kinecho.batch.jobs.source import Source
+from kinecho.batch.jobs.videos import VideoJob
 from kinecho.batch.jobs.wrists import wrist_job
 from kinecho.human.formats.wrist_tracks import is_wrist_track, read_wrist_track
 from kinecho.retarget.wrists import METHOD as WRIST_METHOD
@@ -50,13 +51,22 @@ def _is_body_clip(source: Source, request: Request) -> bool:
     return source.is_body_clip or (source.has_body_shape and names_a_humanoid(request))
 
 
+def takes_body_videos(request: Request) -> bool:
+    """Whether a video is searched for a whole body, and not for a hand."""
+    if request.calibration is not None:
+        return True
+    return request.side is None and request.method != WRIST_METHOD and names_a_humanoid(request)
+
+
 _ARM = JobKind(_is_wrist_track, ArmJob)
+_VIDEO = JobKind(lambda source, request: source.is_video and takes_body_videos(request), VideoJob)
 _BODY = JobKind(_is_body_clip, BodyJob)
 _HAND = JobKind(lambda source, request: True, HandJob)
 JOB_KINDS = (
     JobKind(lambda source, request: request.places, PlacedArmJob),
     _ARM,
     JobKind(_wants_wrists_only, wrist_job),
+    _VIDEO,
     _BODY,
     _HAND,
 )
@@ -74,7 +84,7 @@ def second_choice(kind: JobKind, source: Source, request: Request) -> JobKind:
     if kind is not _HAND or takes_glove_angles(request.method):
         return kind
     if source.is_video:
-        return _BODY if names_a_humanoid(request) else kind
+        return _VIDEO if names_a_humanoid(request) else kind
     try:
         source.check_hand_clip()
     except InputError:

@@ -11,9 +11,19 @@ from kinecho.retarget.formats.formats import OURS
 
 Physics = Literal["filter", "save"]
 """The values of `--track`: judge each motion under physics, or also write what the robot did there."""
-_FILE_FIELDS = ("map_file", "body_model", "terrain", "object", "object_poses", "policy", "policy_manifest")
+_FILE_FIELDS = (
+    "map_file",
+    "body_model",
+    "terrain",
+    "object",
+    "object_poses",
+    "calibration",
+    "policy",
+    "policy_manifest",
+)
 _FILE_SETTINGS = ("weights",)
 """The keys of `--set` whose values are files."""
+_VIEW = "view"
 _FLAGS = {"map_file": "--map", "overrides": "--set", "physics": "--track", "policy_manifest": "--policy"}
 
 
@@ -40,6 +50,9 @@ class Request:
     scale_terrain: bool = False
     object: Path | None = None
     object_poses: Path | None = None
+    calibration: Path | None = None
+    views: tuple[Path, ...] = ()
+    """With a calibration, the take's videos besides the input."""
     format: str = OURS
     physics: Physics | None = None
     policy: Path | None = None
@@ -67,6 +80,7 @@ class Request:
     def files(self) -> dict[str, Path]:
         """Return the files that it names, the robot aside, by their field or their key of `--set`."""
         named = {name: getattr(self, name) for name in _FILE_FIELDS}
+        named |= {f"{_VIEW}{number}": view for number, view in enumerate(self.views)}
         settings = dict(map(_split, self.overrides))
         named.update({key: Path(settings[key]) for key in _FILE_SETTINGS if key in settings})
         return {name: path for name, path in named.items() if path is not None}
@@ -76,7 +90,8 @@ class Request:
         overrides = [override for override in self.overrides if _split(override)[0] not in _FILE_SETTINGS]
         overrides += [f"{key}={files[key]}" for key in _FILE_SETTINGS if key in files]
         named: dict[str, Any] = {name: files.get(name) for name in _FILE_FIELDS}
-        return replace(self, overrides=tuple(overrides), **named)
+        views = tuple(path for name, path in files.items() if name.startswith(_VIEW))
+        return replace(self, overrides=tuple(overrides), views=views, **named)
 
 
 def flag_of(field: str) -> str:

@@ -10,12 +10,12 @@ from kinecho.human.formats.body_formats import BODY_SUFFIXES, is_body_clip
 from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES, read_hand_clip
 
 CLIP_SUFFIXES = tuple(dict.fromkeys(BODY_SUFFIXES + SUFFIXES))
-"""What a folder is searched for. A video counts only when it is named, since renders often lie beside clips."""
+"""What a folder is searched for. Videos are not among them, since renders often lie beside clips."""
 
 
 def may_be_clip(path: Path) -> bool:
     """Whether a file that a search came upon is worth a try. A network's weights share their suffix with a clip."""
-    return path.suffix.lower() in SUFFIXES or is_body_clip(path)
+    return path.suffix.lower() in SUFFIXES + VIDEO_SUFFIXES or is_body_clip(path)
 
 
 class Source:

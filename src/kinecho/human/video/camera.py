@@ -48,6 +48,23 @@ class Camera:
             return None
         return replace(self, size=size, matrix=np.diag([scale, scale, 1.0]) @ self.matrix)
 
+    def turned(self, quarters: int) -> "Camera":
+        """Return the camera for its pictures turned clockwise."""
+        if not quarters:
+            return self
+        width, height = self.size
+        R_new_old = np.array([[0.0, -1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, 1.0]])
+        to_new_pixels = np.array([[0.0, -1.0, height], [1.0, 0.0, 0.0], [0.0, 0.0, 1.0]])
+        k1, k2, p1, p2, *higher = self.distortions
+        return replace(
+            self,
+            size=(height, width),
+            matrix=to_new_pixels @ self.matrix @ R_new_old.T,
+            distortions=self.distortions if self.fisheye else np.array([k1, k2, p2, -p1, *higher]),
+            R_camera_world=R_new_old @ self.R_camera_world,
+            p_camera_world=R_new_old @ self.p_camera_world,
+        ).turned(quarters - 1)
+
     def rays(self, pixels: Array) -> Array:
         """Return x/z and y/z of whatever is seen at (..., 2) pixels."""
         seen = (pixels - self.matrix[:2, 2]) @ np.linalg.inv(self.matrix[:2, :2]).T

@@ -87,7 +87,9 @@ class _Problem:
 
     def solve(self, start: Body, stiffness: float, support: tuple[Flags, Flags] | None = None) -> Body:
         """`support` says which points of the soles are planted, and when the person stands."""
-        return Body.of(minimise(lambda x: self._errors(Body.of(x), stiffness, support), start.flat(), SHARED, _ITERATIONS))
+        return Body.of(
+            minimise(lambda x: self._errors(Body.of(x), stiffness, support), start.flat(), SHARED, _ITERATIONS)
+        )
 
     def _errors(self, body: Body, stiffness: float, support: tuple[Flags, Flags] | None) -> Iterator[Errors]:
         at = self._at

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
@@ -28,7 +29,6 @@ from kinecho.human.video.view import View
 from kinecho.spatial.axes import AXES, axis_vector
 from kinecho.spatial.vectors import norm
 
-LONGEST_S = 180.0
 _UNITS_M = (1.0, 0.01, 0.001)
 _SMALLEST_LEG = 0.55
 _LARGEST_LEG = 1.45
@@ -44,6 +44,12 @@ class VideoSettings(Document):
     """Their rank, from the most prominent."""
     fov_deg: float | None = Field(default=None, ge=1, le=150)
     """Along the picture's longer side."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.end_s <= self.start_s:
+            raise ValueError("end_s must be after start_s")
+        return self
 
 
 def reconstruct(
@@ -64,7 +70,7 @@ def reconstruct(
     if len(views) > 1:
         views = _in_metres(views, notes)
     # Anipose and FreeMoCap put the world at their first camera, which need not be level.
-    has_level_world = bool(calibrated) and not any(np.allclose(each.R_camera_world, np.eye(3), atol=0.02) for each in cameras)
+    has_level_world = not any(np.allclose(camera.R_camera_world, np.eye(3), atol=0.02) for camera in cameras)
     knows_lens = bool(calibrated or settings.fov_deg)
     fit = fit_body(list(views.values()), float(t[1] - t[0]), knows_lens=knows_lens, has_level_world=has_level_world)
 
@@ -94,8 +100,8 @@ def _clip(path: Path, t: Array, fit: Fit, reading: Reading) -> BodyClip:
     points = fit.body.points if fit.up_is_given else fit.upright()
     if not fit.up_is_given:
         points = points - points[0, HIPS].mean(axis=0) * (1.0, 1.0, 0.0)
-    given = {key: value for key, value in dict(reading.known).items() if key in ("level_floor",) and value is not None}
-    known = BodyMap(**{"level_floor": False} | given, unit_m=1.0, up=up, mirrored=False, skip_frames=0, skip_last_frames=0)
+    level_floor = bool(reading.known.level_floor)
+    known = BodyMap(unit_m=1.0, up=up, mirrored=False, skip_frames=0, skip_last_frames=0, level_floor=level_floor)
     capture = capture_positions(path, t, points, NAMES, replace(reading, known=known))
     return clip_of(capture, reading.notes)
 

@@ -48,6 +48,8 @@ class Scene(Document):
     """How far clockwise the stored picture was turned, to stand upright."""
     done: float | None = None
     """The share of a video that has been read."""
+    length_s: float | None = None
+    """Of the whole video, as its file states it."""
     emulated: bool = False
     cut: bool = False
     """Whether a new shot begins with this picture."""

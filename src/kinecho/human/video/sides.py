@@ -7,7 +7,9 @@ from kinecho.human.video.landmarks import NAMES, OTHER_SIDE, both
 from kinecho.spatial.vectors import norm
 
 _KEPT = np.arange(len(NAMES))
-ORDERS = np.array([_KEPT, np.where(np.isin(_KEPT, both("knee", "ankle", "heel", "toe")), OTHER_SIDE, _KEPT), OTHER_SIDE])
+ORDERS = np.array(
+    [_KEPT, np.where(np.isin(_KEPT, both("knee", "ankle", "heel", "toe")), OTHER_SIDE, _KEPT), OTHER_SIDE]
+)
 """The ways to relabel a look: as it is, with the legs swapped, and whole, for a front that was taken for a back."""
 WHOLE = 2
 _DOUBT_M = np.array([0.0, 0.008, 0.004])

@@ -85,7 +85,12 @@ def _with_true_sides(track: Track) -> tuple[Array, Array, Array, Array]:
     def in_pairs(looks: Array) -> Array:
         return looks.reshape(-1, 2, *looks.shape[1:])
 
-    return in_pairs(pixels[picked]), in_pairs(shapes[picked]), in_pairs(visible[picked]), in_pairs(1.0 * (orders == WHOLE))
+    return (
+        in_pairs(pixels[picked]),
+        in_pairs(shapes[picked]),
+        in_pairs(visible[picked]),
+        in_pairs(1.0 * (orders == WHOLE)),
+    )
 
 
 def _steadied(pixels: Array, to_first: Array) -> Array:

@@ -7,11 +7,13 @@ from kinecho.human.body.clip import BodyClip
 from kinecho.human.body.skeleton_map import ARM, LEG
 from kinecho.human.samples import SIDES
 from kinecho.retarget.body.measures import RATE_HZ, Tracks
+from kinecho.retarget.body.video_quality import VIDEO_LIMITS
 from kinecho.retarget.review import Reviewer
 from kinecho.spatial.vectors import dot, norm
 
 PERSON_LIMITS = {
     "guesses": (0.0, "{subject}"),
+    **VIDEO_LIMITS,
     "leap_cm": (30.0, "the person leaps {:.0f} cm between two frames, as at a cut or a loss of tracking"),
     "stretch_pct": (25.0, "the person's {subject} changes length by {:.0f}%, as with a wrong depth or swapped labels"),
     "lean_deg": (12.0, "the person stands {:.0f} degrees off balance, as in the axes of a tilted camera"),
@@ -31,6 +33,8 @@ def judge_reading(reviewer: Reviewer, clip: BodyClip) -> None:
     for note in clip.notes:
         reviewer.note(note)
     reviewer.figure("guesses", len(clip.guesses), subject="; ".join(clip.guesses))
+    for name, finding in clip.findings.items():
+        reviewer.figure(name, *finding)
 
 
 def judge_person(reviewer: Reviewer, tracks: Tracks) -> None:

@@ -238,6 +238,7 @@ def _main(settings: dict[str, Any]) -> None:
             "size": (width, height),
             "focal_px": focal_px,
             "done": settings.get("done"),
+            "length_s": settings.get("length_s"),
             "turned_deg": settings.get("turned_deg", 0),
             "people": list(islice(people.follow(picture), 1 if live else None)),
             "spent_ns": time.monotonic_ns() - captured_ns if live else 0,

@@ -29,8 +29,7 @@ def _video(settings: dict[str, Any]) -> _Frames:
     total = capture.get(cv2.CAP_PROP_FRAME_COUNT)
     stride = max(round(fps / settings.get("rate_hz", fps)), 1)
     start_s, end_s = settings.get("span_s", (0.0, 1e9))
-    if min(total / fps, end_s) - start_s > settings.get("longest_s", 1e9):
-        raise OverflowError(f"it lasts {total / fps:.0f} s")
+    settings["length_s"] = max(total / fps, 0.0)
     while capture.grab():
         index += 1
         stamp_ns = round(1e6 * capture.get(cv2.CAP_PROP_POS_MSEC))

@@ -17,9 +17,11 @@ from kinecho.base.home import home_folder
 
 PYTHON_VARIABLE = "KINECHO_MEDIAPIPE_PYTHON"
 FOLDER = ".venv-mediapipe"
+HAND_WORKER = "_worker.py"
+BODY_WORKER = "_body_worker.py"
 _MEDIAPIPE = f"mediapipe=={'0.10.18' if platform.machine() == 'aarch64' else '0.10.21'}"
 _NEEDED = ("absl-py", "attrs", "flatbuffers", "matplotlib", "numpy<2", "opencv-python-headless<4.12", "protobuf<5")
-"""What its hand model uses. Its own list would also bring JAX."""
+"""What its hand and pose models use. Its own list would also bring JAX."""
 _PYTHONS = ("python3.12", "python3.11", "python3.10")
 _READY = "ready"
 _BEGUN = "kinecho-mediapipe.txt"
@@ -39,7 +41,7 @@ def find_python(place: object) -> Path:
     for folder in (Path(sys.prefix).parent / FOLDER, usual_folder()):
         if (folder / _READY).exists():
             return _python_in(folder)
-    raise InputError(place, "finding hands in pictures needs MediaPipe", "Install it: kinecho setup mediapipe")
+    raise InputError(place, "finding people in pictures needs MediaPipe", "Install it: kinecho setup mediapipe")
 
 
 def set_up(folder: Path, *, realsense: bool, overwrite: bool = False) -> None:
@@ -74,9 +76,9 @@ def set_up(folder: Path, *, realsense: bool, overwrite: bool = False) -> None:
 
 
 @contextmanager
-def worker(place: object, **settings: Any) -> Iterator["subprocess.Popen[Any]"]:
+def worker(place: object, script: str = HAND_WORKER, **settings: Any) -> Iterator["subprocess.Popen[Any]"]:
     """Yield a process that prints sightings. It has no terminal, so that Ctrl-C is the loop's to handle."""
-    command: list[Any] = [find_python(place), "-I", Path(__file__).with_name("_worker.py"), json.dumps(settings)]
+    command: list[Any] = [find_python(place), "-I", Path(__file__).with_name(script), json.dumps(settings)]
     only_files = {"OPENCV_FFMPEG_CAPTURE_OPTIONS": "protocol_whitelist;file"}  # A playlist may name other hosts.
     quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | only_files, **quiet) as process:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field, ValidationError
@@ -21,6 +21,7 @@ _LEAST_DEPTHS = 6
 _NEAREST_M = 0.05
 _FARTHEST_M = 10.0
 
+_D = TypeVar("_D", bound=Document)
 _Metres = Annotated[float, Field(ge=-1, le=1)]
 _Pixels = Annotated[float, Field(ge=-1e5, le=1e5)]
 
@@ -55,18 +56,23 @@ class Sighting(Document):
     @staticmethod
     def parse(line: bytes, place: object) -> "Sighting":
         """Read a line. Raise `InputError` for the worker's own complaint."""
-        try:
-            return Sighting.model_validate_json(line)
-        except ValidationError:
-            try:
-                complaint = str(json.loads(line)["error"])
-            except (ValueError, TypeError, LookupError, RecursionError):
-                raise MalformedError from None
-        raise InputError(place, complaint[:200], "Check that it is there, whole, and not in use.")
+        return parse_line(Sighting, line, place)
 
     def focal(self, fov_deg: float) -> float:
         """Return the focal length in pixels: the camera's own, or else that of this field of view."""
         return self.focal_px or 0.5 * max(self.size) / math.tan(0.5 * math.radians(fov_deg))
+
+
+def parse_line(kind: type[_D], line: bytes, place: object) -> _D:
+    """Read one of a worker's lines. Raise `InputError` for its own complaint."""
+    try:
+        return kind.model_validate_json(line)
+    except ValidationError:
+        try:
+            complaint = str(json.loads(line)["error"])
+        except (ValueError, TypeError, LookupError, RecursionError):
+            raise MalformedError from None
+    raise InputError(place, complaint[:200], "Check that it is there, whole, and not in use.")
 
 
 def palm_size(points: Array) -> float:

@@ -1,0 +1,45 @@
+"""Running MediaPipe's pose model over a video."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from kinecho.base.errors import InputError
+from kinecho.devices.inputs.messages import MalformedError
+from kinecho.devices.inputs.webcam.environment import BODY_WORKER, worker
+from kinecho.devices.inputs.webcam.sightings import parse_line
+from kinecho.human.video.footage import Footage
+from kinecho.human.video.reconstruction import VideoSettings
+from kinecho.human.video.scenes import Scene
+
+LONGEST_S = 180.0
+RATE_HZ = 30.0
+"""Of a faster video, only every second or later picture is looked at, to come near this rate."""
+
+
+def watch(path: Path, settings: VideoSettings, progress: Callable[[float], None]) -> Footage:
+    """Return everybody who is seen in a video, between the settings' times."""
+    if not path.is_file():
+        raise InputError(path, "there is no such file", "Check the path.")
+    return Footage.of(path, _scenes(path, settings, progress))
+
+
+def _scenes(path: Path, settings: VideoSettings, progress: Callable[[float], None]) -> Iterator[Scene]:
+    span_s = settings.start_s, settings.end_s
+    count = 0
+    with worker(path, BODY_WORKER, video=str(path.absolute()), rate_hz=RATE_HZ, span_s=span_s) as process:
+        for line in process.stdout or ():
+            with suppress(MalformedError):  # Its libraries may print too.
+                scene = parse_line(Scene, line, path)
+                count += 1
+                # A file may understate its length or its rate.
+                lasts_s = max(scene.length_s or 0.0, scene.t_ns / 1e9, settings.start_s + count / (2.0 * RATE_HZ))
+                if min(lasts_s, settings.end_s) - settings.start_s > LONGEST_S or count > 2.0 * RATE_HZ * LONGEST_S:
+                    cure = "Take a piece of it, as with --set start_s=60 --set end_s=120."
+                    raise InputError(path, f"it lasts over {LONGEST_S:g} s", cure)
+                progress(scene.done or 0.0)
+                yield scene
+        if process.wait():
+            raise InputError(path, "MediaPipe stopped without a word", "Run `kinecho setup mediapipe` again.")
+    if not count:
+        raise InputError(path, f"it has no pictures from {settings.start_s:g} s on", "Give an earlier start_s.")
