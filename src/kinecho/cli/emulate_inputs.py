@@ -192,6 +192,7 @@ def webcam(
     up: Up = None,
     forward: Forward = None,
     port: Port = 12290,
+    body: bool = False,
     cameras: int = 1,
     depth: bool = False,
     noise_mm: float = 1.0,
@@ -203,19 +204,22 @@ def webcam(
 
     Parameters
     ----------
+    body
+        Serve the operator's body, as for g1-upper, and not their hands.
     depth
         The cameras also measure depth.
     swaps
-        The share of hands that are taken for the other side.
+        The share of hands that are taken for the other side, or of pictures that show another person.
     loss
         The share that are missed.
     """
     from kinecho.base.schema import validate
-    from kinecho.devices.inputs.webcam.emulator import Cameras, Flaws, Server
+    from kinecho.devices.inputs.webcam.emulator import Cameras, Flaws, PoseCamera, Server
 
     given = {"cameras": cameras, "depth": depth, "noise_mm": noise_mm, "swaps": swaps, "loss": loss}
     flaws = validate(Flaws, given, "the options", "See --help.")
-    return _perform(_load(clip, up, forward), Server(Cameras(flaws, seed), port), "cameras")
+    seeing = PoseCamera(flaws, seed) if body else Cameras(flaws, seed)
+    return _perform(_load(clip, up, forward), Server(seeing, port), "cameras")
 
 
 def servos(

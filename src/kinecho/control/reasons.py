@@ -30,7 +30,10 @@ class Reason(StrEnum):
     LINK_LOST = "link_lost", "The connection to the tracker was lost."
     JUMP = "jump", "The tracked hand jumped farther than a hand can move."
     REWOUND = "rewound", "The tracker went back in time, and may be repeating old samples."
-    RELEASED = "released", "The headset was recentred or covered, or a controller was taken up or put down."
+    RELEASED = (
+        "released",
+        "The headset was recentred or covered, a controller was taken up or put down, or the camera lost its operator.",
+    )
     LOOP_STALL = "loop_stall", "The computer fell behind. Close other programs."
 
     NO_FEEDBACK = "no_feedback", "It has stopped reporting. Check its power and cable."

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from kinecho.base.files import array_names
+from kinecho.batch.jobs.source import CLIP_SUFFIXES
 
 _MOTION_KEYS = ({"version", "joint_names", "q"}, {"joint_pos", "body_pos_w"})
 
@@ -13,7 +14,7 @@ def find_clips(
     folder: Path,
     enter: Callable[[Path], bool],
     notes: list[str],
-    suffixes: tuple[str, ...],
+    suffixes: tuple[str, ...] = CLIP_SUFFIXES,
     above: tuple[Path, ...] = (),
 ) -> Iterator[Path]:
     """Yield clips in no order, leaving out hidden files and robot motions. `enter` is asked about each folder first."""

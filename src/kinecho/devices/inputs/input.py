@@ -71,6 +71,8 @@ class InputContext:
     """The rig's `safety.max_age_s`, if it has one."""
     whole_body: bool = False
     """Whether the rig follows a whole body, in place of hands and a head."""
+    upper_body: bool = False
+    """Whether it places its arms from the operator's head, and has no fingers or gripper to drive."""
     real: bool = False
     """Whether a real robot is driven. Only then may a leader's motors push."""
     calibrating: bool = False

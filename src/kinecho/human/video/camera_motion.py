@@ -17,7 +17,8 @@ def turned_deg(footage: Footage, rows: Indices, since: Indices) -> Array:
     """Return how far the background has moved between pictures of one shot, as an angle. A blank one gives 0."""
     probes = np.c_[np.multiply([(0.2, 0.2), (0.2, 0.8), (0.8, 0.2), (0.8, 0.8)], footage.size), np.ones(4)]
     shifts_px = norm(probes @ (footage.to_first[rows] - footage.to_first[since]).swapaxes(1, 2)).max(axis=1)
-    return np.nan_to_num(np.degrees(shifts_px / Camera.plain(footage.size, FOV_DEG).matrix[0, 0]))
+    focal_px = Camera.plain(footage.size, FOV_DEG).matrix[0, 0]
+    return np.asarray(np.nan_to_num(np.degrees(shifts_px / focal_px)))
 
 
 def is_moving(footage: Footage) -> Flags:

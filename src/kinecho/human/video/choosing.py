@@ -36,7 +36,7 @@ class Candidate:
     @property
     def present(self) -> Flags:
         """When any camera sees them."""
-        return np.any([view.present for view in self.views.values()], axis=0)
+        return np.asarray(np.any([view.present for view in self.views.values()], axis=0))
 
     @property
     def distance_m(self) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from kinecho.base.arrays import Array, Flags
 from kinecho.base.curves import runs
 from kinecho.human.body.clip import Finding
-from kinecho.human.video.fit import Fit
+from kinecho.human.video.fit import LEAST_RISE_M, Fit
 from kinecho.human.video.landmarks import LIMB_JOINTS, LIMBS, SOLES, bones_of
 from kinecho.human.video.scenes import SEEN
 from kinecho.human.video.terms import SOLE_HEIGHTS_M, model_bones
@@ -40,7 +40,7 @@ def one_view_doubts(t: Array, view: View, fit: Fit) -> dict[str, Finding]:
     off_floor_m = np.abs(fit.body.heights[:, SOLES] - SOLE_HEIGHTS_M)
     return {
         "unsure_deg": _mean_and_worst(t, np.degrees(np.arccos(cosines.clip(-1.0, 1.0))).mean(axis=(1, 2))),
-        "unplanted_s": Finding(*longest_run(t, ~(fit.contacts & (off_floor_m < 0.08)).any(axis=1))),
+        "unplanted_s": Finding(*longest_run(t, ~(fit.contacts & (off_floor_m < LEAST_RISE_M)).any(axis=1))),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
@@ -17,6 +18,8 @@ from kinecho.human.video.triangulation import triangulate
 from kinecho.human.video.view import View
 from kinecho.spatial.vectors import dot, norm, unit
 
+LEAST_RISE_M = 0.15
+"""One view cannot tell a lower foothold from the floor."""
 _ITERATIONS = 12
 _ZOOM_SPREAD = 0.15
 _UP_SPREAD = 0.03
@@ -33,8 +36,6 @@ class Fit:
     contacts: Flags
     """(T, SOLES)."""
     standing: Flags
-    free: Body
-    """The same before its feet were held to a floor."""
     up_is_given: bool
     """Whether gravity is along one of the calibration's axes."""
 
@@ -63,14 +64,22 @@ def fit_body(views: list[View], frame_s: float, *, knows_lens: bool, has_level_w
     standing = is_standing(free.points / size, contacts, free.up)
     up = unit(terms.leaning(free.points, contacts)[1][standing].sum(axis=0)) if standing.any() else free.up
     axis = np.round(up) if has_level_world and np.abs(up).max() > _SAME_AXIS_COS else None
-    body = free = _on_floor(replace(free, up=up if axis is None else axis), contacts)
+    body = _on_floor(replace(free, up=up if axis is None else axis), contacts)
     problem.expected_up = body.up
     problem.up_is_given = axis is not None
-    for stiffness in (0.5, 2.0):
+    for stiffness, is_last in ((0.5, False), (2.0, True)):
         contacts = find_contacts(seen, body.heights, frame_s)
-        standing = is_standing(body.points / size, contacts, body.up)
-        body = problem.solve(body, stiffness, (contacts, standing))
-    return Fit(body, contacts, standing, free, up_is_given=axis is not None)
+        is_low = np.abs(body.heights[:, SOLES] - SOLE_HEIGHTS_M) < LEAST_RISE_M
+        levelled = contacts & is_low & (is_alone and is_last)
+        support = _Support(contacts, levelled, is_standing(body.points / size, contacts, body.up))
+        body = problem.solve(body, stiffness, support)
+    return Fit(body, support.contacts, support.standing, up_is_given=axis is not None)
+
+
+class _Support(NamedTuple):
+    contacts: Flags
+    levelled: Flags
+    standing: Flags
 
 
 class _Problem:
@@ -85,13 +94,13 @@ class _Problem:
         self._at = Body.of(np.arange(len(start.flat())))
         self._pivot_m = float(np.median(views[0].distances_m))
 
-    def solve(self, start: Body, stiffness: float, support: tuple[Flags, Flags] | None = None) -> Body:
-        """`support` says which points of the soles are planted, and when the person stands."""
+    def solve(self, start: Body, stiffness: float, support: _Support | None = None) -> Body:
+        """With no `support`, there is no floor yet, and no gravity."""
         return Body.of(
             minimise(lambda x: self._errors(Body.of(x), stiffness, support), start.flat(), SHARED, _ITERATIONS)
         )
 
-    def _errors(self, body: Body, stiffness: float, support: tuple[Flags, Flags] | None) -> Iterator[Errors]:
+    def _errors(self, body: Body, stiffness: float, support: _Support | None) -> Iterator[Errors]:
         at = self._at
         is_alone = len(self._views) == 1
         per_clip = np.sqrt(len(body.points))
@@ -106,11 +115,11 @@ class _Problem:
         yield terms.near(body.zoom, at.zoom, 1.0, per_clip / (_ZOOM_SPREAD if is_zoom_free else _KNOWN))
         if support is None:
             return
-        yield from terms.planted(body, at, support[0], self._frame_s)
+        yield from terms.planted(body, at, support.contacts, support.levelled, self._frame_s)
         yield terms.near(body.up, at.up, self.expected_up, per_clip / (_KNOWN if self.up_is_given else _UP_SPREAD))
         yield terms.unit_up(body, at, per_clip / 0.01)
         if is_alone:
-            yield terms.balanced(body, at, *support)
+            yield terms.balanced(body, at, support.contacts, support.standing)
 
 
 def _from_size(view: View, frame_s: float) -> Array:

@@ -33,7 +33,7 @@ class Errors:
 
     def cost(self) -> float:
         """Return the sum of the costs."""
-        squares = np.square(self.values * self.weights)
+        squares = np.square(np.multiply(self.values, self.weights))
         if self.tolerance is None:
             return float(squares.sum())
         return float(self.tolerance**2 * np.log1p(squares / self.tolerance**2).sum())

@@ -26,7 +26,7 @@ def cameras_of(videos: Sequence[Path], cameras: Sequence[Camera], calibration: P
 
 
 def as_filmed(camera: Camera, footage: Footage) -> Camera:
-    """Return the camera of a video's upright pictures, which may be scaled, or have been calibrated as they are stored."""
+    """Return the camera of a video's upright pictures, which may be scaled, or were calibrated as they are stored."""
     fitted = camera.resized(footage.size)
     if fitted is None and footage.turned_deg in (90, 270):
         fitted = camera.turned(footage.turned_deg // 90).resized(footage.size)

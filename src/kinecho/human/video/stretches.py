@@ -33,7 +33,7 @@ class Usability:
     @property
     def usable(self) -> Flags:
         """Where nothing is."""
-        return ~np.any(list(self.faults.values()), axis=0)
+        return np.asarray(~np.any(list(self.faults.values()), axis=0))
 
     def longest(self) -> slice | None:
         """Return the longest stretch that has only gaps brief enough to bridge, unless it is too short."""

@@ -39,6 +39,7 @@ _JOINT_M_S2 = np.where(np.isin(np.arange(len(NAMES)), landmarks.TRUNK), 8.0, 16.
 _MASS_M_S2 = 2.0
 _SLIP_M_S = 0.05
 _FLOOR_M = 0.015
+_LEVELLED_M = 0.007
 _LEAN_M = 0.12
 _KNEE_M = 0.03
 
@@ -161,16 +162,20 @@ def hinged_knees(body: Body, at: Body) -> Iterator[Errors]:
     yield Errors(dot(bend, forward), (dot(bend, forward) < 0.0) / (0.5 * _KNEE_M), along(forward), tolerance=2.0)
 
 
-def planted(body: Body, at: Body, contacts: Flags, frame_s: float) -> Iterator[Errors]:
-    """A heel or a toe that bears weight stays where it is, on the floor. Nothing goes below that."""
+def planted(body: Body, at: Body, contacts: Flags, levelled: Flags, frame_s: float) -> Iterator[Errors]:
+    """A heel or a toe that bears weight stays where it is, and nothing goes below the floor.
+
+    It is on the floor, unless the pictures show it well above. Where it is `levelled`, it is so whatever they show.
+    """
     soles = at.points[:, SOLES]
     held = (contacts[1:] & contacts[:-1])[..., None] / (_SLIP_M_S * frame_s)
     steps = np.stack([soles[:-1], soles[1:]], axis=-1)
     yield Errors(np.diff(body.points[:, SOLES], axis=0), held, [(steps, (-1.0, 1.0))])
     heights = body.heights
-    slopes = [(soles, body.up), (at.up, body.points[:, SOLES]), (at.floor, -1.0)]
+    slopes = [(soles, body.up), (at.up, body.points[:, SOLES]), (at.floor, -np.ones(1))]
     yield Errors(heights[:, SOLES] - SOLE_HEIGHTS_M, contacts / _FLOOR_M, slopes, tolerance=1.5)
-    slopes = [(at.points, body.up), (at.up, body.points), (at.floor, -1.0)]
+    yield Errors(heights[:, SOLES] - SOLE_HEIGHTS_M, levelled / _LEVELLED_M, slopes)
+    slopes = [(at.points, body.up), (at.up, body.points), (at.floor, -np.ones(1))]
     yield Errors(heights, (heights < 0.0) / _FLOOR_M, slopes, tolerance=3.0)
 
 

@@ -9,12 +9,15 @@ import numpy as np
 from pydantic import Field
 
 from kinecho.base.arrays import Array
+from kinecho.base.errors import InputError
 from kinecho.base.schema import Document
 from kinecho.base.web import LOOPBACK, listen
 from kinecho.devices.inputs.playback.performance import Moment
-from kinecho.devices.inputs.webcam.fusion import FOV_DEG, R_WORLD_CAMERA
+from kinecho.devices.inputs.webcam.body_emulator import BodyCamera, landmarks_at, looking_at
+from kinecho.devices.inputs.webcam.fusion import R_WORLD_CAMERA
 from kinecho.devices.inputs.webcam.sightings import MAX_CAMERAS
 from kinecho.human.samples import MIRRORED, Side
+from kinecho.human.video.camera import FOV_DEG
 from kinecho.spatial import rotations as rot
 
 SIZE = (1280, 720)
@@ -22,6 +25,7 @@ FRAME_S = 1 / 30
 _FOCAL_PX = 0.5 * SIZE[0] / math.tan(0.5 * math.radians(FOV_DEG))
 _LOOKS_AT = np.array([0.2, 0.0, 1.2])
 _DISTANCE_M = 1.3
+_BODY_DISTANCE_M = 3.0
 _APART_RAD = 0.8
 
 
@@ -74,6 +78,21 @@ class Cameras:
             "points": (shape * (1.0, 1.0, -1.0 if swapped else 1.0)).tolist(),
             "depths": (points[:, 2] - 0.01 + rng.normal(0.0, noise_m, 21)).tolist() if self.flaws.depth else None,
         }
+
+
+class PoseCamera(Cameras):
+    """One level camera before the person, in which the pose model runs. A swap puts somebody else in their place."""
+
+    def __init__(self, flaws: Flaws, seed: int = 0) -> None:
+        if flaws.cameras > 1 or flaws.depth:
+            raise InputError("--body", "a body is followed by one camera, without depth", "Leave those options out.")
+        super().__init__(flaws, seed)
+        self._camera = BodyCamera(looking_at((0.0, 0.0, 1.2), (_BODY_DISTANCE_M, 0.0, 1.2)), flaws.noise_mm / 1e3, seed)
+
+    def line(self, moment: Moment, camera: int) -> bytes:
+        who = int(self._rng.random() < self.flaws.swaps)
+        people = {} if self._rng.random() < self.flaws.loss else {who: landmarks_at(moment)}
+        return self._camera.scene(moment.t_s, people).model_dump_json().encode() + b"\n"
 
 
 class Server:

@@ -22,14 +22,13 @@ from kinecho.human.samples import (
     HandSample,
     StampedSample,
 )
+from kinecho.human.video.camera import FOV_DEG
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 
 SPEC = InputSpec(
     dict.fromkeys(SIDES, HandSample), name="camera", palm_wxyz=rot.NO_TURN, timing=Timing(max_age_s=0.2, delay_s=0.04)
 )
-FOV_DEG = 70.0
-"""Of a usual webcam, along its picture's longer side."""
 R_WORLD_CAMERA = np.array([[0.0, 0.0, -1.0], [1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
 """The first camera is taken to face the operator, level."""
 LEARNED_FRAMES = 50

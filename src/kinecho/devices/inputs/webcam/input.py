@@ -15,10 +15,12 @@ from kinecho.base.schema import Document
 from kinecho.devices.inputs.address import host_and_port, options_of
 from kinecho.devices.inputs.input import Input, InputContext, Reading
 from kinecho.devices.inputs.messages import MALFORMED, SILENCE_S, MalformedError, truncated
-from kinecho.devices.inputs.webcam.environment import worker
-from kinecho.devices.inputs.webcam.fusion import FOV_DEG, SPEC, Fusion
-from kinecho.devices.inputs.webcam.sightings import MAX_BYTES, MAX_CAMERAS, Sighting
-from kinecho.human.samples import StampedSample
+from kinecho.devices.inputs.webcam import upper_body
+from kinecho.devices.inputs.webcam.environment import BODY_WORKER, HAND_WORKER, worker
+from kinecho.devices.inputs.webcam.fusion import SPEC, Fusion
+from kinecho.devices.inputs.webcam.sightings import MAX_BYTES, MAX_CAMERAS, Sighting, parse_line
+from kinecho.human.video.camera import FOV_DEG
+from kinecho.human.video.scenes import Scene
 
 PORT = 12290
 _WAIT_S = 0.1
@@ -28,6 +30,8 @@ class _Options(Document):
     fov: float = Field(default=FOV_DEG, ge=10, le=170)
     mirrored: bool = False
     hands: int = Field(default=2, ge=1, le=2)
+    body: bool | None = None
+    """Whether the operator's arms and trunk are followed, in place of their hands."""
 
 
 class _SightingInput(Input):
@@ -44,14 +48,19 @@ class _SightingInput(Input):
         super().__init__(address, context)
         self._settings = options_of(address, _Options)
         self._fusion = Fusion(self._settings.fov)
+        self._upper_body = upper_body.UpperBody(self._settings.fov)
+        self._sees_body: bool | None = None
         self._opened = ExitStack()
 
     @property
     def status(self) -> str:
+        if self._sees_body:
+            return self._upper_body.advice
         return "Spread your fingers where every camera sees them, for two seconds." if self._fusion.uncalibrated else ""
 
     def connect(self) -> None:
         self._fusion = Fusion(self._settings.fov)
+        self._upper_body = upper_body.UpperBody(self._settings.fov)
         pipes = self._open_pipes()
         self._partial_lines = dict.fromkeys(pipes, b"")
         self._deadlines_s = dict.fromkeys(pipes, time.monotonic() + self._FIRST_LINE_S)
@@ -62,7 +71,7 @@ class _SightingInput(Input):
     def read(self) -> Reading:
         if time.monotonic() > min(self._deadlines_s.values()):
             raise InputError(self.address, "a camera gives no pictures", "Check its cable.")
-        samples = []
+        readings = []
         ready, _, _ = select.select(list(self._deadlines_s), [], [], _WAIT_S)
         for pipe in ready:
             data = os.read(pipe, 65536)
@@ -71,8 +80,9 @@ class _SightingInput(Input):
             *lines, rest = (self._partial_lines[pipe] + data).split(b"\n")
             self._partial_lines[pipe] = rest[: MAX_BYTES + 1]
             for line in lines:
-                samples += self._take(pipe, line)
-        return Reading(stamped=samples)
+                readings.append(self._take(pipe, line))
+        stamped = [sample for reading in readings for sample in reading.stamped]
+        return Reading(stamped=stamped, events=[event for reading in readings for event in reading.events])
 
     def close(self) -> None:
         self._opened.close()
@@ -81,19 +91,28 @@ class _SightingInput(Input):
     def _open_pipes(self) -> list[int]:
         """Return the file descriptors to read, whose owners have been added to `_opened`."""
 
-    def _take(self, pipe: int, line: bytes) -> list[StampedSample]:
+    def _take(self, pipe: int, line: bytes) -> Reading:
         arrived_ns = time.monotonic_ns()
         if not self.drops.admit(len(line), MAX_BYTES, arrived_ns):
-            return []
+            return Reading()
+        sees_body = b'"people"' in line if self._sees_body is None else self._sees_body
         try:
-            sighting = Sighting.parse(line, self.address)
+            sighting = parse_line(Scene, line, self.address) if sees_body else Sighting.parse(line, self.address)
         except MalformedError:
             self.drops.add(MALFORMED)
-            return truncated(self.spec, arrived_ns)
+            return Reading(stamped=truncated(self.spec, arrived_ns))
+        self._follow(body=sees_body)
         self.emulated = self.emulated or sighting.emulated
         self._is_streaming = True
         self._deadlines_s[pipe] = time.monotonic() + SILENCE_S
-        return self._fusion.samples(sighting, arrived_ns)
+        if isinstance(sighting, Scene):
+            return self._upper_body.reading(sighting, arrived_ns)
+        return Reading(stamped=self._fusion.samples(sighting, arrived_ns))
+
+    def _follow(self, *, body: bool) -> None:
+        """Settle what it gives, for the whole run."""
+        self._sees_body = body
+        self.spec = upper_body.SPEC if body else SPEC
 
 
 class WebcamInput(_SightingInput):
@@ -101,16 +120,27 @@ class WebcamInput(_SightingInput):
 
     _FIRST_LINE_S = 30.0
 
+    def __init__(self, address: str, context: InputContext | None = None) -> None:
+        super().__init__(address, context)
+        self._cameras = (self.target or "0").split(",")
+        body = self._settings.body
+        if body and len(self._cameras) > 1:
+            raise InputError(address, "a body is followed by one camera", "Name only that which faces the operator.")
+        if body is None:
+            body = self.context.upper_body and len(self._cameras) == 1 and "hands" not in self.options
+        self._follow(body=body)
+
     def _open_pipes(self) -> list[int]:
-        cameras = (self.target or "0").split(",")
+        cameras = self._cameras
         if len(cameras) > MAX_CAMERAS or any("://" in camera for camera in cameras):
             cure = f"Name up to {MAX_CAMERAS}, as in webcam://0,/dev/video2"
             raise InputError(self.address, "these are not cameras", cure)
         settings = self._settings
+        script = BODY_WORKER if self._sees_body else HAND_WORKER
         pipes = []
         for number, camera in enumerate(cameras):
             starting = worker(
-                self.address, camera=camera, number=number, mirrored=settings.mirrored, hands=settings.hands
+                self.address, script, camera=camera, number=number, mirrored=settings.mirrored, hands=settings.hands
             )
             process = self._opened.enter_context(starting)
             assert process.stdout is not None
@@ -119,7 +149,7 @@ class WebcamInput(_SightingInput):
 
 
 class LandmarkInput(_SightingInput):
-    """`landmarks://HOST[:PORT]`: hands that another process has found."""
+    """`landmarks://HOST[:PORT]`: hands or a body that another process has found. Its first line says which."""
 
     def _open_pipes(self) -> list[int]:
         server = host_and_port(self.address, PORT)

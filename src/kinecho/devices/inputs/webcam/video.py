@@ -10,10 +10,11 @@ from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.devices.inputs.messages import MalformedError
 from kinecho.devices.inputs.webcam.environment import worker
-from kinecho.devices.inputs.webcam.fusion import FOV_DEG, Fusion
+from kinecho.devices.inputs.webcam.fusion import Fusion
 from kinecho.devices.inputs.webcam.sightings import Sighting
 from kinecho.human.formats.hand_clips import HandClip
 from kinecho.human.samples import SIDES, Side
+from kinecho.human.video.camera import FOV_DEG
 
 MAX_FRAMES = 216_000
 _NOTHING = np.full((21, 3), np.nan)
