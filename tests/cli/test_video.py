@@ -90,6 +90,15 @@ def test_what_cannot_be_done_with_a_video_is_refused(cli, films, tmp_path, flags
     assert code == 2 and cause in " ".join(text.split())
 
 
+@pytest.mark.slow
+def test_a_video_drives_g1_upper_until_somebody_else_takes_the_operators_place(cli, films, tmp_path):
+    video = save_film(films / "two.mp4", film({0: waving(24)}) + film({1: waving(30)})[24:])
+    code, text = cli("run", "g1-upper", "--input", video, "--fast", "--record", tmp_path / "takes")
+    episode = kinecho.read_episode(tmp_path / "takes/episode_00001.mcap")
+    assert code == 0 and "lost at 0.80 s" in " ".join(text.split())
+    assert np.ptp(episode.sent[:, episode.joint_names.index("g1/left_shoulder_roll_joint")]) > 0.4
+
+
 def test_a_video_that_is_too_long_is_refused_at_its_first_picture(films):
     long = save_film(films / "long.mp4", [film({0: waving(1)})[0].model_copy(update={"length_s": 3600.0})])
     with pytest.raises(kinecho.InputError, match=r"lasts over 180 s\. Take a piece"):

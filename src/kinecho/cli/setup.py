@@ -10,7 +10,7 @@ app = App(name="setup", help="Install something that needs an environment of its
 
 @app.command
 def mediapipe(*, at: Path | None = None, realsense: bool = False, overwrite: bool = False) -> int:
-    """Install MediaPipe from PyPI, to find hands in cameras and videos. It takes a minute, and about 500 MB.
+    """Install MediaPipe from PyPI, to find people in cameras and videos. It takes a minute, and about 500 MB.
 
     Parameters
     ----------

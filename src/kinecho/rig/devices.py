@@ -115,7 +115,7 @@ def _context(address: str, rig: Rig, *, real: bool, calibrating: bool) -> InputC
         haptics=config.haptics,
         max_age_s=config.safety.max_age_s,
         whole_body=rig.follows_body,
-        upper_body=config.mapping.mode == "head" and not rig.hands,
+        upper_body=rig.follows_upper_body,
         real=real,
         calibrating=calibrating,
     )

@@ -16,6 +16,7 @@ from kinecho.devices.inputs.playback.streams import (
     track_streams,
     whole_body_streams,
 )
+from kinecho.devices.inputs.webcam.body_video import read_upper_body_video
 from kinecho.devices.inputs.webcam.fusion import SPEC as CAMERA
 from kinecho.devices.inputs.webcam.video import read_hand_video
 from kinecho.human.formats.body_clips import read_body_to_follow
@@ -108,6 +109,10 @@ def _why_only_fingers(clip: HandClip, rig: Rig) -> str | None:
 
 def _open_video(path: Path, rig: Rig) -> Playback:
     """As from a live camera, a frame with no hand in it gives no sample."""
+    if rig.follows_upper_body and rig.config.input.side is None:
+        streams, notes = read_upper_body_video(path, rig.config.input.fov_deg)
+        source = PlaybackStream(streams, lead_in_s(rig), path, CAMERA.timing.max_age_s)
+        return Playback(rig, source, rot.NO_TURN, rig.home, notes)
     clip = read_hand_video(path, rig.config.input.side, rig.config.input.fov_deg)
     seen = np.isfinite(clip.keypoints[:, 0, 0])
     streams = hand_streams(replace(clip, t=clip.t[seen], keypoints=clip.keypoints[seen]))

@@ -195,6 +195,11 @@ class Rig:
         return np.array([self.assembly.model.joint(joint).slot for joint in joints], np.intp)
 
     @property
+    def follows_upper_body(self) -> bool:
+        """Whether it places its arms from the operator's head, and has no fingers or gripper to drive."""
+        return self.config.mapping.mode == "head" and not self.hands
+
+    @property
     def follows_body(self) -> bool:
         """Whether it follows a person's whole body, in place of hands and a head."""
         return "body" in self.joints

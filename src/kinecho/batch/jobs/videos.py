@@ -35,8 +35,8 @@ class VideoJob(BodyJob):
             flag = flag_of("live" if options.live else "body_model")
             raise InputError(flag, "a video's skeleton is fitted over the whole clip", "Leave it out.")
         for name in ("terrain", "object"):
-            if getattr(options, name) and not options.calibration:
-                cure = "Give --calibration, whose world it must be in."
+            if getattr(options, name) and not options.views:
+                cure = "Give several views with --calibration, in whose world it must be."
                 raise InputError(flag_of(name), "one video alone has no world to place it in", cure)
         self._settings = parse_settings(options.overrides, VideoSettings.model_fields)
         video_settings(self._settings, calibrated=options.calibration is not None)

@@ -51,6 +51,7 @@ class Choice:
     person: Candidate
     rows: slice
     bystanders: int
+    """The most who are in view at once."""
     left_out: Flags
     """When they, or someone who may be they, are seen outside the stretch."""
 
@@ -93,13 +94,13 @@ def choose(footages: Sequence[Footage], cameras: Sequence[Camera], person: int |
 
 def _choice(person: Candidate, rows: slice, everyone: list[Candidate]) -> Choice:
     others = [other for other in everyone if other is not person]
-    bystanders = [other for other in others if other.present[rows].any()]
+    bystanders = np.sum([other.present[rows] for other in others], axis=0).max()
     left_out = person.present
     for other in others:
         if not other.present[rows].any() and _BYSTANDER * other.distance_m < person.distance_m:
             left_out |= other.present
     left_out[rows] = False
-    return Choice(person, rows, len(bystanders), left_out)
+    return Choice(person, rows, int(bystanders), left_out)
 
 
 def _alone(footage: Footage, camera: Camera, t: Array) -> Iterator[Candidate]:

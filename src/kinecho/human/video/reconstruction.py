@@ -62,6 +62,12 @@ def reconstruct(
     settings = settings or VideoSettings()
     path = footages[0].path
     cameras = calibrated or [Camera.plain(footages[0].size, settings.fov_deg or FOV_DEG)]
+    known = known or BodyMap()
+    if known.mirrored or known.skip_frames or known.skip_last_frames:
+        cure = "Leave those keys out. --set start_s and end_s trim it."
+        raise InputError(path, "a map cannot mirror or trim a video", cure)
+    if len(cameras) == 1:  # Its place is in an unknown unit, and says nothing of the person's.
+        cameras = [replace(cameras[0], p_camera_world=np.zeros(3))]
     choice = choose(footages, cameras, settings.person)
     t = choice.person.usability.t[choice.rows]
     seen = choice.person.views
@@ -90,15 +96,15 @@ def reconstruct(
     if not (fit.up_is_given or fit.standing.any()):
         guesses.append("the person never stands, so which way is up is a guess")
     notes += _notes(choice, list(views.values()), fit, findings, knows_lens=knows_lens)
-    clip = _clip(path, t, fit, Reading(known or BodyMap(), notes=notes))
+    clip = _clip(path, t, fit, Reading(known, notes=notes), keeps_world=fit.up_is_given and len(views) > 1)
     return replace(clip, t=clip.t + t[0], findings=findings, guesses=guesses + clip.guesses)
 
 
-def _clip(path: Path, t: Array, fit: Fit, reading: Reading) -> BodyClip:
-    """A level world is kept as it is, so that a terrain or an object can be given in it."""
-    up = next(axis for axis in AXES if axis_vector(axis) @ fit.body.up > 0.5) if fit.up_is_given else "z"
-    points = fit.body.points if fit.up_is_given else fit.upright()
-    if not fit.up_is_given:
+def _clip(path: Path, t: Array, fit: Fit, reading: Reading, *, keeps_world: bool) -> BodyClip:
+    """With `keeps_world`, the axes and the origin stay the calibration's, in which a terrain or an object is given."""
+    up = next(axis for axis in AXES if axis_vector(axis) @ fit.body.up > 0.5) if keeps_world else "z"
+    points = fit.body.points if keeps_world else fit.upright()
+    if not keeps_world:
         points = points - points[0, HIPS].mean(axis=0) * (1.0, 1.0, 0.0)
     level_floor = bool(reading.known.level_floor)
     known = BodyMap(unit_m=1.0, up=up, mirrored=False, skip_frames=0, skip_last_frames=0, level_floor=level_floor)

@@ -1,7 +1,7 @@
 """The limits on a clip's `findings`, which say how sure a motion from video is."""
 
 VIDEO_LIMITS = {
-    "left_out_pct": (20.0, "{:.0f}% of the person's time in the video is left out, since {subject}"),
+    "left_out_pct": (10.0, "{:.0f}% of the person's time in the video is left out, since {subject}"),
     "camera_deg": (4.0, "the camera moves by {:.0f} degrees"),
     "views_apart_cm": (12.0, "{subject} is {:.0f} cm from the other views, as when it is out of step or was moved"),
     "bridged_pct": (10.0, "the person is lost or half hidden in {:.0f}% of the frames"),

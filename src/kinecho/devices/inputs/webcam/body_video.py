@@ -4,10 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from kinecho.base.errors import InputError
 from kinecho.devices.inputs.messages import MalformedError
+from kinecho.devices.inputs.playback.streams import Streams
 from kinecho.devices.inputs.webcam.environment import BODY_WORKER, worker
 from kinecho.devices.inputs.webcam.sightings import parse_line
+from kinecho.devices.inputs.webcam.upper_body import SPEC, UpperBody
 from kinecho.human.video.footage import Footage
 from kinecho.human.video.reconstruction import VideoSettings
 from kinecho.human.video.scenes import Scene
@@ -19,12 +23,34 @@ RATE_HZ = 30.0
 
 def watch(path: Path, settings: VideoSettings, progress: Callable[[float], None]) -> Footage:
     """Return everybody who is seen in a video, between the settings' times."""
-    if not path.is_file():
-        raise InputError(path, "there is no such file", "Check the path.")
     return Footage.of(path, _scenes(path, settings, progress))
 
 
+def read_upper_body_video(path: Path, fov_deg: float) -> tuple[Streams, list[str]]:
+    """Return what a live camera would give of the first operator until they are lost, and notes on that."""
+    body = UpperBody(fov_deg)
+    t: list[float] = []
+    rows = []
+    notes = []
+    for scene in _scenes(path, VideoSettings(), lambda _: None):
+        reading = body.reading(scene, 0)
+        poses = [stamped.sample.pose for stamped in reading.stamped]
+        if t and reading.events:
+            notes.append(f"The operator is lost at {scene.t_ns / 1e9:.2f} s, and the rest of the video is left out.")
+            break
+        if t or None not in poses:
+            t.append(scene.t_ns / 1e9)
+            rows.append([np.full(7, np.nan) if pose is None else pose.flat() for pose in poses])
+    if not t:
+        cure = "For one hand, add --set input.side=right."
+        raise InputError(path, "nobody faces the camera with both arms in view", cure)
+    notes.insert(0, f"The operator's arms and trunk are followed, from {t[0]:.2f} s on.")
+    return Streams(np.array(t) - t[0], dict(zip(SPEC.sides, np.swapaxes(rows, 0, 1), strict=True))), notes
+
+
 def _scenes(path: Path, settings: VideoSettings, progress: Callable[[float], None]) -> Iterator[Scene]:
+    if not path.is_file():
+        raise InputError(path, "there is no such file", "Check the path.")
     span_s = settings.start_s, settings.end_s
     count = 0
     with worker(path, BODY_WORKER, video=str(path.absolute()), rate_hz=RATE_HZ, span_s=span_s) as process:
