@@ -242,7 +242,8 @@ def test_with_nothing_to_use_the_cause_has_its_time_and_no_bystander_stands_in()
 def test_a_gap_is_bridged_and_counted_and_the_times_stay_the_videos():
     person = waving(40)
     person[:6] = person[20:28] = np.nan
-    clip = reconstruct([footage(film({0: person}))])
+    clip = reconstruct([replace(footage(film({0: person})), length_s=9.0)])
+    assert clip.notes[0] == "film.mp4 should last 9.0 s, but has no pictures after 1.30 s."
     assert clip.t[0] == pytest.approx(0.2) and "bridged_pct" in exceeded(clip)
     assert clip.findings["bridged_pct"][:2] == pytest.approx((100 * 8 / 34, 20 / 30))
 

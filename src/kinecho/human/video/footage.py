@@ -67,6 +67,8 @@ class Footage:
     path: Path
     size: tuple[int, int]
     turned_deg: int
+    length_s: float | None
+    """As its file states it."""
     t: Array
     cuts: Flags
     to_first: Array
@@ -97,7 +99,9 @@ class Footage:
                 track.rows.append(row)
                 track.sights.append(sight)
         tracks.sort(key=lambda track: -track.prominence)
-        return Footage(path, scene.size, scene.turned_deg, np.array(t), np.array(cuts), np.array(to_first), tracks)
+        return Footage(
+            path, scene.size, scene.turned_deg, scene.length_s, np.array(t), np.array(cuts), np.array(to_first), tracks
+        )
 
     def rows_at(self, t: Array) -> Indices:
         """Return the nearest picture to each time."""

@@ -29,6 +29,8 @@ from kinecho.human.video.view import View
 from kinecho.spatial.axes import AXES, axis_vector
 from kinecho.spatial.vectors import norm
 
+_ROUNDED_S = 0.5
+"""A file may state its length this roughly."""
 _UNITS_M = (1.0, 0.01, 0.001)
 _SMALLEST_LEG = 0.55
 _LARGEST_LEG = 1.45
@@ -72,7 +74,11 @@ def reconstruct(
     t = choice.person.usability.t[choice.rows]
     seen = choice.person.views
     views = {video: view.during(choice.rows) for video, view in seen.items() if view.present[choice.rows].any()}
-    notes: list[str] = []
+    notes = [
+        f"{footage.path.name} should last {footage.length_s:.1f} s, but has no pictures after {footage.t[-1]:.2f} s."
+        for footage in footages
+        if min(footage.length_s or 0.0, settings.end_s) > footage.t[-1] + _ROUNDED_S
+    ]
     if len(views) > 1:
         views = _in_metres(views, notes)
     # Anipose and FreeMoCap put the world at their first camera, which need not be level.

@@ -30,12 +30,12 @@ SHARED = len(BONES) + 5
 SOLE_HEIGHTS_M = np.array([0.05, 0.05, 0.025, 0.025])
 """Of the model's heels and toes, when a foot is flat on the floor."""
 _GIVE_M = np.array([bone.give_m for bone in BONES.values()])[KINDS]
-_SEEN_M = 0.025
+_SEEN_M = 0.015
 _GUESSED = 0.2
 """The weight of a point that is hidden, against one that is plain to see."""
 _DEPTH_SHARE = 0.25
 _PROPORTION = 0.06
-_JOINT_M_S2 = np.where(np.isin(np.arange(len(NAMES)), landmarks.TRUNK), 8.0, 16.0)
+_JOINT_M_S2 = np.where(np.isin(np.arange(len(NAMES)), landmarks.TRUNK), 6.0, 12.0)
 _MASS_M_S2 = 2.0
 _SLIP_M_S = 0.05
 _FLOOR_M = 0.015
