@@ -142,13 +142,13 @@ def test_poor_depths_make_one_view_unsure():
 def test_views_of_unequal_length_agree_on_one_of_two_people_in_the_calibrations_world():
     """The nearer person differs from camera to camera. The calibration is in millimetres."""
     people = {0: waving(24), 1: waving(48, at=(-1.2, 0.3, 0.0))[::2]}
-    films = [film(people, camera, seed=seed)[: 24 - 3 * seed] for seed, camera in enumerate(AROUND)]
+    films = [film(people, camera, seed=seed)[: 24 - 2 * seed] for seed, camera in enumerate(AROUND)]
     cameras = [replace(camera, p_camera_world=1e3 * camera.p_camera_world) for camera in AROUND]
     clip = reconstruct([footage(scenes, f"{number}.mp4") for number, scenes in enumerate(films)], cameras)
-    truth = named(people[0][:21])
-    assert len(clip.t) == 21 and not exceeded(clip) and not clip.guesses
+    truth = named(people[0][:22])
+    assert len(clip.t) == 22 and not exceeded(clip) and not clip.guesses
     assert np.abs(clip.points["left_wrist"] + (0, 0, clip.level_m) - truth["left_wrist"]).max() < 0.025
-    assert "0.70 s on is left out, since fewer than two cameras see the person" in " ".join(clip.notes)
+    assert "0.73 s on is left out, since fewer than two cameras see the person" in " ".join(clip.notes)
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from kinecho.devices.inputs.webcam.body_video import watch
 from kinecho.human.body.clip import BodyClip
 from kinecho.human.formats.camera_calibrations import natural_order, read_calibration
 from kinecho.human.formats.hand_clips import VIDEO_SUFFIXES
+from kinecho.human.video.footage import Footage
 from kinecho.human.video.pairing import as_filmed, cameras_of
 from kinecho.human.video.reconstruction import VideoSettings, reconstruct
 
@@ -32,7 +33,7 @@ def read_body_video(
     if calibration is None and len(paths) > 1:
         raise InputError(paths[0], "several views need their cameras' calibration", "Give it, or read each alone.")
     cameras = [] if calibration is None else cameras_of(paths, read_calibration(Path(calibration)), Path(calibration))
-    footages = []
+    footages: list[Footage] = []
 
     def report(share: float) -> None:
         progress((len(footages) + share) / len(paths))

@@ -8,7 +8,6 @@ import numpy as np
 
 from kinecho.base.errors import InputError
 from kinecho.base.extras import needing
-from kinecho.devices.inputs.webcam.fusion import FOV_DEG
 from kinecho.devices.inputs.webcam.video import read_hands_video
 from kinecho.episodes.labels import Labels, corrected
 from kinecho.episodes.work import labelled, read_episode_work
@@ -18,6 +17,7 @@ from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES, VIDEO_SUF
 from kinecho.human.formats.wrist_tracks import is_wrist_track, read_wrist_track
 from kinecho.human.hand.geometry import WRIST, hanging_palm
 from kinecho.human.samples import SIDES, Side
+from kinecho.human.video.camera import FOV_DEG
 from kinecho.human.work.motion import HandMotion, in_palm, palm_rotations, poses_of
 from kinecho.human.work.recording import WorkRecording
 from kinecho.spatial import rotations as rot

@@ -14,9 +14,9 @@ from kinecho.base.errors import InputError
 from kinecho.base.schema import Document
 from kinecho.human.body.capture import Reading
 from kinecho.human.body.clip import BodyClip, Finding
+from kinecho.human.body.point_naming import capture_positions
 from kinecho.human.body.skeleton_map import BodyMap
 from kinecho.human.formats.body_clips import clip_of
-from kinecho.human.formats.joint_positions import capture_positions
 from kinecho.human.video import doubts
 from kinecho.human.video.camera import FOV_DEG, Camera
 from kinecho.human.video.camera_motion import turned_deg

@@ -94,4 +94,5 @@ class BodyCamera:
         pixels[IN_MODEL] = rays @ self.camera.matrix[:2, :2].T + self.camera.matrix[:2, 2]
         points[IN_MODEL] = shape - shape[HIPS].mean(axis=0)
         visible[IN_MODEL] = np.where(((pixels >= 0.0) & (pixels <= SIZE)).all(axis=1), 0.99, 0.05)[IN_MODEL]
-        return Look(pixels=pixels.round(2).tolist(), points=points.round(4).tolist(), visible=visible.tolist())
+        fields = {"pixels": pixels.round(2), "points": points.round(4), "visible": visible}
+        return Look.model_validate({name: values.tolist() for name, values in fields.items()})

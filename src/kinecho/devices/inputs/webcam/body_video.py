@@ -45,7 +45,7 @@ def read_upper_body_video(path: Path, fov_deg: float) -> tuple[Streams, list[str
         cure = "For one hand, add --set input.side=right."
         raise InputError(path, "nobody faces the camera with both arms in view", cure)
     notes.insert(0, f"The operator's arms and trunk are followed, from {t[0]:.2f} s on.")
-    return Streams(np.array(t) - t[0], dict(zip(SPEC.sides, np.swapaxes(rows, 0, 1), strict=True))), notes
+    return Streams(np.array(t) - t[0], dict(zip(SPEC.sides, np.array(rows).swapaxes(0, 1), strict=True))), notes
 
 
 def _scenes(path: Path, settings: VideoSettings, progress: Callable[[float], None]) -> Iterator[Scene]:
