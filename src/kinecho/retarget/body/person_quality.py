@@ -15,7 +15,7 @@ PERSON_LIMITS = {
     "guesses": (0.0, "{subject}"),
     **VIDEO_LIMITS,
     "leap_cm": (30.0, "the person leaps {:.0f} cm between two frames, as at a cut or a loss of tracking"),
-    "stretch_pct": (25.0, "the person's {subject} changes length by {:.0f}%, as with a wrong depth or swapped labels"),
+    "stretch_pct": (15.0, "the person's {subject} changes length by {:.0f}%, as with a wrong depth or swapped labels"),
     "lean_deg": (12.0, "the person stands {:.0f} degrees off balance, as in the axes of a tilted camera"),
 }
 _BONES = {"thigh": LEG[:2], "shin": LEG[1:], "upper arm": ARM[:2], "forearm": ARM[1:]}
