@@ -154,6 +154,16 @@ def test_a_real_video_is_followed_up_to_its_cut_and_rejected_with_that_time(cli,
     assert code == 0 and json.loads(text) and "there is a cut" in cause.text and cause.at_s == pytest.approx(0.7)
 
 
+@pytest.mark.slow
+@pytest.mark.exhaustive
+def test_a_cut_that_keeps_the_background_is_found_too(views, tmp_path):
+    frames = pictures(views / "cam03.mp4", 36)
+    clip = kinecho.read_body_video(
+        encoded(tmp_path / "cut.mp4", frames[2::-1] + frames[:3] + frames[2::-1] + frames[:9] + frames[19:])
+    )
+    assert clip.findings["left_out_pct"][1:] == (pytest.approx(0.6), "there is a cut")
+
+
 def panned(frames):
     return [np.roll(frame, 3 * row, axis=1) for row, frame in enumerate(frames)]
 

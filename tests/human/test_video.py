@@ -134,6 +134,15 @@ def test_a_climb_in_one_view_is_not_passed_off_as_a_walk(data):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
+def test_a_climb_in_two_views_keeps_its_height(data):
+    films = [real_film(data, "bodies/cmu_01_02_climb.bvh", 200, azimuth_deg) for azimuth_deg in (0, 120)]
+    footages = [footage(film({0: truth}, camera), f"{number}.mp4") for number, (truth, camera) in enumerate(films)]
+    clip = reconstruct(footages, [camera for _, camera in films])
+    np.testing.assert_allclose(clip.points["left_toe"][:, 2], named(films[0][0])["left_toe"][:, 2], atol=0.06)
+
+
+@pytest.mark.slow
 def test_poor_depths_make_one_view_unsure():
     assert "unsure_deg" in exceeded(reconstruct([footage(film({0: waving(20)}, noise_m=0.06))]))
 

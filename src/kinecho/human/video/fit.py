@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 
 from kinecho.base.arrays import Array, Flags
+from kinecho.human.body.stances import LEAST_STEP
 from kinecho.human.video import terms
 from kinecho.human.video.camera import facing
 from kinecho.human.video.contacts import find_contacts, is_standing
@@ -64,7 +65,9 @@ def fit_body(views: list[View], frame_s: float, *, knows_lens: bool, has_level_w
     standing = is_standing(free.points / size, contacts, free.up)
     up = unit(terms.leaning(free.points, contacts)[1][standing].sum(axis=0)) if standing.any() else free.up
     axis = np.round(up) if has_level_world and np.abs(up).max() > _SAME_AXIS_COS else None
-    body = _on_floor(replace(free, up=up if axis is None else axis), contacts)
+    body = _on_floor(
+        replace(free, up=up if axis is None else axis), contacts, np.inf if is_alone else LEAST_STEP * LEG_M
+    )
     problem.expected_up = body.up
     problem.up_is_given = axis is not None
     for stiffness, is_last in ((0.5, False), (2.0, True)):
@@ -146,8 +149,11 @@ def _first_up(points: Array, views: list[View]) -> Array:
     return unit(upright.sum(axis=0) + pictures_up)
 
 
-def _on_floor(body: Body, contacts: Flags) -> Body:
-    """Return the body with a floor under its planted feet, or else under its lowest parts."""
+def _on_floor(body: Body, contacts: Flags, spread_m: float) -> Body:
+    """Return the body with a floor under its lowest footholds, which may differ by `spread_m`, or its lowest parts."""
     along = body.points @ body.up
     footholds = (along[:, SOLES] - SOLE_HEIGHTS_M)[contacts]
-    return replace(body, floor=np.array([np.median(footholds if len(footholds) else along.min(axis=1))]))
+    if not len(footholds):
+        footholds = along.min(axis=1)
+    lowest = footholds[footholds < np.percentile(footholds, 5) + spread_m]
+    return replace(body, floor=np.median(lowest, keepdims=True))

@@ -8,6 +8,7 @@ import json
 import math
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator
 from itertools import cycle, islice, product
 from pathlib import Path
@@ -45,6 +46,12 @@ _SEARCH_EVERY = 3
 _OTHER_SIDE = [0, 4, 5, 6, 1, 2, 3, *(point + 1 if point % 2 else point - 1 for point in range(7, 33))]
 _THUMBNAIL_PX = 400
 _FEWEST_CORNERS = 12
+_FOUND_AGAIN = 0.25
+"""After a cut, less than this share of the background's corners are."""
+_PLAIN_CHANGE = 15.0
+"""In grey levels, the least mean change at a cut."""
+_SUDDEN = 2.8
+_AROUND_PX = 31
 
 
 class _Region(NamedTuple):
@@ -56,6 +63,13 @@ class _Region(NamedTuple):
     @property
     def radius(self) -> float:
         return float(np.hypot(*self.up))
+
+    def mask(self, shape: tuple[int, ...], scale: float) -> Any:
+        """Return an ellipse around the person, in a scaled picture."""
+        axes = round(0.7 * scale * self.radius), round(1.1 * scale * self.radius)
+        angle = math.degrees(math.atan2(self.up[0], -self.up[1]))
+        centre = (scale * self.centre).round().astype(int).tolist()
+        return cv2.ellipse(np.zeros(shape, np.uint8), centre, axes, angle, 0, 360, 255, -1)
 
     def is_at(self, other: "_Region") -> bool:
         apart = max(np.hypot(*(self.centre - other.centre)), np.hypot(*(self.up - other.up)) / 2.0)
@@ -141,6 +155,7 @@ class _Background:
 
     def __init__(self) -> None:
         self._last: Any = None
+        self._changes: deque[Any] = deque(maxlen=7)
         self._corners = np.empty((0, 1, 2), np.float32)
         self._places = self._corners
         """Where each corner was, or would have been, in the shot's first picture."""
@@ -151,15 +166,15 @@ class _Background:
         scale = _THUMBNAIL_PX / max(picture.shape)
         size = [2 * max(round(scale * pixels), 16) for pixels in picture.shape[1::-1]]
         grey = cv2.pyrDown(cv2.cvtColor(cv2.resize(picture, size), cv2.COLOR_BGR2GRAY))
-        free = np.full(grey.shape, 255, np.uint8)
-        for region in people:
-            axes = round(0.7 * scale * region.radius), round(1.1 * scale * region.radius)
-            angle = math.degrees(math.atan2(region.up[0], -region.up[1]))
-            cv2.ellipse(free, (scale * region.centre).round().astype(int).tolist(), axes, angle, 0, 360, 0, -1)
+        masks = [region.mask(grey.shape, scale) for region in people]
+        free = 255 - np.max([np.zeros_like(grey), *masks], axis=0)
         is_cut = self._last is not None and self._last.shape != grey.shape
         if self._last is not None and not is_cut:
-            is_cut = self._track(grey, free) < 0.25 and cv2.absdiff(grey, self._last).mean() > 15.0
+            self._changes.append(cv2.absdiff(grey, self._last))
+            is_elsewhere = self._track(grey, free) < _FOUND_AGAIN and self._changes[-1].mean() > _PLAIN_CHANGE
+            is_cut = is_elsewhere or any(self._leaps(grey, mask) for mask in masks)
         if is_cut:
+            self._changes.clear()
             self._corners = self._places = self._corners[:0]
             self._to_first = np.eye(2, 3)
         if len(self._corners) < 5 * _FEWEST_CORNERS:
@@ -170,6 +185,14 @@ class _Background:
         self._last = grey
         is_known = len(self._corners) >= _FEWEST_CORNERS
         return {"cut": bool(is_cut), "to_first": (self._to_first / (1.0, 1.0, scale)).tolist() if is_known else None}
+
+    def _leaps(self, grey: Any, mask: Any) -> bool:
+        """Whether a person changes far more suddenly than anyone moves, as at a cut that keeps the background."""
+        *before, now = (cv2.mean(change, mask)[0] for change in self._changes)
+        around = cv2.dilate(mask, np.ones((_AROUND_PX, _AROUND_PX), np.uint8))
+        brightening = cv2.mean(grey, around)[0] - cv2.mean(self._last, around)[0]
+        is_light = abs(brightening) > 0.6 * cv2.mean(self._changes[-1], around)[0]  # A flash changes all one way.
+        return bool(len(before) >= 3 and not is_light and now > max(_PLAIN_CHANGE, _SUDDEN * max(before)))
 
     def _track(self, grey: Any, free: Any) -> float:
         """Move the corners on, and return the share of them that were found again."""
