@@ -5,6 +5,7 @@ It takes minutes and needs LeRobot's environment, so `make bench` leaves it out.
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -21,8 +22,8 @@ TARGET = 0.9
 
 
 def successes(rig, takes, folder, seed):
-    """Train on some takes, and return how many trials the policy does with no help."""
-    kinecho("export", *takes, "--to", "lerobot", "--fps", 25, "-o", folder / "dataset")
+    """Train on a folder of takes, and return how many trials the policy does with no help."""
+    kinecho("export", takes, "--to", "lerobot", "--fps", 25, "-o", folder / "dataset")
     kinecho("train", folder / "dataset", "-o", folder / "policy", "--seed", seed)
     trials = kinecho("rollout", rig, folder / "policy", "--trials", TRIALS, "--fast", "--json", "--seed", seed)
     summary = json.loads(trials)
@@ -44,13 +45,15 @@ def main():
         kinecho("emulate", "shift", "-o", folder / "shift.mcap", "--minutes", 1.5, "--seed", options.seed)
         kinecho("retarget", folder / "shift.mcap", "--rig", options.rig, "-o", folder / "takes")
         rows = report(folder / "takes")["episodes"]
-        ten = [folder / "takes" / row["file"] for row in rows if row["kept"]][:TAKES]
-        print(kinecho("multiply", *ten, "--count", GENERATED, "-o", folder / "generated", "--seed", options.seed))
-        multiplied = successes(options.rig, [folder / "generated"], folder / "multiplied", options.seed)
+        chosen = [row["file"] for row in rows if row["kept"]][:TAKES]
+        ten = folder / "ten"
+        ten.mkdir()
+        for name in chosen:
+            shutil.copy(folder / "takes" / name, ten)
+        print(kinecho("multiply", ten, "--count", GENERATED, "-o", folder / "generated", "--seed", options.seed))
+        multiplied = successes(options.rig, folder / "generated", folder / "multiplied", options.seed)
         alone = successes(options.rig, ten, folder / "alone", options.seed)
-    print(
-        f"Of {TRIALS} unseen placements: {alone} from {len(ten)} takes alone, and {multiplied} from those multiplied."
-    )
+    print(f"Of {TRIALS} unseen placements: {alone} from {len(chosen)} takes, and {multiplied} from those multiplied.")
     print(f"In all, {cpu_s():.0f} s of CPU.")
     return multiplied < TARGET * TRIALS
 
