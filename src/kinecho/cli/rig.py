@@ -27,14 +27,16 @@ def new(
     shut: float | None = None,
     open_at: Annotated[float | None, Parameter(name="--open")] = None,
     home: Annotated[tuple[float, ...], Parameter(consume_multiple=True, negative="")] = (),
+    body: Annotated[bool, Parameter(negative="")] = False,
+    map_file: Annotated[Path | None, Parameter(name="--map")] = None,
     overwrite: Overwrite = False,
 ) -> int:
-    """Write a commented rig for the arms and grippers in a maker's file, and say what was found.
+    """Write a commented rig for the arms and grippers, or the humanoid, in a maker's file, and say what was found.
 
     Parameters
     ----------
     arm
-        A built-in robot, or a URDF, xacro or MJCF file with one arm or two.
+        A built-in robot, or a URDF, xacro or MJCF file with one arm or two, or with --body a humanoid.
     hand
         The same for a gripper or a hand to mount on it, if it has none of its own.
     out
@@ -55,19 +57,31 @@ def new(
         Its value when the gripper is open.
     home
         The arm's joints at home, from the base outward, and the left arm's first. By default, a roomy pose is found.
+    body
+        The robot is a humanoid that stands on its own feet, and follows your whole body, in simulation.
+    map_file
+        With --body, a map that corrects which part is which, as `kinecho retarget --save-map` writes it.
     """
     from kinecho.base.compiled import announcing_compilation
     from kinecho.base.console import plain
+    from kinecho.base.errors import InputError
     from kinecho.base.files import write_text
     from kinecho.base.outputs import check_new
     from kinecho.rig.new.draft import draft_rig
     from kinecho.rig.new.findings import Choices
+    from kinecho.rig.new.humanoid import draft_body_rig
     from kinecho.robots.files import robot_files
+    from kinecho.robots.humanoid.humanoid_map import HumanoidMap
 
-    check_new(out, overwrite=overwrite, inputs=[*robot_files(arm), *robot_files(hand)])
+    check_new(out, overwrite=overwrite, inputs=[*robot_files(arm), *robot_files(hand), *filter(None, [map_file])])
     choices = Choices(tip=tip, side=side, left=left, right=right, gripper=gripper, shut=shut, open=open_at, home=home)
+    if body and (hand or choices != Choices()):
+        raise InputError("--body", "the whole robot follows", "Leave out the second file, and the flags for arms.")
+    if map_file and not body:
+        raise InputError("--map", "it describes a humanoid", "Give --body too, or leave it out.")
+    known = HumanoidMap.load(map_file) if map_file else None
     with announcing_compilation(print):
-        draft = draft_rig(arm, hand, choices, out)
+        draft = draft_body_rig(arm, out, known) if body else draft_rig(arm, hand, choices, out)
     write_text(out, draft.text)
     next_step = shlex.join(["kinecho", "rig", "check", str(out)])
     print("\n".join(map(plain, [*draft.lines, f"Wrote {out}. Look it over, then run: {next_step}"])))
@@ -76,7 +90,7 @@ def new(
 
 @app.command
 def check(rig: str, /, *, as_json: Annotated[bool, Parameter(name="--json")] = False, overrides: Overrides = ()) -> int:
-    """Report a rig's reach, clearances, grippers, idle motors and solve time. Exits with 1 on a problem.
+    """Report a rig's reach, clearances, grippers, idle motors, solve time and balance. Exits with 1 on a problem.
 
     Parameters
     ----------

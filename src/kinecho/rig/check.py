@@ -28,6 +28,7 @@ from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
 from kinecho.rig.simulation import build_world
 from kinecho.rig.solvers import build_solvers
+from kinecho.rig.standing_check import check_standing
 from kinecho.robots.files import missing_meshes
 from kinecho.robots.shapes.capsules import guessed_links
 from kinecho.spatial import rotations as rot
@@ -44,8 +45,9 @@ _PLACEHOLDER_SPEED = 50.0
 
 def check_rig(rig: Rig) -> dict[str, Any]:
     """Return what `kinecho rig check --json` prints. The rig passes if `problems` is empty."""
-    if rig.base.floating or rig.scenery:
-        build_world(rig, rig.home)  # It refuses a balance controller or a scene that does not fit.
+    # Building the world refuses a balance controller or a scene that does not fit.
+    world = build_world(rig, rig.home) if rig.base.floating or rig.scenery else None
+    standing, standing_problems = check_standing(rig, world) if world and rig.base.floating else (None, [])
     clearance = _clearance(rig)
     tick = _tick_times(rig)
     problems = [
@@ -54,7 +56,7 @@ def check_rig(rig: Rig) -> dict[str, Any]:
         if gap < margin
     ]
     grippers, gripper_problems = check_grippers(rig)
-    problems += [*gripper_problems, *motor_problems(rig)]
+    problems += [*gripper_problems, *motor_problems(rig), *standing_problems]
     if tick and tick["median_us"] > 1e6 * rig.period_s:
         problems.append(f"A tick takes longer than its period of {1e3 * rig.period_s:g} ms. Lower rate_hz.")
     nearest = sorted(clearance.items(), key=lambda item: item[1])[:3]
@@ -64,6 +66,7 @@ def check_rig(rig: Rig) -> dict[str, Any]:
         "reach_m": {side: _reach(rig, side) for side in rig.tips if side != "head"},
         "clearance_at_home": [{"between": list(names), "distance_m": gap} for names, (gap, _) in nearest],
         "grippers": grippers,
+        "standing": standing,
         "tick": tick,
         "warnings": [*_suspect_limits(rig), *_loose_checks(rig, clearance), *rig.scenery.notes],
         "problems": problems,

@@ -17,6 +17,7 @@ from kinecho.human.samples import SIDES, Side
 from kinecho.retarget.arm.settings import DEFAULT_METHOD, Clearance, Lever, Method, Rate, Stuck
 from kinecho.robots.gripper.model import GripperKeys
 from kinecho.robots.hand.hand_map import HandKeys
+from kinecho.robots.humanoid.humanoid_map import HumanoidMap
 from kinecho.sim.tasks.keys import TaskKeys
 from kinecho.sim.tasks.registry import NO_TASK
 from kinecho.sim.tasks.workspace import Workspace
@@ -109,6 +110,8 @@ class BodyConfig(Document):
     policy: str | None = Field(default=None, min_length=1, max_length=4096)
     """A learned balance controller's ONNX file, or its manifest. By default, the built-in controller."""
     leash: MaxLead = MaxLead()
+    map: HumanoidMap | None = None
+    """Which part of the robot is which. Whatever it leaves out is found."""
 
 
 class FingersConfig(HandKeys):

@@ -61,7 +61,7 @@ class FloatingBase(Base):
         _check(config, keys.robot, place)
         self.keys = keys
         self.robot = keys.robot
-        self.body = FreeBody(robot)
+        self.body = FreeBody(robot, keys.map)
         self._place = place
         humanoid = self.body.humanoid
         self._T_robot_base = Pose(self.body.T_base_root.xyz) @ Pose(wxyz=rot.from_matrix(humanoid.R_base_body))

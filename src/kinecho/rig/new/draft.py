@@ -46,16 +46,11 @@ def draft_rig(arm_file: str, tool_file: str | None, choices: Choices, path: Path
     """Return a rig to be saved at `path`, for the arms of one file and the gripper or hand of another."""
     found = examine(arm_file, tool_file, choices)
     layout = lay_out(found)
-    toml = TomlWriter()
-    toml.comment(
-        "Metres and radians. The world has x forward, y left and z up. docs/reference/rig-file.md describes every key."
-    )
-    toml.add("version", 1)
-    toml.add("rate_hz", 50)
+    toml = start_file()
     toml.add("stuck", "hold", 'Or "reconfigure": swing to another posture when a joint runs out of travel.')
     robots = toml.table("robots", heading=False)
     arm_table = robots.table(_ARM)
-    _add_model(arm_table, arm_file, path)
+    add_model(arm_table, arm_file, path)
     _add_pose(arm_table, layout.T_world_file.matrix(), "Where its base is.")
     for side, limb in found.limbs.items():
         if tool_file:
@@ -90,11 +85,22 @@ def draft_rig(arm_file: str, tool_file: str | None, choices: Choices, path: Path
     home_table = arm_table.table("home", "Where it starts, and what its spare joints lean toward.")
     for limb in found.limbs.values():
         for joint in limb.arm.joints:
-            home_table.add(joint, _rounded(home[rig.indices([f"{_ARM}/{joint}"])])[0])
+            home_table.add(joint, rounded(home[rig.indices([f"{_ARM}/{joint}"])])[0])
 
     lines = [line for side in found.limbs for line in _limb_lines(found, side, sources[side])]
     lines += [*found.notes, *layout.notes, *scene_notes, *_robot_notes(found, undriven)]
     return Draft(toml.text(), list(dict.fromkeys(lines)))
+
+
+def start_file() -> TomlWriter:
+    """Return a rig file with the lines that every draft begins with."""
+    toml = TomlWriter()
+    toml.comment(
+        "Metres and radians. The world has x forward, y left and z up. docs/reference/rig-file.md describes every key."
+    )
+    toml.add("version", 1)
+    toml.add("rate_hz", 50)
+    return toml
 
 
 def _build(toml: TomlWriter, found: Findings, place: str) -> Rig:
@@ -112,7 +118,8 @@ def _tool_robot(found: Findings, side: Side) -> str:
     return kind if len(found.limbs) == 1 else f"{side}_{kind}"
 
 
-def _add_model(table: TomlWriter, robot: str, path: Path) -> None:
+def add_model(table: TomlWriter, robot: str, path: Path) -> None:
+    """Add the `model` key of a rig that will be saved at `path`."""
     if robot in builtin_robots():
         table.add("model", robot)
         return
@@ -122,13 +129,13 @@ def _add_model(table: TomlWriter, robot: str, path: Path) -> None:
 
 
 def _add_pose(table: TomlWriter, T: Array, comment: str = "") -> None:
-    table.add("xyz", _rounded(T[:3, 3]), comment)
-    table.add("rpy", _rounded(Rotation.from_matrix(T[:3, :3]).as_euler("xyz", suppress_warnings=True)))
+    table.add("xyz", rounded(T[:3, 3]), comment)
+    table.add("rpy", rounded(Rotation.from_matrix(T[:3, :3]).as_euler("xyz", suppress_warnings=True)))
 
 
 def _add_tool(table: TomlWriter, tool_file: str, path: Path, limb: Limb) -> None:
     assert limb.T_link_mount is not None
-    _add_model(table, tool_file, path)
+    add_model(table, tool_file, path)
     table.add("on", f"{_ARM}/{limb.tool.link}")
     if limb.gripper:
         table.comment("Square on the flange. If there is an adapter, add its figures here and to the wrist's tip_xyz.")
@@ -142,7 +149,7 @@ def _add_side(drives: TomlWriter, found: Findings, side: Side) -> None:
     wrist = drives.table("wrist")
     wrist.add("robot", _ARM)
     wrist.add("tip", limb.tool.link, "The link that follows your wrist.")
-    p_link_tool = _rounded(limb.tool.T_link_tool[:3, 3])
+    p_link_tool = rounded(limb.tool.T_link_tool[:3, 3])
     if any(p_link_tool):
         wrist.add("tip_xyz", p_link_tool, "The point of grasp in that link's frame, which is what your wrist leads.")
     if limb.arm.joints != found.model.joints_to(limb.tool.link):
@@ -187,7 +194,8 @@ def _finish_scene(scene: TomlWriter, rig: Rig) -> list[str]:
     return [f"The rest of its file is the scene ({counts}).", *scenery.notes]
 
 
-def _rounded(values: ArrayLike) -> list[float]:
+def rounded(values: ArrayLike) -> list[float]:
+    """Return numbers as a rig file has them."""
     return list((np.round(np.asarray(values), 4) + 0.0).tolist())  # Adding zero turns -0.0 into 0.0.
 
 
@@ -231,7 +239,7 @@ def _limb_lines(found: Findings, side: Side, home: str) -> list[str]:
     mounted = "" if limb.T_link_mount is None else f", mounted on {limb.tool.link}"
     if limb.gripper:
         gripper = limb.gripper
-        shut, wide = _rounded([gripper.shut, gripper.open])
+        shut, wide = rounded([gripper.shut, gripper.open])
         travel = f"from shut at {shut:.3g} to {1e3 * gripper.width_m(1.0):.0f} mm wide at {wide:.3g}"
         lines += [f"Your {side} pinch drives a gripper{mounted}: {gripper.motor}, {travel}.", *gripper.doubts]
     elif limb.hand:
@@ -249,7 +257,7 @@ def _limb_lines(found: Findings, side: Side, home: str) -> list[str]:
 def _robot_notes(found: Findings, undriven: list[str]) -> list[str]:
     notes = []
     if found.as_loaded.fixed() is not found.as_loaded:
-        notes.append("Its free base is bolted down.")
+        notes.append("Its free base is bolted down. For a humanoid on its own feet, give --body.")
     if undriven:
         more = f" and {len(undriven) - _LISTED} more" if len(undriven) > _LISTED else ""
         notes.append(f"Nothing drives {', '.join(undriven[:_LISTED])}{more}. They are listed as `undriven`.")

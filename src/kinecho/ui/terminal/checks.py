@@ -28,6 +28,10 @@ def rig_check_lines(found: dict[str, Any]) -> list[str]:
     for pair in found["clearance_at_home"]:
         lines.append(f"Clearance at home: {1e3 * pair['distance_m']:.0f} mm between {' and '.join(pair['between'])}.")
     lines += gripper_lines(found["grippers"])
+    standing = found["standing"]
+    if standing:
+        moved = f"moves {100 * standing['moved_m']:.1f} cm, and sinks {100 * standing['sank_m']:.1f} cm"
+        lines.append(f"In {standing['seconds']:g} s at home under physics, its root {moved}.")
     tick = found["tick"]
     if tick:
         lines.append(
