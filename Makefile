@@ -2,6 +2,7 @@
 VENV := .venv
 BIN := $(VENV)/bin
 PLACO := .venv-placo
+MJLAB := .venv-mjlab
 LEROBOT := .venv-lerobot
 UV := $(shell command -v uv)
 CONDA := $(or $(shell command -v micromamba || command -v mamba || command -v conda),$(MAMBA_EXE),$(CONDA_EXE))
@@ -10,7 +11,7 @@ PYTHON ?= $(shell for p in python3 python3.11 python3.12 python3.13 python3.14; 
 	$$p -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$p && break; done)
 INSTALL = $(if $(UV),$(UV) pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 
-.PHONY: demo test lint coverage bench act shift-policy grasp constraints lerobot rerun mediapipe iwer
+.PHONY: demo test lint coverage bench act shift-policy grasp mjlab constraints lerobot rerun mediapipe iwer
 
 demo: $(VENV)/.base
 	$(BIN)/kinecho demo $(ARGS)
@@ -42,6 +43,9 @@ shift-policy: $(VENV)/.dev $(LEROBOT)/.done
 
 grasp: $(VENV)/.dev $(LEROBOT)/.done
 	$(BIN)/python benchmarks/_grasp.py $(ARGS)
+
+mjlab: $(VENV)/.dev $(MJLAB)/.done
+	$(BIN)/python benchmarks/_mjlab.py $(MJLAB)/bin/python $(ARGS)
 
 lerobot: $(LEROBOT)/.done
 
@@ -91,6 +95,14 @@ endif
 $(LEROBOT)/.done: pyproject.toml $(wildcard plugins/*/pyproject.toml) | $(LEROBOT)/bin/python
 	$(LEROBOT)/bin/python -m pip install --quiet 'lerobot[dataset,accelerate-dep,feetech]==0.7.1' torch==2.13.0 torchvision==0.28.0 \
 		onnx onnxscript -e '.[datasets,policies,hardware,learn]' $(addprefix -e ,$(wildcard plugins/lerobot_*))
+	@touch $@
+
+# mjlab needs an older MuJoCo. It and rsl-rl-lib go in without their requirements, since torchvision would replace this torch.
+$(MJLAB)/.done: | $(BIN)/python
+	$(BIN)/python -m venv $(MJLAB)
+	$(MJLAB)/bin/python -m pip install --quiet torch==2.13.0 'mujoco~=3.11.0' 'mujoco-warp~=3.11.0' 'mjviser<0.0.17' warp-lang \
+		prettytable tqdm tyro torchrunx trimesh scipy viser mediapy imageio-ffmpeg tensordict tensorboard onnxscript wandb GitPython
+	$(MJLAB)/bin/python -m pip install --quiet --no-deps mjlab==1.6.1 rsl-rl-lib==5.4.2
 	@touch $@
 
 # placo needs an older numpy than constraints.txt has.

@@ -34,6 +34,23 @@ def linear(path, weights, name="input"):
     return path
 
 
+def affine(path, inputs, outputs, metadata):
+    """Write a network with metadata. `inputs` has widths, and each output is an input's name, weights and a bias."""
+
+    def tensor(name, values):
+        shape = b"".join(_field(1, length) for length in values.shape)
+        return _field(5, shape + _field(2, 1) + _field(8, name) + _field(9, values.astype(np.float32).tobytes()))
+
+    graph = _field(2, "affine") + b"".join(_field(11, _declared(name, width)) for name, width in inputs.items())
+    for name, (source, weights, bias) in outputs.items():
+        node = _field(1, source) + _field(1, f"{name}.w") + _field(1, f"{name}.b") + _field(2, name) + _field(4, "Gemm")
+        graph += _field(1, node) + tensor(f"{name}.w", weights) + tensor(f"{name}.b", bias)
+        graph += _field(12, _declared(name, len(bias)))
+    notes = b"".join(_field(14, _field(1, key) + _field(2, value)) for key, value in metadata.items())
+    path.write_bytes(_field(1, 8) + _field(8, _field(2, 13)) + _field(7, graph) + notes)
+    return path
+
+
 def manifest_beside(weights, *changes):
     """Write TWIST2's manifest, with each pair of old and new text replaced."""
     text = TWIST2_MANIFEST.read_text()

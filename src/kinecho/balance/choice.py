@@ -5,8 +5,8 @@ from pathlib import Path
 from kinecho.balance.body import FreeBody
 from kinecho.balance.fallback import Handover
 from kinecho.balance.interfaces import BalanceController
-from kinecho.balance.learned import LearnedController
-from kinecho.balance.network import Network, policy_files
+from kinecho.balance.kinds import open_learned
+from kinecho.balance.network import policy_files
 from kinecho.balance.planted import PlantedController
 
 BUILTIN = "built-in"
@@ -18,9 +18,9 @@ def build_balance_controller(
     """Return a controller and its name. `policy` is a learned one's weights or manifest, or None for the built-in."""
     if policy is None:
         return PlantedController(body), BUILTIN
-    network = Network(policy, manifest) if manifest else Network(*policy_files(policy))
-    controller = Handover(LearnedController(network, body), PlantedController(body), real_time=real_time)
-    return controller, network.manifest.name
+    weights, manifest = (policy, manifest) if manifest else policy_files(policy)
+    learned = open_learned(weights, manifest, body)
+    return Handover(learned, PlantedController(body), real_time=real_time), learned.name
 
 
 def failure_of(controller: BalanceController) -> str:

@@ -45,3 +45,10 @@ class BalanceController(Protocol):
 
     def step(self, reference: State, measured: State) -> Drive:
         """Return what the motors are to do for the next `PERIOD_S`."""
+
+
+class Learned(BalanceController, Protocol):
+    """A balance controller that runs a network. `kinds.py` opens the files that hold one."""
+
+    name: str
+    """What reports call it."""

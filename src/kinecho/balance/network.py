@@ -24,10 +24,10 @@ def policy_files(path: Path) -> tuple[Path, Path | None]:
 class Network:
     """Weights, with a manifest that is known to fit them."""
 
-    def __init__(self, weights: Path, manifest: Path | None = None) -> None:
+    def __init__(self, weights: Path, manifest: Path | None = None, opened: OnnxNetwork | None = None) -> None:
         """Without a manifest, take the shipped one that fits. The network is run once, so that faults show now."""
         self.place = str(weights)
-        self._onnx = OnnxNetwork(weights, "Export it again.")
+        self._onnx = opened or OnnxNetwork(weights, "Export it again.")
         differences = []
         for path in [manifest] if manifest else shipped_manifests():
             self.manifest = ControllerManifest.load(path)

@@ -33,6 +33,8 @@ class OnnxNetwork:
         self.input_shapes: dict[str, list[int | str | None]] = {x.name: x.shape for x in self._session.get_inputs()}
         """A length that the file leaves open is a name, or None."""
         self.output_names: list[str] = [output.name for output in self._session.get_outputs()]
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        """Whatever its exporter noted in it."""
 
     def run(self, inputs: Mapping[str, Any], output: str) -> Array:
         """Return one output, in double precision. Inputs that do not fit raise onnxruntime's own errors."""

@@ -16,6 +16,7 @@
   <worldbody>
     <body name="pelvis">
       <inertial pos="0 0 -0.07605" quat="1 0 -0.0004 0" mass="3.813" diaginertia="0.01055 0.009309 0.007918"/>
+      <site name="imu_in_pelvis" pos="0.04525 0 -0.08339"/>
       <geom class="dark" fromto="-0.025 0.034 -0.057 0.024 0.034 -0.057" size="0.0372"/>
       <geom class="dark" type="sphere" pos="0 0 -0.091" size="0.0612"/>
       <geom class="dark" fromto="-0.025 -0.034 -0.057 0.024 -0.034 -0.057" size="0.0372"/>
