@@ -70,9 +70,9 @@ class PlantedController:
         footing = keep_footing(self._dynamics, self._stride, intent, measured.qvel, self.load_n)
         if footing is None:
             return None
-        accelerations = self._posture.accelerations(intent, reference, measured)
+        wanted, weights = self._posture.accelerations(intent, reference, measured, is_recovering=footing.is_recovering)
         lower, upper = self._posture.bounds(measured)
-        return self._qp.solve(Goals(accelerations, self._posture.weights, lower, upper, footing), measured.qvel, bias)
+        return self._qp.solve(Goals(wanted, weights, lower, upper, footing), measured.qvel, bias)
 
 
 def _usable(state: State, last: State) -> State:

@@ -37,6 +37,19 @@ _ARM = _Gains(weight=1.0, gain=15.0, damping=40.0, top_speed=10.0, top_accelerat
 _SWAY = _Gains(weight=0.001, gain=0.0, damping=0.0, top_speed=0.0, top_acceleration=0.0)
 """The root goes sideways wherever the centre of mass takes it."""
 
+_FOLLOWING = {"height": _HEIGHT, "tilt": _TURN, "yaw": _TURN, "leg": _LEG, "waist": _WAIST, "arm": _ARM}
+_RECOVERING = {
+    "height": _HEIGHT._replace(weight=60.0),
+    "tilt": _TURN._replace(weight=1900.0, top_acceleration=200.0),
+    "yaw": _TURN._replace(weight=110.0, top_acceleration=200.0),
+    "leg": _LEG._replace(weight=0.002),
+    "waist": _WAIST._replace(weight=12.0),
+    "arm": _ARM._replace(weight=2.4, gain=0.0),
+}
+"""While the robot steps to save itself, its trunk is held firmly, and its arms are only braked."""
+_CROUCH = 0.88
+"""The root's greatest height meanwhile, as a share of its height when standing. Bent legs can take longer steps."""
+
 _LEAST_RPY = (-0.3, -0.4, -0.7)
 _MOST_RPY = (0.3, 1.3, 0.7)
 _LOWEST = 0.3
@@ -59,15 +72,18 @@ class Posture:
     def __init__(self, body: FreeBody, dynamics: Dynamics) -> None:
         self._dynamics = dynamics
         self._upright_wxyz = body.upright_wxyz
-        self._lowest_m = _LOWEST * float(body.standing(body.humanoid.standing)[2])
-        joint_gains = [_ARM] * len(body.joint_names)
+        self._standing_m = float(body.standing(body.humanoid.standing)[2])
+        parts = ["arm"] * len(body.joint_names)
         for joint in dynamics.waist:
-            joint_gains[joint] = _WAIST
+            parts[joint] = "waist"
         for joint in dynamics.legs:
-            joint_gains[joint] = _LEG
-        table = np.array([_SWAY, _SWAY, _HEIGHT, _TURN, _TURN, _TURN, *joint_gains]).T.copy()
-        self.weights, self._gain, self._damping, self._top_speed, self._top_acceleration = table
-        self._speed_share = np.array([0.0 if gains is _LEG else 1.0 for gains in joint_gains])
+            parts[joint] = "leg"
+        dofs = ["height", "tilt", "tilt", "yaw", *parts]
+        self._following, self._recovering = (
+            np.array([_SWAY, _SWAY, *(gains[dof] for dof in dofs)]).T.copy() for gains in (_FOLLOWING, _RECOVERING)
+        )
+        """A row for each field of `_Gains`, and a column for each degree of freedom."""
+        self._speed_share = np.array([0.0 if part == "leg" else 1.0 for part in parts])
         """How much of the reference's speed each joint follows. Planted legs follow none."""
         model = dynamics.model
         self._low, self._high = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], (-1e3, 1e3)).T.copy()
@@ -96,9 +112,17 @@ class Posture:
         upper = _STOP_GAIN**2 * (self._high - q) - braking
         return np.minimum(lower, _STOP_RAD_S2), np.maximum(upper, -_STOP_RAD_S2)
 
-    def accelerations(self, intent: Intent, reference: State, measured: State) -> Array:
-        """Return the acceleration that is wanted of each degree of freedom. Call it once a step."""
+    def accelerations(
+        self, intent: Intent, reference: State, measured: State, *, is_recovering: bool
+    ) -> tuple[Array, Array]:
+        """Return the acceleration that is wanted of each degree of freedom, and its weight. Call it once a step."""
+        weights, gain, damping, top_speed, top_acceleration = self._recovering if is_recovering else self._following
         height_m, roll, pitch, yaw = self._move_goal(intent)
+        if is_recovering:
+            height_m = min(height_m, _CROUCH * self._standing_m)
+            self._rates = [0.0] * 4
+        if is_recovering and intent.needs_step:
+            roll = pitch = yaw = 0.0
         _, heading = stance(self._dynamics.soles)
         turn = rot.from_rotvec((0.0, 0.0, cmath.phase(heading) + yaw))
         lean = rot.multiply(rot.from_rotvec((roll, 0.0, 0.0)), rot.from_rotvec((0.0, pitch, 0.0)))
@@ -109,9 +133,9 @@ class Posture:
         self._error[2:6] = (height_m - measured.qpos[2], *turn_error)
         self._speed[2:6] = (climb, *rot.rotate(to_root, (roll_rate, pitch_rate, yaw_rate)))
         self._error[6:] = self.within_limits(reference.qpos[7:]) - measured.qpos[7:]
-        self._speed[6:] = self._speed_share * reference.qvel[6:]
-        speed = _within(self._gain * self._error + self._speed, self._top_speed)
-        return _within(self._damping * (speed - measured.qvel), self._top_acceleration)
+        self._speed[6:] = 0.0 if is_recovering else self._speed_share * reference.qvel[6:]
+        speed = _within(gain * self._error + self._speed, top_speed)
+        return _within(damping * (speed - measured.qvel), top_acceleration), weights
 
     def _keep_knees_bent(self, body: FreeBody) -> None:
         """Narrow each knee's range. A knee bends toward whichever end of its range is farther from straight."""
@@ -131,7 +155,7 @@ class Posture:
             self._caution += (_CAUTION - self._caution) * PERIOD_S / _WARY_S
         else:
             self._caution -= self._caution * PERIOD_S / _RELAX_S
-        goal = [max(intent.height_m, self._lowest_m)]
+        goal = [max(intent.height_m, _LOWEST * self._standing_m)]
         for angle, least, most in zip(intent.rpy, _LEAST_RPY, _MOST_RPY, strict=True):
             goal.append((1.0 - self._caution) * min(max(angle, least), most))
         for i, (now, before) in enumerate(zip(goal, self._goal or goal, strict=True)):

@@ -11,7 +11,7 @@ from kinecho.balance.footing import Footing
 from kinecho.base.arrays import Array
 
 FRICTION = 0.6
-"""Assumed of the floor. The QP keeps to the pyramid inside this cone."""
+"""Assumed of the floor. The QP keeps to the pyramid inside this cone, and while it recovers to the one around it."""
 SOLE_SHARE = 0.9
 """How far toward a sole's edge its centre of pressure may go."""
 TORQUE_SHARE = 0.9
@@ -22,10 +22,12 @@ _ITERATIONS = 200
 _EQUALITY = 5
 _FREE = 1e30
 """How daqp marks a constraint that is an equality, and a bound that is absent."""
-_PLANTED_WEIGHT = 1e5
-_SWING_WEIGHT = 1e3
+_PLANTED_WEIGHTS = 1e5 * np.array([1.0, 1.0, 1.0, 0.05, 0.05, 0.05])
+_SWING_WEIGHTS = 1e3 * np.array([1.0, 1.0, 10.0, 0.001, 0.001, 0.05])
+"""A swinging foot must clear the floor, but need not be level, for which its ankle may have no room."""
 _COM_WEIGHT = 1e4
-_TWIST_WEIGHTS = np.array([1.0, 1.0, 1.0, 0.05, 0.05, 0.05])
+_RECOVERING_COM_WEIGHT = 1600.0
+"""Steps then do the braking. At the full weight, the trunk and the swinging leg would be thrown about to help."""
 _WRENCH_WEIGHTS = (1.0, 1.0, 0.05, 300.0, 30.0, 300.0)
 """They share the weight between the feet, and keep the pressure near the middle of each."""
 
@@ -64,9 +66,10 @@ class WholeBodyQp:
         unknowns = nv + 12
         self._dynamics = dynamics
         self._nv = nv
-        cone = _wrench_cone(SOLE_SHARE * dynamics.half_length_m, SOLE_SHARE * dynamics.half_width_m)
-        self._A = np.zeros((nv + 2 * len(cone), unknowns))
-        self._A[nv:, nv:] = np.kron(np.eye(2), cone)
+        half_sizes = SOLE_SHARE * dynamics.half_length_m, SOLE_SHARE * dynamics.half_width_m
+        self._cones = np.kron(np.eye(2), _wrench_cone(*half_sizes, FRICTION / np.sqrt(2.0)))
+        self._recovering_cones = np.kron(np.eye(2), _wrench_cone(*half_sizes, FRICTION))
+        self._A = np.zeros((nv + len(self._cones), unknowns))
         self._dynamics_rows = slice(unknowns, unknowns + nv)
         self._lower = np.full(unknowns + len(self._A), -_FREE)
         self._upper = np.full(unknowns + len(self._A), _FREE)
@@ -77,7 +80,7 @@ class WholeBodyQp:
         self._tasks = np.zeros((14, unknowns))
         """Six rows for each sole, and two for the centre of mass."""
         self._targets = np.zeros(14)
-        self._weights = np.full(14, _COM_WEIGHT)
+        self._weights = np.zeros(14)
         self._diagonal = np.r_[np.zeros(nv), _WRENCH_WEIGHTS, _WRENCH_WEIGHTS]
         self._R_world_soles = np.eye(12)
 
@@ -102,7 +105,7 @@ class WholeBodyQp:
             force = slice(row, row + 2)
             moment = slice(row + 3, row + 5)
             self._R_world_soles[force, force] = self._R_world_soles[moment, moment] = (cos, -sin), (sin, cos)
-            self._weights[row : row + 6] = (_PLANTED_WEIGHT if is_planted else _SWING_WEIGHT) * _TWIST_WEIGHTS
+            self._weights[row : row + 6] = _PLANTED_WEIGHTS if is_planted else _SWING_WEIGHTS
             normal_force = self._nv + row + 2
             self._lower[normal_force] = _LEAST_LOAD * GRAVITY if is_planted else 0.0
             self._upper[normal_force] = _FREE if is_planted else 1e-3
@@ -112,6 +115,7 @@ class WholeBodyQp:
         nv = self._nv
         np.divide(dynamics.M, dynamics.mass_kg, out=self._A[:nv, :nv])
         self._A[:nv, nv:] = -dynamics.J_soles.T @ self._R_world_soles
+        self._A[nv:, nv:] = self._recovering_cones if goals.footing.is_recovering else self._cones
         offset = bias / dynamics.mass_kg
         self._lower[self._dynamics_rows] = -self._max_effort - offset
         self._upper[self._dynamics_rows] = self._max_effort - offset
@@ -126,6 +130,7 @@ class WholeBodyQp:
         self._targets[:12] = footing.soles - self._dynamics.dJ_soles @ qvel
         self._tasks[12:, nv:] = self._R_world_soles[:2] + self._R_world_soles[6:8]
         self._targets[12:] = (footing.com.real, footing.com.imag)
+        self._weights[12:] = _RECOVERING_COM_WEIGHT if footing.is_recovering else _COM_WEIGHT
         weighted = self._tasks.T * self._weights
         H = weighted @ self._tasks
         f = -(weighted @ self._targets)
@@ -136,13 +141,13 @@ class WholeBodyQp:
         return H, f
 
 
-def _wrench_cone(half_length: float, half_width: float) -> Array:
+def _wrench_cone(half_length: float, half_width: float, mu: float) -> Array:
     """Return the rows `C` with `C @ wrench <= 0` while a rectangular sole neither slides, tips nor spins.
 
+    `mu` is the friction along each axis.
     From Caron, Pham and Nakamura, "Stability of surface contacts for humanoid robots" (2015).
     """
     X, Y = half_length, half_width
-    mu = FRICTION / np.sqrt(2.0)
     rows: list[tuple[float, ...]] = []
     for s in (-1.0, 1.0):
         rows += [(s, 0, -mu, 0, 0, 0), (0, s, -mu, 0, 0, 0), (0, 0, -Y, s, 0, 0), (0, 0, -X, 0, s, 0)]
