@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from kinecho.balance.planted import PlantedController
 from support import balancing as trials
 
-PUSH_STEP_N, MOMENTS = 5, 20
+PUSH_STEP_N, STEPPING_STEP_N, MOMENTS = 5, 25, 20
 
 
 class Timed(PlantedController):
@@ -46,10 +46,13 @@ def follow(name, rows, controller, furnish=lambda spec: None):
 def largest_push(direction, pose):
     """Return the force below the first that leaves it fallen or moving, and below the first that moves a foot 1 cm."""
     force_n, planted_n = 0, 0
-    while (result := trials.pushed(force_n + PUSH_STEP_N, direction, pose)).stands:
-        planted_n += PUSH_STEP_N * (planted_n == force_n and result.slide_m < 0.01)
-        force_n += PUSH_STEP_N
-    return force_n, planted_n
+    while True:
+        step_n = PUSH_STEP_N if planted_n == force_n else STEPPING_STEP_N
+        result = trials.pushed(force_n + step_n, direction, pose)
+        if not result.stands:
+            return force_n, planted_n
+        planted_n += step_n * (planted_n == force_n and result.slide_m < 0.01)
+        force_n += step_n
 
 
 def main():

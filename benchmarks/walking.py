@@ -41,7 +41,6 @@ from support.walking import (
     g1_motions,
     performance_of,
     stands_after_a_cut,
-    stands_after_a_failure,
 )
 
 SECONDS, SETTLE_S = 40, 3
@@ -145,9 +144,8 @@ def main():
     for clip in (WALK, "mocap/xsens_boxing.bvh"):
         live(data, clip)
     if "--live" not in sys.argv:
-        for name, stands in (("cuts", stands_after_a_cut), ("failures of the network", stands_after_a_failure)):
-            standing = sum(stands(data / WALK, data / TWIST2, at_s) for at_s in np.linspace(0.3, 4.1, 20))
-            print(f"Left standing after {standing} of 20 {name} in the walk, on a simulated clock.")
+        standing = sum(stands_after_a_cut(data / WALK, data / TWIST2, at_s) for at_s in np.linspace(0.3, 4.1, 20))
+        print(f"Left standing after {standing} of 20 cuts in the walk, on a simulated clock.")
         clips(data)
 
 

@@ -275,8 +275,18 @@ def test_a_robot_taken_over_on_the_move_steps_until_it_stands(direction):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("velocity", [(1.4, 0.0), (-1.3, 0.0), (0.8, 0.8)])
+def test_at_a_brisk_pace_it_steps_to_a_halt_with_its_trunk_up_and_its_feet_together(velocity):
+    rows = still(3.5)
+    result = run(rows, start=State(rows[0], np.r_[velocity, np.zeros(33)]))
+    assert result.stands
+    assert np.linalg.norm(result.soles[-1, 0] - result.soles[-1, 1]) < 0.45
+    assert (1.0 - 2.0 * (result.qpos[:, 4:6] ** 2).sum(axis=1)).min() > np.cos(0.5)
+
+
+@pytest.mark.slow
 def test_it_takes_over_from_a_learned_controller_in_mid_walk(data):
     rows = retargeted(data / "mocap/cmu_12_01_walk.bvh")
     states = moments(data / "policies/twist2_1017_25k.onnx", rows, 20)
     assert np.median([np.hypot(*state.qvel[:2]) for state in states.values()]) > 0.5
-    assert sum(taken_over(rows, step, state).stands for step, state in states.items()) >= 17
+    assert sum(taken_over(rows, step, state).stands for step, state in states.items()) >= 19

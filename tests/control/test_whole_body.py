@@ -20,7 +20,7 @@ from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from support.networks import linear
 from support.trackers import SWAY
-from support.walking import TWIST2, WALK, Walk, performance_of, stands_after_a_cut, stands_after_a_failure
+from support.walking import TWIST2, WALK, Walk, after_a_failure, performance_of, stands_after_a_cut
 
 
 def placed(pose_at):
@@ -128,8 +128,10 @@ def test_a_reset_brings_the_learned_controller_back_without_walking_off(data, mo
 
 
 @pytest.mark.slow
-def test_the_built_in_controller_catches_the_robot_at_most_moments_of_a_walk(data):
-    assert sum(stands_after_a_failure(data / WALK, data / TWIST2, at_s) for at_s in np.linspace(0.3, 4.1, 10)) >= 7
+def test_the_built_in_controller_catches_the_robot_even_at_the_fastest_moments_of_a_walk(data):
+    """One fall is allowed, since rounding on another machine changes where each step lands."""
+    stood, speeds = np.transpose([after_a_failure(data / WALK, data / TWIST2, at_s) for at_s in (3.5, 3.7, 3.9, 4.1)])
+    assert stood.sum() >= 3 and speeds.min() > 0.8
 
 
 def test_a_rig_check_refuses_a_balance_controller_that_a_run_would(cli, tmp_path):

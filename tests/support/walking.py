@@ -93,10 +93,18 @@ def stands_after_a_cut(clip, policy, at_s):
     return followed and walk.stands
 
 
-def stands_after_a_failure(clip, policy, at_s):
-    """The network returns NaN from then on, while the person walks on."""
-    walk = Walk(clip, policy).engaged()
-    walk.run(at_s)
+def after_a_failure(clip, policy, at_s, from_s=0.0):
+    """Engage `from_s` into the clip. The network returns NaN from `at_s` later, while the person walks on.
+
+    Return whether the robot is upright with both feet on the floor three seconds on, and its speed at the failure.
+    """
+    walk = Walk(clip, policy)
+    walk.now_ns, walk.frame = round(1e9 * from_s), int(from_s / walk.performance.period_s)
+    walk.engaged().run(at_s)
+    floor, links = walk.world.floor, walk.rig.base.body.humanoid.links
+    speed = math.hypot(*floor.read().qvel[:2])
     with patch.object(Network, "run", return_value=np.full(29, np.nan)):
-        notes = {note for record in walk.run(2.0) for note in record.measured.balance.notes}
-    return Reason.HANDED_OVER in notes and Reason.FALLEN not in notes
+        notes = {note for record in walk.run(3.0) for note in record.measured.balance.notes}
+    touching = set(floor.model.geom_bodyid[floor.data.contact.geom].ravel().tolist())
+    on_its_feet = touching == {0, *(floor.model.body(links[f"{side}_foot"]).id for side in ("left", "right"))}
+    return Reason.HANDED_OVER in notes and Reason.FALLEN not in notes and on_its_feet, speed

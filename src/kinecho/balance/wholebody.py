@@ -23,8 +23,8 @@ _EQUALITY = 5
 _FREE = 1e30
 """How daqp marks a constraint that is an equality, and a bound that is absent."""
 _PLANTED_WEIGHTS = 1e5 * np.array([1.0, 1.0, 1.0, 0.05, 0.05, 0.05])
-_SWING_WEIGHTS = 1e3 * np.array([1.0, 1.0, 10.0, 0.001, 0.001, 0.05])
-"""A swinging foot must clear the floor, but need not be level, for which its ankle may have no room."""
+_SWING_WEIGHTS = 1e3 * np.array([1.0, 1.0, 10.0, 0.05, 0.05, 0.05])
+"""For a swinging foot, clearing the floor comes before getting there."""
 _COM_WEIGHT = 1e4
 _RECOVERING_COM_WEIGHT = 1600.0
 """Steps then do the braking. At the full weight, the trunk and the swinging leg would be thrown about to help."""
