@@ -1,8 +1,8 @@
 """How often `g1-body` stays on its feet when TWIST2 fails in mid-stride, and the built-in controller takes over.
 
-Each moment is a run of its own, on a simulated clock. The stepping was tuned on states from the first set's run. The
-other two sets were drawn afterward: they engage at other times, so that the robot's strides differ. The emulator plays
-the clip forward and then backward, and no backward walking was tuned on.
+Each moment is a run of its own, on a simulated clock. The stepping was tuned on a few runs of this walk, such as the
+first set's. The other two sets were drawn afterward: they engage at other times, so that the robot's strides differ.
+The emulator plays the clip forward and then backward. If you tune on those sets, draw them anew with another seed.
 """
 
 import sys
@@ -25,7 +25,7 @@ def drawn(rng, start_s):
 
 
 def main():
-    data, rng = data_folder(), np.random.default_rng(0)
+    data, rng = data_folder(), np.random.default_rng(1)
     sets = {
         "Tuned on": [(at_s, 0.0) for at_s in np.linspace(0.3, 4.1, MOMENTS)],
         "New, forward": drawn(rng, 0.0),

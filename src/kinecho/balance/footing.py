@@ -20,8 +20,8 @@ _SOLE_GAIN = 8.0
 _ROLLING_GAIN = 12.0
 _SOLE_DAMPING = 40.0
 """The gains are in 1/s."""
-_HEEL_FROM = 0.2
-_HEEL_RAD = 3.2
+_HEEL_FROM = 0.17
+_HEEL_RAD = 3.5
 _MOST_HEEL_RAD = 0.8
 """A heel rises once its foot is this share of the robot's size behind, by so much for each whole size, up to this."""
 _LEVEL_RAD = 0.05
@@ -68,7 +68,7 @@ def keep_footing(dynamics: Dynamics, stride: Stride, intent: Intent, qvel: Array
         stride.allow_steps()
     twists = (dynamics.J_soles @ qvel).reshape(2, 6)
     pendulum = Pendulum(com, capture, omega)
-    swings = stride.swings(pendulum, twists[:, :3])
+    swings = stride.swings(pendulum, twists)
     planted = [swing is None for swing in swings]
     if planted.count(True) == 1:
         support = hull(dynamics.outline([soles[planted.index(True)]], _PRESSED_SHARE))

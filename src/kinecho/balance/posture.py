@@ -39,15 +39,15 @@ _SWAY = _Gains(weight=0.001, gain=0.0, damping=0.0, top_speed=0.0, top_accelerat
 
 _FOLLOWING = {"height": _HEIGHT, "tilt": _TURN, "yaw": _TURN, "leg": _LEG, "waist": _WAIST, "arm": _ARM}
 _RECOVERING = {
-    "height": _HEIGHT._replace(weight=60.0),
-    "tilt": _TURN._replace(weight=1900.0, top_acceleration=200.0),
-    "yaw": _TURN._replace(weight=110.0, top_acceleration=200.0),
+    "height": _HEIGHT._replace(weight=130.0),
+    "tilt": _TURN._replace(weight=1800.0, top_acceleration=200.0),
+    "yaw": _TURN._replace(weight=140.0, top_acceleration=200.0),
     "leg": _LEG._replace(weight=0.002),
-    "waist": _WAIST._replace(weight=12.0),
-    "arm": _ARM._replace(weight=2.4, gain=0.0),
+    "waist": _WAIST,
+    "arm": _ARM._replace(gain=0.0),
 }
 """While the robot steps to save itself, its trunk is held firmly, and its arms are only braked."""
-_CROUCH = 0.88
+_CROUCH = 0.905
 """The root's greatest height meanwhile, as a share of its height when standing. Bent legs can take longer steps."""
 
 _LEAST_RPY = (-0.3, -0.4, -0.7)

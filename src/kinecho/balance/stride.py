@@ -14,29 +14,30 @@ from kinecho.spatial.rotations import Vec3
 # Lengths, as shares of the robot's size.
 _TOUCHING = 0.015
 """A sole that is lower than this is on the floor."""
-_CLEARANCE = 0.022
-_LEAST_APART = 0.145
-_OUTWARD = 0.043
+_CLEARANCE = 0.027
+_LEAST_APART = 0.143
+_OUTWARD = 0.04
 """A foot lands this far to its own side of the capture point, so that the next step need not cross the legs."""
-_REACH = 0.454
+_REACH = 0.43
 """From the centre of mass."""
-_LONGEST_STEP = 1.0
-_STRADDLE = 0.6
+_LONGEST_STEP = 1.08
+_STRADDLE = 0.72
 """Feet that a recovery has left this far apart are brought together. The legs would have no room left to balance."""
 _NARROWER = 0.85
 """That step waits until it would leave no more than this share of the distance between them."""
 _TIPPED_RAD = 0.2
 """A sole that is tilted this far is in mid-stride."""
+_NEARLY_LEVEL_RAD = 0.1
 
-_LEAST_SWING_S = 0.085
-_SWING_M_S = 5.2
+_LEAST_SWING_S = 0.07
+_SWING_M_S = 4.6
 """A swing lasts the least time, plus its length over this speed."""
 _USUAL_SWING_S = 0.2
 """A first guess, from which that length is found."""
 _LEAST_LEFT_S = 0.06
 """A foot is steered as if it had at least this long, or the last millimetres would ask for any acceleration."""
-_SWING_M_S2 = 77.0
-_LANDING_M_S = 0.9
+_SWING_M_S2 = 115.0
+_LANDING_M_S = 1.3
 _HEIGHT_GAIN = 25.0
 _DAMPING = 40.0
 """The gains are in 1/s."""
@@ -48,12 +49,12 @@ _RECOVERY_S = 0.24
 _CALM_S = 0.3
 _LONGEST_S = 3.0
 """Stepping ends once no step has been needed for `_CALM_S`, or after this long."""
-_BEYOND = 0.116
+_BEYOND = 0.1
 """How far past the capture point a foot lands, as a share of that point's distance from the centre of mass."""
-_HOLDS = 0.85
+_HOLDS = 0.87
 """The share of each sole within which a capture point needs no step."""
 _TRAILING = 0.1
-_TIPPED_M = 0.1
+_TIPPED_M = 0.056
 """The weights of a foot's distance from the capture point, and of its tilt, in the choice of which foot steps."""
 
 
@@ -67,7 +68,7 @@ class Pendulum(NamedTuple):
     def after(self, seconds: float, pressure: complex) -> "Pendulum":
         """Return it as it will be, if the centre of pressure stays at this point."""
         com, capture, omega = self
-        angle = omega * seconds
+        angle = omega * min(seconds, _LONGEST_S)
         later_com = pressure + (com - pressure) * math.cosh(angle) + (capture - com) * math.sinh(angle)
         return Pendulum(later_com, pressure + (capture - pressure) * math.exp(angle), omega)
 
@@ -112,8 +113,8 @@ class Stride:
         left, right = self._dynamics.soles
         return self.is_recovering and abs(left.centre - right.centre) > _STRADDLE * self._dynamics.size_m
 
-    def swings(self, pendulum: Pendulum, velocities: Array) -> list[Vec3 | None]:
-        """Return each foot's acceleration, given their velocities, or None if it is to bear weight. Once a step."""
+    def swings(self, pendulum: Pendulum, twists: Array) -> list[Vec3 | None]:
+        """Return each foot's acceleration, given their twists, or None if it is to bear weight. Once a step."""
         down = [sole.lowest_m < _TOUCHING * self._dynamics.size_m for sole in self._dynamics.soles]
         self._age_s += PERIOD_S
         if self._swing is not None:
@@ -125,14 +126,15 @@ class Stride:
         if self._swing is None and self._calm_s < _CALM_S and self._age_s < _LONGEST_S:
             self._swing = self._next_swing(pendulum, all(down))
             is_tipped = any(math.hypot(*sole.tilt) > _TIPPED_RAD for sole in self._dynamics.soles)
-            is_unsettled = self._swing is not None or is_tipped or self.is_straddling
+            is_unsettled = self._swing is not None or not all(down) or is_tipped or self.is_straddling
             self._calm_s = 0.0 if is_unsettled else self._calm_s + PERIOD_S
         self._settled_s = 0.0 if is_unsettled else self._settled_s + PERIOD_S
 
         accelerations: list[Vec3 | None] = []
-        for foot, (vx, vy, vz) in enumerate(velocities.tolist()):
+        for foot, (vx, vy, vz, wx, wy, _) in enumerate(twists.tolist()):
             if self._swing is not None and foot == self._swing.foot:
-                accelerations.append(self._steer(self._swing, pendulum, complex(vx, vy), vz))
+                climb = vz - self._dipping(foot, complex(wx, wy))
+                accelerations.append(self._steer(self._swing, pendulum, complex(vx, vy), climb))
             elif down[foot]:
                 accelerations.append(None)
             else:
@@ -140,13 +142,14 @@ class Stride:
         return accelerations
 
     def _next_swing(self, pendulum: Pendulum, both_down: bool) -> _Swing | None:
-        """A foot that is in the air already goes on with its step."""
+        """A foot that is in the air goes on with its step if one is needed, and else comes straight down."""
         soles = self._dynamics.soles
-        if not both_down:
-            foot = max((0, 1), key=lambda foot: soles[foot].lowest_m)
-        elif gap(hull(self._dynamics.outline(soles, _HOLDS)), pendulum.capture) > 0.0:
+        is_needed = gap(hull(self._dynamics.outline(soles, _HOLDS)), pendulum.capture) > 0.0
+        if is_needed and both_down:
             foot = min((0, 1), key=lambda foot: self._miss(foot, pendulum))
-        elif self.is_straddling:
+        elif is_needed:
+            foot = max((0, 1), key=lambda foot: soles[foot].lowest_m)
+        elif self.is_straddling and both_down:
             foot = max((0, 1), key=lambda foot: abs(soles[foot].centre - pendulum.capture))
             _, capture = self._landing(foot, pendulum, self._swing_s(foot, pendulum))
             if abs(capture - soles[1 - foot].centre) > _NARROWER * abs(soles[0].centre - soles[1].centre):
@@ -188,6 +191,13 @@ class Stride:
         landed = hull(self._dynamics.outline([sole._replace(centre=spot), soles[1 - foot]]))
         readiness = _TRAILING * abs(pendulum.capture - sole.centre) + _TIPPED_M * math.hypot(*sole.tilt)
         return gap(landed, capture) - readiness
+
+    def _dipping(self, foot: int, spin: complex) -> float:
+        """Return how much faster a sole's lower end sinks than its centre. Left out, the toe would drag."""
+        sole = self._dynamics.soles[foot]
+        leftward = 1j * sole.heading
+        pitch = -(complex(*sole.tilt) / leftward).real
+        return self._dynamics.half_length_m * math.tanh(pitch / _NEARLY_LEVEL_RAD) * (spin / leftward).real
 
     def _steer(self, swing: _Swing, pendulum: Pendulum, velocity: complex, climb: float) -> Vec3:
         """Return the acceleration along a cubic that comes to rest at the landing, under a parabola in height."""

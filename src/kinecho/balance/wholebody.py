@@ -26,7 +26,7 @@ _PLANTED_WEIGHTS = 1e5 * np.array([1.0, 1.0, 1.0, 0.05, 0.05, 0.05])
 _SWING_WEIGHTS = 1e3 * np.array([1.0, 1.0, 10.0, 0.05, 0.05, 0.05])
 """For a swinging foot, clearing the floor comes before getting there."""
 _COM_WEIGHT = 1e4
-_RECOVERING_COM_WEIGHT = 1600.0
+_RECOVERING_COM_WEIGHT = 3000.0
 """Steps then do the braking. At the full weight, the trunk and the swinging leg would be thrown about to help."""
 _WRENCH_WEIGHTS = (1.0, 1.0, 0.05, 300.0, 30.0, 300.0)
 """They share the weight between the feet, and keep the pressure near the middle of each."""

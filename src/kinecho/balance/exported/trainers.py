@@ -33,7 +33,7 @@ def _imu(body: FreeBody, term: str) -> Pose:
     if len(on_root) != 1:
         found = f"several: {', '.join(on_root)}" if on_root else "none"
         cause = f"the policy reads {term} from an IMU on the root, and this robot has {found}"
-        cure = "Give the robot's file that mjlab trained with, or mark that place with one site named imu."
+        cure = "Give the robot that mjlab trained with, as with --robot, or mark that place with one site named imu."
         raise InputError(body.place, cause, cure)
     return body.T_base_root.inverse() @ robot.pose(robot.q0, on_root[0])
 
