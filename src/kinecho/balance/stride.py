@@ -21,7 +21,7 @@ _OUTWARD = 0.04
 _REACH = 0.43
 """From the centre of mass."""
 _LONGEST_STEP = 1.08
-_STRADDLE = 0.72
+_STRADDLE = 0.6
 """Feet that a recovery has left this far apart are brought together. The legs would have no room left to balance."""
 _NARROWER = 0.85
 """That step waits until it would leave no more than this share of the distance between them."""
@@ -49,7 +49,7 @@ _RECOVERY_S = 0.24
 _CALM_S = 0.3
 _LONGEST_S = 3.0
 """Stepping ends once no step has been needed for `_CALM_S`, or after this long."""
-_BEYOND = 0.1
+_BEYOND = 0.03
 """How far past the capture point a foot lands, as a share of that point's distance from the centre of mass."""
 _HOLDS = 0.87
 """The share of each sole within which a capture point needs no step."""
