@@ -28,11 +28,11 @@ class Motors:
 
     def angles(self, state: State) -> Array:
         """Return the joints' angles, in the network's order."""
-        return state.qpos[7:][self._to_network]
+        return np.take(state.qpos[7:], self._to_network)
 
     def speeds(self, state: State) -> Array:
         """Return the joints' speeds, in the network's order."""
-        return state.qvel[6:][self._to_network]
+        return np.take(state.qvel[6:], self._to_network)
 
     def for_robot(self, values: Array) -> Array:
         """Return a value for each joint in the robot's order, given them in the network's."""

@@ -197,7 +197,8 @@ class Stride:
         sole = self._dynamics.soles[foot]
         leftward = 1j * sole.heading
         pitch = -(complex(*sole.tilt) / leftward).real
-        return self._dynamics.half_length_m * math.tanh(pitch / _NEARLY_LEVEL_RAD) * (spin / leftward).real
+        lever_m: float = self._dynamics.half_length_m * math.tanh(pitch / _NEARLY_LEVEL_RAD)
+        return lever_m * (spin / leftward).real
 
     def _steer(self, swing: _Swing, pendulum: Pendulum, velocity: complex, climb: float) -> Vec3:
         """Return the acceleration along a cubic that comes to rest at the landing, under a parabola in height."""
