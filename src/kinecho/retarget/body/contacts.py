@@ -103,8 +103,7 @@ def foreseen(person: Person, grounds: Array | None = None) -> Array:
     heights = np.sort(np.nan_to_num(heights, nan=_HIGHEST_BASE), axis=0)[len(heights) // 20]
     contacts = Contacts(heights.clip(0.0, _HIGHEST_BASE)).read(person, grounds)
     contacts[0, :, : ON_TOE + 1] = contacts[min(1, len(contacts) - 1), :, : ON_TOE + 1]
-    step_s = float(np.median(person.steps_s))
-    span, width = (2 * round(seconds / 2.0 / step_s - 0.01) + 1 for seconds in (_SPEED_SPAN_S, _LANDING_S))
+    span, width = (2 * round(seconds / 2.0 / person.step_s - 0.01) + 1 for seconds in (_SPEED_SPAN_S, _LANDING_S))
     contacts[:, :, PLANTED] = maximum_filter1d(contacts[:, :, PLANTED], span, axis=0, mode="nearest")
     widened = maximum_filter1d(contacts[:, :, PLANTED], width, axis=0, mode="nearest")
     ramped = uniform_filter1d(widened, width, axis=0, mode="nearest")

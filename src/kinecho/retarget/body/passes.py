@@ -101,14 +101,17 @@ class FrameSolver:
         self._aims = aims
         self.bits = [table.view(np.int64) for table in (self._tables.feet, self._tables.styles, joints)]
         """The tables that change between frames, as whole numbers, so that an episode can store them."""
+        self._on_flat_floor = self._bound_to(self._tables.scene)
         self.reset()
 
     def reset(self, scene: Scene | None = None) -> None:
         """Forget the motion so far. A `scene` takes the place of its own collision tables until the next reset."""
-        tables = self._tables._replace(scene=scene or self._tables.scene)
-        example = np.zeros((1, 1, 1)), np.zeros((1, 1, 1, 1)), np.zeros(1), np.zeros((1, 1, 1)), np.zeros((1, 1))
-        self._solve_frames = bind(solve_frames, tables, self._aims, example=example)
+        self._solve_frames = self._bound_to(scene) if scene else self._on_flat_floor
         self._started = False
+
+    def _bound_to(self, scene: Scene) -> Callable[..., int]:
+        example = np.zeros((1, 1, 1)), np.zeros((1, 1, 1, 1)), np.zeros(1), np.zeros((1, 1, 1)), np.zeros((1, 1))
+        return bind(solve_frames, self._tables._replace(scene=scene), self._aims, example=example)
 
     def solve(self, person: Person, contacts: Array, progress: Progress) -> Array:
         """Return one `q` a frame, or NaN for a frame that is not finite or was dropped."""

@@ -71,7 +71,8 @@ class Person(NamedTuple):
 
     def sole_ends(self) -> Array:
         """Return (T, 2 sides, 2, 3): the undersides of each heel and toe."""
-        return sole_ends(self.points[:, ANKLE], self.points[:, TOE], self.turns[..., 2][:, FOOT_TURN])
+        ups = self.turns.take(FOOT_TURN, axis=1)[..., 2]
+        return sole_ends(self.points.take(ANKLE, axis=1), self.points.take(TOE, axis=1), ups)
 
     def undersides(self) -> Array:
         """Return (T, joints, 3): those of the knees, hips, shoulders, elbows and wrists."""

@@ -5,18 +5,14 @@ holds whatever else bears weight, and keeps off the terrain and any object. The 
 a flat floor, with some inertia in place of the smoothing.
 """
 
-import math
 from functools import cached_property
 
-import numpy as np
-from scipy.linalg import solveh_banded
-
-from kinecho.base.arrays import Array
 from kinecho.kinematics.collisions import Collisions
 from kinecho.retarget.body.contacts import foreseen
 from kinecho.retarget.body.floating_humanoid import FloatingHumanoid
 from kinecho.retarget.body.footing import Footing
 from kinecho.retarget.body.gaps import bridged, normalised
+from kinecho.retarget.body.jerk_filter import smoothed
 from kinecho.retarget.body.method import BodyMethod, Solution
 from kinecho.retarget.body.object_scene import ObjectScene
 from kinecho.retarget.body.pads import pads_of
@@ -56,7 +52,7 @@ class PlantedSolver:
         self._frames.reset(scene)
         rows = self._frames.solve(footing.followed(), contacts, lambda share: progress(0.7 * share))
         rows, missing = bridged(self._floating, person, rows)
-        rows = normalised(self._floating, _smoothed(rows, person.steps_s))
+        rows = normalised(self._floating, smoothed(rows, person.steps_s, CUTOFF_HZ))
         pins = plan_pins(self._pads, footing, touches, held, rows)
         if terrain is None:
             if any(touch.height for touch in touches):  # The solids must fit the motion as the pins will leave it.
@@ -72,26 +68,6 @@ class PlantedSolver:
     @cached_property
     def _object_projector(self) -> Projector:
         return Projector(self._floating, self._collisions, _PROJECTION, self._pads, _AROUND_OBJECT_STIFFNESS)
-
-
-def _smoothed(rows: Array, steps_s: Array) -> Array:
-    """Return the `x` that minimises `sum |x - rows|^2 + sum |jerk(x)|^2 / (2 pi CUTOFF_HZ)^6`.
-
-    Free fall has no jerk, so jumps keep their arc.
-    """
-    count = len(rows) - 3
-    if count < 1:
-        return rows
-    t = np.cumsum(steps_s)
-    times = [t[i : i + count] for i in range(4)]
-    # The jerk is six times the third divided difference.
-    stencil = [6.0 / math.prod(times[i] - times[j] for j in range(4) if j != i) for i in range(4)]
-    bands = np.zeros((4, len(rows)))
-    bands[0] = 1.0
-    for i in range(4):
-        for j in range(i, 4):
-            bands[j - i, i : i + count] += stencil[i] * stencil[j] / (math.tau * CUTOFF_HZ) ** 6
-    return np.array(rows[0] + solveh_banded(bands, rows - rows[0], lower=True, check_finite=False))
 
 
 METHOD = BodyMethod(name="planted", solver=PlantedSolver, avoids_floor=True, avoids_collisions=True, live_style=_LIVE)

@@ -106,7 +106,7 @@ class Touch(NamedTuple):
 
 def part_points(points: Array) -> Array:
     """Return the (T, PARTS, 3) underside of each part, given (T, POINTS, 3)."""
-    undersides = (points[:, _PAIRS[:, 0]] + points[:, _PAIRS[:, 1]]) / 2.0
+    undersides = (points.take(_PAIRS[:, 0], axis=1) + points.take(_PAIRS[:, 1], axis=1)) / 2.0
     undersides[..., 2] -= _CLEARANCES
     return np.asarray(undersides)
 
