@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kinecho.episodes.labelling import label
     from kinecho.human.samples import BodySample, HandSample, HeadSample, JointSample
     from kinecho.policies.train.grasp.making import grasp_env
+    from kinecho.refining.refiner import refine
     from kinecho.retarget.arm.retargeter import ArmRetargeter
     from kinecho.retarget.body.retargeter import BodyRetargeter
     from kinecho.retarget.hand.method import HandMethod, HandSetup
@@ -75,6 +76,7 @@ __all__ = [
     "read_episode",
     "read_object",
     "read_terrain",
+    "refine",
     "replay",
     "report",
     "retarget_recordings",
@@ -111,6 +113,7 @@ _HOMES = {
     "Step": "sim.tasks.task",
     "Task": "sim.tasks.task",
     "TaskState": "sim.tasks.state",
+    "refine": "refining.refiner",
     "replay": "teleop.replay",
     "Session": "teleop.session",
     "Tick": "teleop.tick",

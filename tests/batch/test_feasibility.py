@@ -20,6 +20,7 @@ from kinecho.retarget.motion import Motion, robot_texts
 from kinecho.retarget.review import Reviewer
 from kinecho.retarget.terrain import Terrain
 from kinecho.sim import fidelity
+from kinecho.sim.clearance import Clearances
 from support.networks import linear
 from support.processes import kinecho, read_until, terminal
 from support.walking import TWIST2, WALK, body_rig, g1_motions
@@ -80,7 +81,7 @@ def judged(change):
     wanted = reached.copy()
     change(t, wanted)
     reviewer = Reviewer(fidelity.LIMITS)
-    fidelity.note_fidelity(reviewer, BODY, Terrain(()), t, wanted, reached)
+    fidelity.note_fidelity(reviewer, Clearances(BODY, Terrain(())), t, wanted, reached)
     return reviewer.review().causes
 
 

@@ -38,7 +38,10 @@ class FreeBody:
             raise InputError(self.place, cause, cure)
         self.model = self.spec().compile()
         """The robot alone, with no floor. Its joints follow the root in the order of `joint_names`."""
-        self.max_torque = self._torque_limits()
+        self.stated_torque = self._torque_limits()
+        """Infinite for a joint whose file gives no limit."""
+        unstated_nm = _UNSTATED_NM_KG * self.model.body_subtreemass[0]
+        self.max_torque = np.where(np.isfinite(self.stated_torque), self.stated_torque, unstated_nm)
         self.T_base_root = robot.pose(robot.q0, self.model.body(self.model.jnt_bodyid[0]).name)
         self.upright_wxyz = rot.multiply(rot.from_matrix(humanoid.R_base_body.T), self.T_base_root.wxyz)
         """The root's orientation when the robot stands facing +x."""
@@ -67,7 +70,7 @@ class FreeBody:
         return np.concatenate([(0.0, 0.0, -lowest), self.upright_wxyz, q])
 
     def _torque_limits(self) -> Array:
-        """Return the lesser of each joint's own limit and its motor's, or a share of the mass if it has neither."""
+        """Return the lesser of each joint's own limit and its motor's."""
         model = self.model
         stated = np.where(model.jnt_actfrclimited, np.abs(model.jnt_actfrcrange).min(axis=1), np.inf)[1:]
         _, original = self.robot.description.compiled(meshes=False)
@@ -76,4 +79,7 @@ class FreeBody:
             if commands_torque and original.actuator_ctrllimited[motor]:
                 most = np.abs(original.actuator_ctrlrange[motor]).min() * abs(original.actuator_gear[motor, 0])
                 stated[joint] = min(stated[joint], most)
-        return np.where(np.isfinite(stated), stated, _UNSTATED_NM_KG * model.body_subtreemass[0])
+            if original.actuator_forcelimited[motor]:
+                most = np.abs(original.actuator_forcerange[motor]).min() * abs(original.actuator_gear[motor, 0])
+                stated[joint] = min(stated[joint], most)
+        return np.asarray(stated)

@@ -18,6 +18,7 @@ from kinecho.retarget.motion import Motion
 from kinecho.retarget.review import Cause, Review, Reviewer, with_review
 from kinecho.retarget.terrain import Terrain
 from kinecho.sim import fidelity
+from kinecho.sim.clearance import Clearances
 from kinecho.sim.floor import Floor, add_solids
 from kinecho.sim.reference import MAX_START_SPEED, played_motion, reference_of
 from kinecho.spatial import rotations as rot
@@ -110,7 +111,7 @@ def check_feasibility(
     reviewer.figure("tracked_s", t[-1] - t[0])
     if motion.object is not None:
         reviewer.note("The object was left out of the physics, so the robot did not bear its weight.")
-    fidelity.note_fidelity(reviewer, body, terrain, t, qpos[: len(rows)], rows)
+    fidelity.note_fidelity(reviewer, Clearances(body, terrain), t, qpos[: len(rows)], rows)
     for name, flags in (("eased_pct", eased), ("needs_step_pct", needs_step)):
         middles_s, shares = fidelity.stretch_means(t, np.array(flags, float), _SHARE_OF_S)
         within = np.abs(t - middles_s[shares.argmax()]) <= _SHARE_OF_S / 2.0

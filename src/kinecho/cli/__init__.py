@@ -22,6 +22,7 @@ from kinecho.cli import (
     label,
     latency,
     multiply,
+    refine,
     release,
     replay,
     report,
@@ -47,6 +48,7 @@ app.command(calibrate.calibrate)
 app.command(run.run)
 app.command(retarget.retarget)
 app.command(track.track)
+app.command(refine.refine)
 app.command(view.view)
 app.command(report.report)
 app.command(label.label)

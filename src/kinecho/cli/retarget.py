@@ -33,7 +33,7 @@ def retarget(
     object_poses: Path | None = None,
     calibration: Path | None = None,
     layout: Annotated[str, Parameter(name="--format")] = "kinecho",
-    track: Literal["filter", "save"] | None = None,
+    track: Literal["filter", "save", "refine"] | None = None,
     policy: Path | None = None,
     workers: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None,
     scheduler: str | None = None,
@@ -99,6 +99,7 @@ def retarget(
     track
         For bodies: play each motion under physics, and reject those that the robot cannot do.
         With save, also write what the robot did, in the motion's place.
+        With refine, search for the commands as `kinecho refine` does, and write the refined motion.
     policy
         The learned balance controller for --track, as in `kinecho track`.
     workers

@@ -15,6 +15,7 @@ from kinecho.base.schema import check_version
 from kinecho.human.body.clip import POINTS
 from kinecho.human.formats.times import MAX_RATE_HZ
 from kinecho.kinematics.description import Description
+from kinecho.retarget.commands import Commands
 from kinecho.retarget.objects import MovingObject
 from kinecho.retarget.terrain import Terrain
 from kinecho.spatial.resample import resample, resample_turns
@@ -68,6 +69,8 @@ class Motion:
     """(T, contact_names): whether each part of the person bears on the floor or the terrain."""
     object: MovingObject | None = None
     """What a humanoid handles, in the world of `root_pos` and at the times `t`."""
+    commands: Commands | None = None
+    """What makes a simulated humanoid do this motion, if it was refined."""
 
     def resampled(self, fps: float) -> "Motion":
         """Return the motion at an even rate, over the same span of time."""
@@ -113,6 +116,7 @@ class Motion:
             "contacts": self.contacts,
             **(self.terrain.arrays() if self.terrain else {}),
             **(self.object.arrays() if self.object else {}),
+            **(self.commands.arrays() if self.commands else {}),
         }
         content = BytesIO()
         np.savez_compressed(content, **{name: value for name, value in arrays.items() if value is not None})
@@ -152,6 +156,7 @@ class Motion:
             contact_names=contact_names,
             terrain=Terrain.from_arrays(arrays, path),
             object=MovingObject.from_arrays(arrays, rows["t"], path),
+            commands=Commands.from_arrays(arrays, path),
             missing_frames=_scalar(arrays, "missing_frames", kinds="iu") or 0,
             delay_s=float(_scalar(arrays, "delay_s", kinds="f") or 0.0),
             texts={key: str(arrays[key]) for key in _TEXTS if key in arrays},
@@ -187,8 +192,14 @@ def is_retargeted(path: Path) -> bool:
 
 
 def is_tracked(path: Path) -> bool:
-    """Return whether a file is a motion that a robot made under physics."""
-    return array_names(path) >= {*_WRITTEN, "tracked"}
+    """Return whether a file is a motion that a robot made under physics, led by a balance controller."""
+    keys = array_names(path)
+    return keys >= {*_WRITTEN, "tracked"} and "ctrl" not in keys
+
+
+def is_refined(path: Path) -> bool:
+    """Return whether a file is a motion that a robot made under physics, with the commands that it was given."""
+    return array_names(path) >= {*_WRITTEN, "tracked", "ctrl"}
 
 
 def robot_texts(description: Description) -> dict[str, str]:

@@ -22,6 +22,7 @@ class Clearances:
             for geom in spec.worldbody.geoms:
                 geom.margin = FARTHEST_M
 
+        self.body = body
         self._floor = Floor(body, furnish)
         model = self._floor.model
         self.links = [model.body(link).name for link in range(model.nbody)]
@@ -32,14 +33,18 @@ class Clearances:
         ]
         """The links of each foot, from the ankle on."""
 
+    def lowest(self, qpos: Array) -> Array:
+        """Return, for each `qpos`, the distance of the link that is nearest to the ground."""
+        return np.asarray(self.of(qpos).min(axis=1))
+
     def of(self, qpos: Array) -> Array:
         """Return (rows, links) distances, in metres. One is negative where the link is in the ground."""
         model = self._floor.model
         data = self._floor.data
-        distances = np.full((len(qpos), model.nbody), FARTHEST_M, np.float32)
+        distances = np.full((len(qpos), model.nbody), FARTHEST_M)
         for row, nearest in zip(qpos, distances, strict=True):
             data.qpos[:] = row
             mujoco.mj_kinematics(model, data)
             mujoco.mj_collision(model, data)
             np.minimum.at(nearest, model.geom_bodyid[data.contact.geom].max(axis=1), data.contact.dist)
-        return distances.astype(float)
+        return distances

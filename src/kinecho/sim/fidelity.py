@@ -14,7 +14,6 @@ from kinecho.base.arrays import Array
 from kinecho.base.curves import runs
 from kinecho.control.falls import heading_error
 from kinecho.retarget.review import Reviewer
-from kinecho.retarget.terrain import Terrain
 from kinecho.sim.clearance import Clearances
 
 LIMITS = {
@@ -38,13 +37,10 @@ _TIMING_S = 0.1
 """A jump may peak this long before the reference's begins, or after it ends."""
 
 
-def note_fidelity(
-    reviewer: Reviewer, body: FreeBody, terrain: Terrain, t: Array, wanted: Array, reached: Array
-) -> None:
+def note_fidelity(reviewer: Reviewer, clearances: Clearances, t: Array, wanted: Array, reached: Array) -> None:
     """Note how far the robot was from its reference. Both have a `qpos` for each of `t`, which are `PERIOD_S` apart."""
-    _note_joints(reviewer, body, t, np.abs(reached - wanted)[:, 7:])
+    _note_joints(reviewer, clearances.body, t, np.abs(reached - wanted)[:, 7:])
     _note_root(reviewer, t, wanted, reached)
-    clearances = Clearances(body, terrain)
     wanted_m = clearances.of(wanted)
     reached_m = clearances.of(reached)
     _note_flight(reviewer, t, wanted_m.min(axis=1), reached_m.min(axis=1))

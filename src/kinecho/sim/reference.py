@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import mujoco
@@ -11,8 +12,11 @@ from kinecho.balance.body import FreeBody
 from kinecho.balance.interfaces import PERIOD_S
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
+from kinecho.retarget.carried import carried_map, robot_for
 from kinecho.retarget.motion import Motion, robot_texts
 from kinecho.retarget.playback import qpos_rows
+from kinecho.robots.catalog import load_robot
+from kinecho.robots.humanoid.humanoid_map import HumanoidMap
 from kinecho.spatial.resample import resample, resample_turns
 
 MAX_S = 3600.0
@@ -26,6 +30,13 @@ class Reference(NamedTuple):
     t: Array
     qpos: Array
     qvel: Array
+
+
+def carried_body(motion: Motion, robot: str | Path | None, path: Path) -> FreeBody:
+    """Return the robot that is named, or else the one that the motion in the file at `path` was made for."""
+    if robot is not None:
+        return FreeBody(load_robot(robot))
+    return FreeBody(robot_for(motion, path), carried_map(HumanoidMap, motion, "humanoid_map", path))
 
 
 def reference_of(motion: Motion, body: FreeBody, place: object) -> Reference:
@@ -50,10 +61,10 @@ def reference_of(motion: Motion, body: FreeBody, place: object) -> Reference:
     t = motion.t[0] + PERIOD_S * np.arange(max(math.ceil(seconds / PERIOD_S - 1e-6), 1) + 1)
     turns = resample_turns(motion.t, motion.root_wxyz / lengths, t)
     qpos = np.c_[resample(motion.t, motion.root_pos, t), turns, resample(motion.t, joints, t)]
-    return Reference(t, qpos, velocities(body.model, qpos))
+    return Reference(t, qpos, _velocities(body.model, qpos))
 
 
-def velocities(model: mujoco.MjModel, qpos: Array) -> Array:
+def _velocities(model: mujoco.MjModel, qpos: Array) -> Array:
     """Return `qvel` for rows that are `PERIOD_S` apart, by central differences, and one-sided ones at the ends."""
     qvel = np.zeros((len(qpos), model.nv))
     for row in range(len(qpos)):

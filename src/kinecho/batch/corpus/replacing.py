@@ -10,7 +10,7 @@ from kinecho.base.outputs import Kind, check_output, check_writable, checksum, i
 from kinecho.batch.corpus.plan import Conversion
 from kinecho.batch.corpus.record import History, stamp
 from kinecho.retarget.formats.formats import OURS
-from kinecho.retarget.motion import is_retargeted, is_tracked
+from kinecho.retarget.motion import is_refined, is_retargeted, is_tracked
 
 MAP = Kind("a saved map")
 _CURE = "Give -o another folder, or add --overwrite to replace what is there."
@@ -89,7 +89,7 @@ def _objection(conversion: Conversion, kind: Kind, history: History, replacing: 
 
 
 def _could_be(target: Path, kind: Kind) -> bool:
-    in_our_format = is_retargeted(target) or is_tracked(target)
+    in_our_format = is_retargeted(target) or is_tracked(target) or is_refined(target)
     return in_our_format == (kind == motion_kind(OURS))
 
 

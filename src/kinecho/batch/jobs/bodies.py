@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kinecho.balance.body import FreeBody
-from kinecho.balance.choice import build_balance_controller
 from kinecho.base.errors import InputError
-from kinecho.batch.feasibility import check_feasibility
 from kinecho.batch.jobs.job import Job, JobResult, Options, Progress, blaming, judged, missing_lines
 from kinecho.batch.jobs.maps import Maps
+from kinecho.batch.jobs.physics import physics_stage
 from kinecho.batch.jobs.request import Physics, Request
 from kinecho.batch.jobs.source import Source
 from kinecho.human.body.clip import BodyClip, describe_body
@@ -127,11 +126,10 @@ class BodyJob(HumanoidJob):
         skeleton = self._maps.skeleton or BodyMap()
         if self._terrain and skeleton.level_floor is None:  # The terrain says what the heights are.
             self._maps = Maps(skeleton=skeleton.model_copy(update={"level_floor": False}), robot=self._maps.robot)
+        self._physics = None
         if options.physics:
-            self._free = FreeBody(load_robot(options.robot), self._maps.robot)
-            self._balance, _ = build_balance_controller(
-                self._free, options.policy, options.policy_manifest, real_time=False
-            )
+            free = FreeBody(load_robot(options.robot), self._maps.robot)
+            self._physics = physics_stage(options.physics, free, options.policy, options.policy_manifest)
         self._writer = options.writer(self._body.humanoid.model)
         self._robot_lines = _humanoid_lines(self._body.humanoid) + self._format_lines()
 
@@ -161,14 +159,12 @@ class BodyJob(HumanoidJob):
         lines += [note for note in review.notes if note not in (*clip.notes, *body.humanoid.doubts)]
         lines += missing_lines("Frames with no solution", motion, options)
         lines += [f"Over its limit: {check}." for check in review.checks if check.value > check.limit]
-        if options.physics:
-            played = check_feasibility(motion, self._free, self._balance, source.path)
+        if self._physics is not None:
+            played = self._physics(motion, source.path, progress)
+            motion = played.motion
             figures = figures | played.figures
             review += played.review
-            lines.append(f"Under physics: {played.line}.")
-            if options.physics == "save" and played.fell_at_s is None:
-                motion = played.motion
-                lines.append("The file holds what the robot did.")
+            lines += played.lines
 
         if self._writer is not None and (motion.terrain or motion.object):
             lines.append("What the format cannot hold is beside the motion, in its .terrain and .object files.")

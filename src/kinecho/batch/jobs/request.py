@@ -9,8 +9,8 @@ from kinecho.base.errors import InputError, suggest
 from kinecho.human.samples import Side
 from kinecho.retarget.formats.formats import OURS
 
-Physics = Literal["filter", "save"]
-"""The values of `--track`: judge each motion under physics, or also write what the robot did there."""
+Physics = Literal["filter", "save", "refine"]
+"""The values of `--track`: judge each motion under physics, also write what the robot did there, or refine it."""
 _FILE_FIELDS = (
     "map_file",
     "body_model",
@@ -63,6 +63,9 @@ class Request:
             raise InputError("--scale-terrain", "it is for a terrain that is given", "Add --terrain FILE.")
         if bool(self.object) != bool(self.object_poses):
             raise InputError("--object", "it and --object-poses go together", "Give the mesh, and a CSV of its poses.")
+        if self.physics == "refine" and (self.policy or self.object):
+            flag = "--policy" if self.policy else "--object"
+            raise InputError(flag, "--track refine simulates the robot alone, with no controller", "Leave one out.")
         if self.policy and not self.physics:
             cure = "Add --track filter, or --track save."
             raise InputError("--policy", "it is the balance controller for --track", cure)

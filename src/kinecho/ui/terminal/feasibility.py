@@ -3,17 +3,14 @@
 import json
 from pathlib import Path
 
-from kinecho.balance.body import FreeBody
 from kinecho.balance.choice import BUILTIN, build_balance_controller
 from kinecho.balance.network import policy_files
 from kinecho.base.console import plain
 from kinecho.base.outputs import Kind, check_output
 from kinecho.batch.feasibility import Feasibility, check_feasibility
-from kinecho.retarget.carried import carried_map, robot_for
 from kinecho.retarget.motion import Motion, is_tracked
-from kinecho.robots.catalog import load_robot
 from kinecho.robots.files import robot_files
-from kinecho.robots.humanoid.humanoid_map import HumanoidMap
+from kinecho.sim.reference import carried_body
 from kinecho.ui.terminal.progress import progress_bar
 
 
@@ -25,10 +22,7 @@ def report_feasibility(
         inputs = [path, *(policy_files(policy) if policy else ()), *robot_files(robot)]
         check_output(out, Kind("a tracked motion", is_tracked), overwrite=overwrite, inputs=inputs)
     motion = Motion.load(path)
-    if robot is None:
-        body = FreeBody(robot_for(motion, path), carried_map(HumanoidMap, motion, "humanoid_map", path))
-    else:
-        body = FreeBody(load_robot(robot))
+    body = carried_body(motion, robot, path)
     controller, name = build_balance_controller(body, policy, real_time=False)
     with progress_bar() as bar:
         row = bar.add_task("Tracking", total=1.0)

@@ -1,0 +1,1 @@
+"""Finding motor commands that carry a humanoid's motion out under physics."""

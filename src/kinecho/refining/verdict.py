@@ -1,0 +1,27 @@
+"""The limits that a refined motion keeps: those of any feasible one, and two more."""
+
+import numpy as np
+
+from kinecho.balance.interfaces import PERIOD_S
+from kinecho.base.arrays import Array
+from kinecho.refining.plant import Plant
+from kinecho.retarget.review import Reviewer
+from kinecho.sim import fidelity
+from kinecho.sim.clearance import Clearances
+
+LIMITS = {
+    **fidelity.LIMITS,
+    "speed_share": (1.1, "{subject} turns at {:.1f} times its motor's top speed"),
+    "contact_depth_m": (0.05, "under physics a link sinks {:.2f} m into what it touches"),
+}
+
+
+def judge(plant: Plant, clearances: Clearances, t: Array, wanted: Array, reached: Array) -> Reviewer:
+    """Return a reviewer that holds the figures of some rows of `qpos`, which are `PERIOD_S` apart."""
+    reviewer = Reviewer(LIMITS)
+    fidelity.note_fidelity(reviewer, clearances, t, wanted, reached)
+    if np.isfinite(plant.max_speed).any():
+        shares = np.abs(np.diff(reached[:, 7:], axis=0)) / PERIOD_S / plant.max_speed
+        row, joint = np.unravel_index(shares.argmax(), shares.shape)
+        reviewer.figure("speed_share", shares[row, joint], t[row], plant.body.joint_names[joint])
+    return reviewer
