@@ -66,6 +66,7 @@ def days():
         "report",
         "export",
         "track",
+        "refine",
         "calibrate",
         "label",
         "demo",

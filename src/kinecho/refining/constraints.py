@@ -36,16 +36,20 @@ def _edge(frame: Array, friction: float, edge: int) -> Vec:
 
 @kernel
 def _add_side(
-    dofs: Table, axes: Array, last: int, point: Vec, centre: Vec, force: Vec, w: Array, by_q: Array, sign: float
+    dofs: Table, axes: Array, shape: Table, point: Vec, normal: Vec, force: Vec, w: Array, by_q: Array, sign: float
 ) -> None:
-    """Add what comes of one link's contact Jacobian `J` changing with `q`: to `-J' force`, and to each `slip` of `J w`.
+    """Add what comes of one shape's contact Jacobian `J` changing with `q`: to `-J' force`, and to the `slip` of `J w`.
 
-    The contact moves as `centre` does, since a round shape touches beneath its centre however it is turned.
+    A round shape touches beneath its centre however it is turned, so the contact moves as that centre does. Along the
+    normal it moves half as far, since it lies midway between the two surfaces. The normal is taken not to turn.
     """
+    last = shape["dof"]
+    centre = _along(point, normal, sign * shape["radius"])
     j = last
     while j >= 0:
         spin = _vector(axes[j], 0)
         shift = _point_speed(axes[j], centre)
+        shift = _along(shift, normal, -0.5 * dot(shift, normal))
         roll = minus(shift, _point_speed(axes[j], point))
         carrier = carrier_of(dofs, j)
         slip = _vector(dofs[j]["slip"], 0)
@@ -101,9 +105,7 @@ def contact_slopes(
             dof["slip"][:] = 0.0
         for side in range(2):
             shape = shapes[geoms[contact, side]]
-            sign = 2.0 * side - 1.0
-            centre = _along(point, _vector(frame, 0), sign * shape["radius"])
-            _add_side(dofs, axes, shape["dof"], point, centre, force, w, by_q, sign)
+            _add_side(dofs, axes, shape, point, _vector(frame, 0), force, w, by_q, 2.0 * side - 1.0)
         for i in range(len(dofs)):
             along_normal = 0.5 * (slopes[first, i] + slopes[first + 1, i])
             for edge in range(EDGES):

@@ -29,7 +29,7 @@ _JOINT_RAD = 0.25
 _JOINT_RAD_S = 4.0
 _TORQUE_SHARE = 0.5
 """Of a motor's limit."""
-_USABLE_SHARE = 0.9
+_USABLE_SHARE = 0.85
 _EXCESS_SHARE = 0.05
 """Of a motor's limit of torque or speed, beyond the usable share of it."""
 _LAST_WEIGHT = 5.0

@@ -27,7 +27,6 @@ _DOF = np.dtype(
     ]
 )
 _SHAPE = np.dtype([("dof", "i8"), ("radius", "f8"), ("friction", "f8")])
-_ACTIVE = int(mujoco.mjtConstraintState.mjCNSTRSTATE_QUADRATIC)
 
 
 class Lineariser:
@@ -100,7 +99,8 @@ class Lineariser:
                 slopes,
                 by_q,
             )
-        D = data.efc_D * (data.efc_state == _ACTIVE)
+        # A row is active unless its force is at a bound: zero, or dry friction's limit. `efc_state` can be out of date.
+        D = data.efc_D * (np.abs(data.efc_force) != data.efc_frictionloss)
         constraints.add_rows(J, D, KBIP, slopes, by_q, by_v, by_a)
 
 

@@ -97,11 +97,13 @@ class Refiner:
         _run(search, checkpoint, progress)
 
         ctrl = np.repeat(search.state.commands[: search.state.settled], STEPS, axis=0)
+        ctrl = np.vstack([ctrl, ctrl[-1]])  # So that the motion's last moment, too, comes before a step.
         commands = Commands(plant.mjcf, search.start.qpos, search.start.qvel, ctrl)
         played = replay(commands)
         reached = played.qpos[::STEPS]
         reference = Reference(*(rows[: len(reached)] for rows in reference))
         reviewer = judge(plant, clearances, reference.t, reference.qpos, reached)
+        reviewer.figure("tracked_s", reference.t[-1] - reference.t[0])
         _note_effort(reviewer, played, reference.t[0])
         unmoved = [joint for joint in body.joint_names if joint not in motion.joint_names]
         if unmoved:
@@ -131,7 +133,6 @@ def _run(search: Search, checkpoint: Checkpoint, progress: Progress) -> None:
 
 
 def _note_effort(reviewer: Reviewer, played: Replay, start_s: float) -> None:
-    reviewer.figure("tracked_s", played.t[-1])
     reviewer.figure("torque_share", played.torque_share.max())
     reviewer.figure("contact_depth_m", played.depth_m.max(), start_s + played.t[played.depth_m.argmax()])
 

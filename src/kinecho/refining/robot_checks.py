@@ -10,6 +10,8 @@ from kinecho.human.samples import SIDES
 MAX_JOINTS = 64
 _MOST_NM_KG = 50.0
 """Over the robot's mass. The strongest humanoids have under 10, and a file's stand-in for "no limit" has far more."""
+_LEAST_NM_KG_M = 0.5
+"""Over its mass and its leg's length. A robot with no stronger motor could not stand with its knees bent."""
 _BONE_SHARE = 0.2
 """A link that spans this share of the leg's length is a bone, and not the cross of a gimbal."""
 _LEAST_BONE_MASS_SHARE = 1e-3
@@ -24,7 +26,7 @@ def check_robot(body: FreeBody, leg_m: float) -> None:
         cause = f"it has {len(body.joint_names)} joints, and the most is {MAX_JOINTS}"
         raise InputError(body.place, cause, "Fix the joints that the motion does not need, such as the fingers'.")
     _check_inertias(body, leg_m)
-    _check_torques(body)
+    _check_torques(body, leg_m)
 
 
 def _check_inertias(body: FreeBody, leg_m: float) -> None:
@@ -63,12 +65,16 @@ def _bones(body: FreeBody, leg_m: float) -> set[int]:
     return {*carriers[spans_m > _BONE_SHARE * leg_m].tolist(), *(int(model.joint(name).bodyid[0]) for name in ankles)}
 
 
-def _check_torques(body: FreeBody) -> None:
+def _check_torques(body: FreeBody, leg_m: float) -> None:
     model = body.model
-    cure = "Set `effort` in its <limit> in a URDF, or `actuatorfrcrange` on it in an MJCF."
+    cure = "Set `effort` in its <limit> in a URDF, or `actuatorfrcrange` on it in an MJCF, and any motor's ranges."
+    strongest_nm = body.stated_torque.max()
     for name, most_nm in zip(body.joint_names, body.stated_torque.tolist(), strict=True):
         place = f"{body.place}, link {model.body(model.joint(name).bodyid[0]).name!r}"
         if not 0.0 < most_nm < np.inf:
             raise InputError(place, f"its joint {name!r} has no torque limit", cure)
+        cause = f"the torque limit of its joint {name!r}, {most_nm:g} N m, is a placeholder"
         if most_nm > _MOST_NM_KG * model.body_subtreemass[0]:
-            raise InputError(place, f"the torque limit of its joint {name!r}, {most_nm:g} N m, is a placeholder", cure)
+            raise InputError(place, cause, cure)
+        if most_nm == strongest_nm < _LEAST_NM_KG_M * model.body_subtreemass[0] * leg_m:
+            raise InputError(place, f"{cause}: no motor is stronger, so the robot could not stand", cure)

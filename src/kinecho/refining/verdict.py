@@ -11,7 +11,7 @@ from kinecho.sim.clearance import Clearances
 
 LIMITS = {
     **fidelity.LIMITS,
-    "speed_share": (1.1, "{subject} turns at {:.1f} times its motor's top speed"),
+    "speed_share": (1.0, "{subject} turns at {:.2f} times its motor's top speed"),
     "contact_depth_m": (0.05, "under physics a link sinks {:.2f} m into what it touches"),
 }
 
