@@ -43,7 +43,7 @@ def _add_side(
     A round shape touches beneath its centre however it is turned, so the contact moves as that centre does. Along the
     normal it moves half as far, since it lies midway between the two surfaces. The normal is taken not to turn.
     """
-    last = shape["dof"]
+    last = int(shape["dof"])
     centre = _along(point, normal, sign * shape["radius"])
     j = last
     while j >= 0:

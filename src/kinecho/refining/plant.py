@@ -95,10 +95,10 @@ def _add_links(world: ET.Element, assets: ET.Element, model: mujoco.MjModel) -> 
         elements[link.id] = element
         if link.mass[0] > 0.0:
             _add(element, "inertial", pos=link.ipos, quat=link.iquat, mass=link.mass, diaginertia=link.inertia)
-        for joint in np.flatnonzero(model.jnt_bodyid == link.id):
+        for joint in np.flatnonzero(model.jnt_bodyid == link.id).tolist():
             _add_joint(element, model, joint)
         collides = (model.geom_contype | model.geom_conaffinity) != 0
-        for geom in np.flatnonzero(collides & (model.geom_bodyid == link.id)):
+        for geom in np.flatnonzero(collides & (model.geom_bodyid == link.id)).tolist():
             _add_shape(element, assets, model, geom)
     return elements
 
@@ -110,13 +110,13 @@ def _landmarks(body: FreeBody) -> dict[str, tuple[int, Array]]:
     for side, corners in humanoid.soles.items():
         for number, corner in enumerate(corners, start=1):
             points[f"{side}_{SOLE}_{number}"] = humanoid.links[f"{side}_foot"], corner
-    landmarks = {}
+    landmarks: dict[str, tuple[int, Array]] = {}
     for name, (part, p_part_point) in points.items():
         node, T_node_part = humanoid.model.link(part)
         joint = body.model.joint(humanoid.model.node_joints[node] if node else 0)
         link = body.model.body(joint.bodyid[0])
         p_link_point = np.linalg.solve(humanoid.model.link(link.name)[1], T_node_part @ (*p_part_point, 1.0))
-        landmarks[name] = link.id, p_link_point[:3].round(6)
+        landmarks[name] = link.id, p_link_point[:3].round(6).astype(float)
     return landmarks
 
 

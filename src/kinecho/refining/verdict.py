@@ -23,5 +23,5 @@ def judge(plant: Plant, clearances: Clearances, t: Array, wanted: Array, reached
     if np.isfinite(plant.max_speed).any():
         shares = np.abs(np.diff(reached[:, 7:], axis=0)) / PERIOD_S / plant.max_speed
         row, joint = np.unravel_index(shares.argmax(), shares.shape)
-        reviewer.figure("speed_share", shares[row, joint], t[row], plant.body.joint_names[joint])
+        reviewer.figure("speed_share", shares.max(), float(t[row]), plant.body.joint_names[joint])
     return reviewer
