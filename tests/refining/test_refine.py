@@ -115,6 +115,14 @@ def test_a_motion_that_cannot_be_done_is_tried_again_and_reported_with_its_time(
     assert code == 1 and re.search(r"NOT REFINED.* past 0\.\d+ s", text) and not (tmp_path / "out.npz").exists()
 
 
+def test_a_motion_that_ends_as_the_robot_begins_to_fall_behind_is_not_refined(monkeypatch):
+    monkeypatch.setattr(search, "EFFORTS", (Effort(15, 2, 0),))
+    qpos = standing(0.2)
+    qpos[-1, 0] += 0.25
+    (cause,) = kinecho.refine(motion_of(qpos)).causes
+    assert "ends out of balance" in cause
+
+
 def test_the_robot_collides_with_itself():
     qpos = standing(0.4)
     roll = 7 + g1().joint_names.index("left_shoulder_roll_joint")

@@ -102,7 +102,7 @@ class Refiner:
         played = replay(commands)
         reached = played.qpos[::STEPS]
         reference = Reference(*(rows[: len(reached)] for rows in reference))
-        reviewer = judge(plant, clearances, reference.t, reference.qpos, reached)
+        reviewer = judge(plant, clearances, reference.t, reference.qpos, reached, is_end=not search.failure)
         reviewer.figure("tracked_s", reference.t[-1] - reference.t[0])
         _note_effort(reviewer, played, reference.t[0])
         unmoved = [joint for joint in body.joint_names if joint not in motion.joint_names]

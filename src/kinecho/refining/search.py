@@ -139,13 +139,14 @@ class Search:
         """Judge the latest rows, without cutting a jump in two."""
         settled = self.state.settled
         first = self._grounded_row(max(settled - _JUDGED, 0))
-        last = settled if settled == self.rows else self._grounded_row(settled)
-        if last - first < fidelity.STRETCH_S / PERIOD_S and settled < self.rows:
+        is_end = settled == self.rows
+        last = settled if is_end else self._grounded_row(settled)
+        if last - first < fidelity.STRETCH_S / PERIOD_S and not is_end:
             return []
         rows = slice(first, last + 1)
         reached = np.array([self._moments[row - settled - 1].qpos for row in range(first, last + 1)])
-        reviewer = judge(self._plant, self._clearances, self._reference.t[rows], self._reference.qpos[rows], reached)
-        return reviewer.review().causes
+        t, wanted, _ = (values[rows] for values in self._reference)
+        return judge(self._plant, self._clearances, t, wanted, reached, is_end=is_end).review().causes
 
     def _grounded_row(self, row: int) -> int:
         """Return the latest row up to this one in which the reference is on the ground, unless that is long ago."""
