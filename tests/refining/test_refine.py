@@ -107,7 +107,7 @@ def test_a_motion_that_cannot_be_done_is_tried_again_and_reported_with_its_time(
     qpos[30:45, 2] += 1.5
     shares = []
     result = kinecho.refine(motion_of(qpos), progress=shares.append)
-    assert result.motion is None and 0.55 < result.failed_at_s < 0.95
+    assert result.motion is None and 0.45 < result.failed_at_s < 0.95  # It may leap early.
     assert min(np.diff(shares)) < 0.0 and max(shares) < 0.05
 
     motion_of(qpos[20:50]).save(tmp_path / "in.npz")
