@@ -2,6 +2,7 @@
 
 import csv
 import json
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -14,8 +15,10 @@ from kinecho.batch.corpus.plan import Plan
 from kinecho.batch.jobs.dispatcher import Dispatcher
 from kinecho.batch.jobs.request import Request
 from kinecho.batch.jobs.videos import as_one_take
+from kinecho.devices.inputs.webcam.body_video import watch
 from kinecho.devices.inputs.webcam.environment import find_python
 from kinecho.human.video.landmarks import IN_MODEL, NAMES
+from kinecho.human.video.reconstruction import VideoSettings
 from kinecho.retarget.review import carried_review
 from support.filming import AROUND, calibration_text, compare, film, save_film, stand_in_for_mediapipe, waving
 
@@ -121,12 +124,13 @@ def pictures(video, count):
         return [frame.to_ndarray(format="rgb24", width=360, height=640) for row, frame in frames if row % 2 == 0]
 
 
-def encoded(path, frames, turned_deg=0):
+def encoded(path, frames, turned_deg=0, pixel_aspect=1):
     """With `turned_deg`, they are stored as by a phone: lying, with the counterclockwise turn that stands them up."""
     frames = [np.ascontiguousarray(np.rot90(frame, -turned_deg // 90)) for frame in frames]
     with av.open(path, "w") as out:
         height, width, _ = frames[0].shape
         stream = out.add_stream("h264", 30, {"preset": "ultrafast", "crf": "14"}, width=width, height=height)
+        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
         stream.set_display_rotation(turned_deg)
         for frame in frames:
             out.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
@@ -162,6 +166,12 @@ def test_a_cut_that_keeps_the_background_is_found_too(views, tmp_path):
         encoded(tmp_path / "cut.mp4", frames[2::-1] + frames[:3] + frames[2::-1] + frames[:9] + frames[19:])
     )
     assert clip.findings["left_out_pct"][1:] == (pytest.approx(0.6), "there is a cut")
+
+
+@pytest.mark.slow
+def test_pixels_that_are_not_square_are_made_so(views, tmp_path):
+    video = encoded(tmp_path / "dv.mp4", [np.zeros((64, 48, 3), np.uint8)], turned_deg=90, pixel_aspect=2)
+    assert watch(video, VideoSettings(), lambda _: None).size == (24, 64)
 
 
 def panned(frames):

@@ -1,6 +1,10 @@
 """A camera that follows the operator's upper body, from the emulator's bytes to the joints of g1-upper."""
 
+import runpy
+import sys
+import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +18,7 @@ from kinecho.devices.inputs.webcam.input import LandmarkInput
 from kinecho.devices.inputs.webcam.upper_body import SPEC, UpperBody
 from kinecho.human.calibration.stored import Calibration
 from kinecho.human.samples import Action, Event
-from kinecho.human.video.landmarks import HIPS, both
+from kinecho.human.video.landmarks import HIPS, OTHER_SIDE, both
 from kinecho.rig.devices import build_input
 from kinecho.rig.rig import Rig
 from kinecho.rig.setup import Setup
@@ -87,8 +91,9 @@ def test_the_robot_raises_the_same_arm_and_ignores_a_bystander_and_a_step_aside(
         [{0: RAISED + np.array([0.0, 0.6, 0.0])}],
         [{}, {0: RAISED}],
         [{0: RAISED * HALF_TURN}],
+        pytest.param([{0: AT_EASE[OTHER_SIDE]}], marks=pytest.mark.exhaustive),
     ],
-    ids=["nobody", "other clothes", "a twin beside", "a twin after one lost picture", "back turned"],
+    ids=["nobody", "other clothes", "a twin beside", "a twin after one lost picture", "back turned", "flipped"],
 )
 def test_losing_or_swapping_the_operator_holds_the_robot_until_a_press(rig, then):
     run = Run(rig).engaged()
@@ -124,3 +129,30 @@ def test_the_emulators_stream_says_that_it_holds_a_body():
     with serving as server, closing(InputThread(LandmarkInput(server.address))) as source:
         wait_for(lambda: {each.side for each in source.poll(0)[0] if each.sample.pose} == {"left", "right", "head"})
         assert source.spec == SPEC and source.emulated
+
+
+def test_a_frozen_cameras_repeated_picture_is_not_passed_on_as_fresh(monkeypatch):
+    taken, repeated, thawed = (threading.Event() for _ in range(3))
+
+    def reads():
+        yield True, np.zeros(3)
+        taken.wait()
+        yield True, np.zeros(3)
+        repeated.set()
+        thawed.wait()
+        yield True, np.ones(3)
+        taken.wait()
+        yield False, None
+
+    capture = SimpleNamespace(read=reads().__next__)
+    monkeypatch.setitem(sys.modules, "cv2", SimpleNamespace(VideoCapture=lambda _: capture))
+    monkeypatch.setitem(sys.modules, "mediapipe", SimpleNamespace())
+    worker = runpy.run_module("kinecho.devices.inputs.webcam._worker")
+    pictures = (picture for _, picture, _, _ in worker["frames_of"]({"camera": "0"}))
+    assert not next(pictures).any()
+    taken.set()
+    assert repeated.wait(5.0)
+    taken.clear()
+    threading.Timer(0.05, thawed.set).start()
+    assert next(pictures).all()
+    taken.set()

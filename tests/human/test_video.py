@@ -1,5 +1,6 @@
 """From what cameras see to a body. Known people are projected, with errors like MediaPipe's, and must come back."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from kinecho.human.video.choosing import choose
 from kinecho.human.video.landmarks import IN_MODEL, NAMES, OTHER_SIDE, USUAL_M, both
 from kinecho.human.video.least_squares import Errors, minimise
 from kinecho.human.video.reconstruction import VideoSettings, reconstruct
+from kinecho.human.video.synchronising import find_offsets_s
 from kinecho.human.video.view import View
 from kinecho.retarget.body.video_quality import VIDEO_LIMITS
 from support.filming import AROUND, FRONT, LIMBS, compare, film, footage, waving
@@ -180,6 +182,57 @@ def test_a_world_at_the_first_camera_is_stood_upright_and_a_wrong_camera_is_name
         reconstruct(footages[::2], cameras[::2])
 
 
+def takes(people, starts, cameras=AROUND, count=40):
+    """Return what each camera films, from its own first row on."""
+    return [
+        footage(film({who: p[start : start + count] for who, p in people.items()}, camera, seed=seed), f"{seed}.mp4")
+        for seed, (start, camera) in enumerate(zip(starts, cameras, strict=False))
+    ]
+
+
+@pytest.mark.slow
+def test_a_view_that_starts_late_is_put_in_step():
+    clip = reconstruct(takes({0: waving(30)}, (4, 0, 0), count=22), AROUND)
+    truth = named(waving(30)[np.round(30 * clip.t).astype(int)])
+    assert re.search(r"0\.mp4 starts 0\.1[34] s late", " ".join(clip.notes))
+    assert np.abs(clip.points["left_wrist"] + (0, 0, clip.level_m) - truth["left_wrist"]).max() < 0.025
+
+
+@pytest.mark.slow
+def test_stillness_and_motion_that_repeats_itself_are_given_no_offset():
+    still = waving(1).repeat(40, axis=0)
+    repeating = waving(400)[::4]  # With a period of 12.6 rows, so 25 rows later is nearly the same again.
+    assert not find_offsets_s(takes({0: still}, (0, 0)), AROUND[:2]).any()
+    assert not find_offsets_s(takes({0: repeating}, (0, 0), count=100), AROUND[:2]).any()
+    assert 30 * find_offsets_s(takes({0: repeating}, (0, 3), count=90), AROUND[:2]) == pytest.approx([0, 3], abs=0.2)
+
+
+@pytest.mark.slow
+def test_a_bystander_whom_alone_the_views_agree_on_is_not_passed_off_as_the_person():
+    behind = waving(18, at=(-3.0, 2.0, 0.0))
+    people = [{0: waving(18, at=(0.0, 0.0, z)), 1: behind} for z in (0.0, 0.5)]
+    footages = [footage(film(*each), f"{seed}.mp4") for seed, each in enumerate(zip(people, AROUND, strict=False))]
+    (guess,) = reconstruct(footages, AROUND[:2]).guesses
+    assert "a bystander may have been followed" in guess
+
+
+@pytest.mark.slow
+def test_two_views_that_nearly_agree_under_the_wrong_cameras_are_caught():
+    places = {"a": (3.5, 1.0, 2.0), "b": (1.0, -3.5, 2.0), "c": (2.0, -3.0, 2.0)}
+    a, b, c = (replace(looking_at((0.0, 0.0, 0.9), place), name=name) for name, place in places.items())
+    footages = takes({0: waving(18)}, (0, 0), (a, b))
+    (guess,) = reconstruct(footages, [a, c], calibration=[a, b, c]).guesses
+    assert guess.endswith("other cameras than their names say: a and b")
+
+
+@pytest.mark.slow
+def test_two_swapped_cameras_turn_the_body_inside_out_though_their_rays_meet():
+    cameras = [looking_at((0.0, 0.0, 0.9), (8.0, y, 0.9), 40.0) for y in (5.0, -5.0)]
+    points = waving(18)
+    points[:, both("elbow", "wrist", "knee"), 0] += np.repeat([0.25, 0.5, 0.25], 2)
+    assert "unlike_views_deg" in exceeded(reconstruct(takes({0: points}, (0, 0), cameras), cameras[::-1]))
+
+
 def test_a_front_taken_for_a_back_is_turned_round_again():
     def reverse(look):
         for values in look.values():
@@ -235,6 +288,7 @@ def test_a_video_is_split_where_it_goes_wrong_and_says_when(spoil, cause):
     left_out = clip.findings["left_out_pct"]
     assert clip.t[-1] < 1.0 and left_out.at_s == pytest.approx(1.0, abs=0.11) and left_out.subject == cause
     assert exceeded(clip) == {"left_out_pct"}
+    assert ("give its other stretches: 1 to 1.634 s." in " ".join(clip.notes)) == (spoil in (cut, change_person))
 
 
 def test_with_nothing_to_use_the_cause_has_its_time_and_no_bystander_stands_in():

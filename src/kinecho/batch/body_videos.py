@@ -32,17 +32,18 @@ def read_body_video(
     paths = views_in([Path(video) for video in videos])
     if calibration is None and len(paths) > 1:
         raise InputError(paths[0], "several views need their cameras' calibration", "Give it, or read each alone.")
-    cameras = [] if calibration is None else cameras_of(paths, read_calibration(Path(calibration)), Path(calibration))
+    listed = [] if calibration is None else read_calibration(Path(calibration))
+    cameras = [] if calibration is None else cameras_of(paths, listed, Path(calibration))
     footages: list[Footage] = []
 
     def report(share: float) -> None:
         progress((len(footages) + share) / len(paths))
 
-    for path in paths:
-        footages.append(watch(path, checked, report))
+    for number, path in enumerate(paths):
+        footages.append(watch(path, checked, report, calibrated=bool(cameras)))
         if cameras:
-            cameras[len(footages) - 1] = as_filmed(cameras[len(footages) - 1], footages[-1])
-    clip = reconstruct(footages, cameras, checked, known)
+            cameras[number] = as_filmed(cameras[number], footages[number])
+    clip = reconstruct(footages, cameras, checked, known, calibration=listed)
     return clip if fps is None else clip.resampled(fps)
 
 

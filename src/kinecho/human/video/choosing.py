@@ -11,16 +11,15 @@ from kinecho.base.errors import InputError
 from kinecho.human.video.camera import Camera
 from kinecho.human.video.camera_motion import has_moved, is_moving
 from kinecho.human.video.footage import Footage, Track
-from kinecho.human.video.landmarks import LIMB_JOINTS
 from kinecho.human.video.stretches import SHORTEST_S, Trouble, Usability
-from kinecho.human.video.triangulation import misses, triangulate
+from kinecho.human.video.triangulation import rays_apart, sampled_together
 from kinecho.human.video.view import View
 
 _MOST_TRACKS = 24
 """Of one video, only so many of the most prominent are considered."""
 _BYSTANDER = 0.6
 """Someone who looks smaller than this share of the person is of no account."""
-_SAME_PERSON = 0.025
+SAME_PERSON = 0.025
 """The most by which two views' rays miss their common points, as a share of the person's distance."""
 _CURE = "Film one whole person for half a second or more, from a camera that stands still."
 
@@ -32,6 +31,8 @@ class Candidate:
     views: dict[Path, View]
     usability: Usability
     prominence: float
+    is_upstaged: bool = False
+    """Whether two or more videos each show someone more prominent, who matches nobody in the others."""
 
     @property
     def present(self) -> Flags:
@@ -54,6 +55,8 @@ class Choice:
     """The most who are in view at once."""
     left_out: Flags
     """When they, or someone who may be they, are seen outside the stretch."""
+    other_stretches: list[slice]
+    """In which that is so, and which could be used by themselves."""
 
 
 def even_times(footages: Sequence[Footage]) -> Array:
@@ -74,7 +77,7 @@ def choose(footages: Sequence[Footage], cameras: Sequence[Camera], person: int |
     ranked = sorted(found, key=lambda each: -each.prominence)
     lasting = [each for each in ranked if np.ptp(t[each.present]) >= SHORTEST_S]
     if not ranked:
-        cure = "Check that the videos start at the same moment, and are named after their cameras, or in their order."
+        cure = "Check that the videos start together, and are named after their cameras, or in their order."
         raise InputError(place, "under this calibration, no two videos show the same person", cure)
     if person is not None and person > len(lasting):
         raise InputError(place, f"there is no person {person}, among {len(lasting)}", "Give a lower number.")
@@ -96,11 +99,13 @@ def _choice(person: Candidate, rows: slice, everyone: list[Candidate]) -> Choice
     others = [other for other in everyone if other is not person]
     bystanders = np.sum([other.present[rows] for other in others], axis=0).max()
     left_out = person.present
+    stretches = [stretch for stretch in person.usability.stretches() if stretch != rows]
     for other in others:
         if not other.present[rows].any() and _BYSTANDER * other.distance_m < person.distance_m:
+            stretches += [each for each in other.usability.stretches() if not left_out[each].any()]
             left_out |= other.present
     left_out[rows] = False
-    return Choice(person, rows, int(bystanders), left_out)
+    return Choice(person, rows, int(bystanders), left_out, sorted(stretches, key=lambda stretch: stretch.start))
 
 
 def _alone(footage: Footage, camera: Camera, t: Array) -> Iterator[Candidate]:
@@ -139,9 +144,12 @@ def _together(footages: Sequence[Footage], cameras: Sequence[Camera], t: Array) 
     tracks = [(video, track) for video, each in enumerate(footages) for track in each.tracks[:_MOST_TRACKS]]
     pieces = [_Piece(video, track, view_of(video, [track])) for video, track in tracks]
     pieces.sort(key=lambda piece: -piece.track.prominence)
+    groups = []
     while pieces:
-        group = _group(pieces)
-        pieces = [piece for piece in pieces if piece not in group]
+        groups.append(_group(pieces))
+        pieces = [piece for piece in pieces if piece not in groups[-1]]
+    unmatched = [piece for group in groups if len(group) == 1 for piece in group]
+    for group in groups:
         videos = sorted({piece.video for piece in group})
         if len(videos) < 2:
             continue
@@ -153,7 +161,11 @@ def _together(footages: Sequence[Footage], cameras: Sequence[Camera], t: Array) 
             "fewer than two cameras see the person": lost,
         }
         by_path = {footages[video].path: view for video, view in zip(videos, views, strict=True)}
-        yield Candidate(by_path, Usability(t, faults), sum(piece.track.prominence for piece in group))
+        prominences = np.zeros(len(footages))
+        for piece in group:
+            prominences[piece.video] += piece.track.prominence
+        upstaged_in = {piece.video for piece in unmatched if piece.track.prominence > prominences[piece.video]}
+        yield Candidate(by_path, Usability(t, faults), float(prominences.sum()), is_upstaged=len(upstaged_in) > 1)
 
 
 def _group(pieces: list[_Piece]) -> list[_Piece]:
@@ -167,17 +179,10 @@ def _group(pieces: list[_Piece]) -> list[_Piece]:
             if piece.video == newest.video and both.any():
                 del apart[piece]
             elif both.any():
-                apart[piece].append(_rays_apart(piece.view, newest.view, both))
+                apart[piece].append(rays_apart(*sampled_together(piece.view, newest.view)))
         scores = {piece: float(np.median(each)) for piece, each in apart.items() if each}
         best = min(scores, key=scores.__getitem__, default=None)
-        if best is None or scores[best] > _SAME_PERSON:
+        if best is None or scores[best] > SAME_PERSON:
             return group
         group.append(best)
         del apart[best]
-
-
-def _rays_apart(one: View, other: View, both: Flags) -> float:
-    rows = np.flatnonzero(both)[:: both.sum() // 50 + 1]
-    views = [one.during(rows), other.during(rows)]
-    points = triangulate(views, rounds=1)
-    return float(np.median((misses(views[0], points) + misses(views[1], points))[:, LIMB_JOINTS].mean(axis=1)))

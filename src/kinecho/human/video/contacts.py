@@ -27,7 +27,7 @@ def find_contacts(seen: Array, heights: Array, frame_s: float) -> Flags:
     still = speeds[:, SOLES] < _STILL_M_S + _SHARE_OF_PACE * speeds[:, HIPS].mean(axis=1, keepdims=True)
     above = heights[:, SOLES] - SOLE_HEIGHTS_M - heights.min(axis=1, keepdims=True)
     contacts = still & (above < _ABOVE_LOWEST_M)
-    for flags in contacts.T:
+    for flags in contacts.T:  # Close the brief gaps, and then drop the brief contacts.
         for first, last in runs(~flags):
             if first > 0 and last < len(flags) - 1 and (last + 1 - first) * frame_s < _SHORTEST_S:
                 flags[first : last + 1] = True

@@ -35,11 +35,9 @@ def hidden_limbs(t: Array, views: list[View]) -> Finding:
 
 def one_view_doubts(t: Array, view: View, fit: Fit) -> dict[str, Finding]:
     """Nothing measures a depth here, so the model's two looks are held against the fit, which they should match."""
-    guessed, _ = model_bones(view, fit.body.zoom[0])
-    cosines = dot(guessed, unit(bones_of(fit.body.points))[:, None])[..., LIMBS]
     off_floor_m = np.abs(fit.body.heights[:, SOLES] - SOLE_HEIGHTS_M)
     return {
-        "unsure_deg": _mean_and_worst(t, np.degrees(np.arccos(cosines.clip(-1.0, 1.0))).mean(axis=(1, 2))),
+        "unsure_deg": _mean_and_worst(t, _from_guesses_deg(view, fit)),
         "unplanted_s": Finding(*longest_run(t, ~(fit.contacts & (off_floor_m < LEAST_RISE_M)).any(axis=1))),
     }
 
@@ -52,6 +50,20 @@ def views_apart(t: Array, views: dict[Path, View], fit: Fit) -> Finding:
         gaps_cm = 100.0 * (misses(view, points) * norm(points - view.camera.place))[:, LIMB_JOINTS].mean(axis=1)
         findings.append(_mean_and_worst(t[view.present], gaps_cm[view.present])._replace(subject=path.name))
     return max(findings)
+
+
+def unlike_views(t: Array, views: dict[Path, View], fit: Fit) -> Finding:
+    """Return how far the fitted limbs are from the model's own guesses, in the view where they are nearest.
+
+    Rays may meet well under a wrong calibration, and give a body that is stretched or turned inside out.
+    """
+    return min(_mean_and_worst(t[view.present], _from_guesses_deg(view, fit)[view.present]) for view in views.values())
+
+
+def _from_guesses_deg(view: View, fit: Fit) -> Array:
+    guessed, _ = model_bones(view, fit.body.zoom[0])
+    cosines = dot(guessed, unit(bones_of(fit.body.points))[:, None])[..., LIMBS]
+    return np.asarray(np.degrees(np.arccos(cosines.clip(-1.0, 1.0))).mean(axis=(1, 2)))
 
 
 def _mean_and_worst(t: Array, values: Array) -> Finding:

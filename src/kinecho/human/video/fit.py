@@ -12,12 +12,12 @@ from kinecho.human.body.stances import LEAST_STEP
 from kinecho.human.video import terms
 from kinecho.human.video.camera import facing
 from kinecho.human.video.contacts import find_contacts, is_standing
-from kinecho.human.video.landmarks import ANKLES, HIPS, LEG_M, SHOULDERS, SOLES, USUAL_M, bones_of
+from kinecho.human.video.landmarks import ANKLES, HIPS, LEG_M, SHOULDERS, SOLES, USUAL_M, size_of
 from kinecho.human.video.least_squares import Errors, minimise
 from kinecho.human.video.terms import SHARED, SOLE_HEIGHTS_M, Body
 from kinecho.human.video.triangulation import triangulate
 from kinecho.human.video.view import View
-from kinecho.spatial.vectors import dot, norm, unit
+from kinecho.spatial.vectors import dot, unit
 
 LEAST_RISE_M = 0.15
 """One view cannot tell a lower foothold from the floor."""
@@ -25,7 +25,9 @@ _ITERATIONS = 12
 _ZOOM_SPREAD = 0.15
 _UP_SPREAD = 0.03
 _KNOWN = 1e-4
+"""These three are how far the zoom, the up vector, and either of them if it is given, may stray from their start."""
 _TRUST_AMONG_VIEWS = 0.3
+"""The weight of the model's guessed depths, when other cameras measure them."""
 _SAME_AXIS_COS = np.cos(np.radians(12.0))
 
 
@@ -55,19 +57,21 @@ def fit_body(views: list[View], frame_s: float, *, knows_lens: bool, has_level_w
     """
     is_alone = len(views) == 1
     points = _from_size(views[0], frame_s) if is_alone else triangulate(views)
-    size = 1.0 if is_alone else np.median(norm(bones_of(points)[:, :4]), axis=0).sum() / (2.0 * LEG_M)
+    size = 1.0 if is_alone else size_of(points)
     start = Body(points, size * USUAL_M, _first_up(points, views), np.zeros(1), np.ones(1))
     problem = _Problem(views, frame_s, start, knows_lens=knows_lens)
     free = problem.solve(problem.solve(start, stiffness=0.2), stiffness=1.0)
 
+    # The body so far has no floor. Where it stands gives one, and gravity.
     seen = _across_the_view(views[0]) if is_alone else free.points
     contacts = find_contacts(seen, free.heights, frame_s)
     standing = is_standing(free.points / size, contacts, free.up)
     up = unit(terms.leaning(free.points, contacts)[1][standing].sum(axis=0)) if standing.any() else free.up
     axis = np.round(up) if has_level_world and np.abs(up).max() > _SAME_AXIS_COS else None
-    body = _on_floor(
-        replace(free, up=up if axis is None else axis), contacts, np.inf if is_alone else LEAST_STEP * LEG_M
-    )
+    floor_spread_m = np.inf if is_alone else LEAST_STEP * LEG_M
+    body = _on_floor(replace(free, up=up if axis is None else axis), contacts, floor_spread_m)
+
+    # Now everything is fitted together, with the contacts found anew each time.
     problem.expected_up = body.up
     problem.up_is_given = axis is not None
     for stiffness, is_last in ((0.5, False), (2.0, True)):
@@ -80,6 +84,8 @@ def fit_body(views: list[View], frame_s: float, *, knows_lens: bool, has_level_w
 
 
 class _Support(NamedTuple):
+    """As `terms.planted` and `terms.balanced` take them."""
+
     contacts: Flags
     levelled: Flags
     standing: Flags

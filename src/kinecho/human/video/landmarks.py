@@ -80,6 +80,12 @@ def bones_of(points: Array) -> Array:
     return points[..., ENDS, :] - points[..., STARTS, :]
 
 
+def size_of(points: Array) -> float:
+    """Return the length of a leg in (T, points, 3), over `LEG_M`."""
+    thighs_and_shins = np.median(norm(bones_of(points)[:, :4]), axis=0)
+    return float(thighs_and_shins.sum() / (2.0 * LEG_M))
+
+
 def pixels_per_m(pixels: Array, points: Array) -> Array:
     """Return the scale at which the model's (..., points, 3) shape best covers its (..., points, 2) pixels."""
     flat, solid = (each[..., LIMB_JOINTS, :2] for each in (pixels, points))

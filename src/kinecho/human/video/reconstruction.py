@@ -23,11 +23,12 @@ from kinecho.human.video.camera_motion import turned_deg
 from kinecho.human.video.choosing import Choice, choose
 from kinecho.human.video.fit import Fit, fit_body
 from kinecho.human.video.footage import Footage
-from kinecho.human.video.landmarks import HIPS, LEG_M, NAMES, bones_of
+from kinecho.human.video.landmarks import HIPS, NAMES, size_of
+from kinecho.human.video.pairing import likelier_cameras
+from kinecho.human.video.synchronising import find_offsets_s
 from kinecho.human.video.triangulation import triangulate
 from kinecho.human.video.view import View
 from kinecho.spatial.axes import AXES, axis_vector
-from kinecho.spatial.vectors import norm
 
 _ROUNDED_S = 0.5
 """A file may state its length this roughly."""
@@ -59,8 +60,13 @@ def reconstruct(
     calibrated: Sequence[Camera] | None = None,
     settings: VideoSettings | None = None,
     known: BodyMap | None = None,
+    *,
+    calibration: Sequence[Camera] = (),
 ) -> BodyClip:
-    """Return one person's motion, from one video, or from several with a `calibrated` camera for each."""
+    """Return one person's motion, from one video, or from several with a `calibrated` camera for each.
+
+    `calibration` has all the cameras that those were picked from, so that a wrong pick is noticed.
+    """
     settings = settings or VideoSettings()
     path = footages[0].path
     cameras = calibrated or [Camera.plain(footages[0].size, settings.fov_deg or FOV_DEG)]
@@ -70,15 +76,19 @@ def reconstruct(
         raise InputError(path, "a map cannot mirror or trim a video", cure)
     if len(cameras) == 1:  # Its place is in an unknown unit, and says nothing of the person's.
         cameras = [replace(cameras[0], p_camera_world=np.zeros(3))]
-    choice = choose(footages, cameras, settings.person)
-    t = choice.person.usability.t[choice.rows]
-    seen = choice.person.views
-    views = {video: view.during(choice.rows) for video, view in seen.items() if view.present[choice.rows].any()}
     notes = [
         f"{footage.path.name} should last {footage.length_s:.1f} s, but has no pictures after {footage.t[-1]:.2f} s."
         for footage in footages
         if min(footage.length_s or 0.0, settings.end_s) > footage.t[-1] + _ROUNDED_S
     ]
+    footages = _in_step(footages, cameras, notes)
+    choice = choose(footages, cameras, settings.person)
+    t = choice.person.usability.t[choice.rows]
+    seen = choice.person.views
+    views = {video: view.during(choice.rows) for video, view in seen.items() if view.present[choice.rows].any()}
+    guesses = _pairing_guesses(footages, views, calibration or cameras)
+    if choice.person.is_upstaged and settings.person is None:
+        guesses.append("the views do not agree on their most prominent people, so a bystander may have been followed")
     if len(views) > 1:
         views = _in_metres(views, notes)
     # Anipose and FreeMoCap put the world at their first camera, which need not be level.
@@ -91,19 +101,39 @@ def reconstruct(
         "bridged_pct": doubts.share_of(t, ~choice.person.usability.usable[choice.rows]),
         "hidden_pct": doubts.hidden_limbs(t, list(views.values())),
     }
-    guesses = []
     if len(views) == 1:
         findings |= doubts.one_view_doubts(t, views[path], fit) | {"camera_deg": _camera_turn(footages[0], t, notes)}
     else:
         findings["views_apart_cm"] = doubts.views_apart(t, views, fit)
-        unused = [footage.path.name for footage in footages if footage.path not in views]
-        if unused:
-            guesses.append(f"under this calibration, the person is not in {' or '.join(unused)}")
+        findings["unlike_views_deg"] = doubts.unlike_views(t, views, fit)
     if not (fit.up_is_given or fit.standing.any()):
         guesses.append("the person never stands, so which way is up is a guess")
     notes += _notes(choice, list(views.values()), fit, findings, knows_lens=knows_lens)
     clip = _clip(path, t, fit, Reading(known, notes=notes), keeps_world=fit.up_is_given and len(views) > 1)
     return replace(clip, t=clip.t + t[0], findings=findings, guesses=guesses + clip.guesses)
+
+
+def _in_step(footages: Sequence[Footage], cameras: Sequence[Camera], notes: list[str]) -> list[Footage]:
+    """Return the footages on one clock."""
+    shifted = []
+    for footage, offset_s in zip(footages, find_offsets_s(footages, cameras), strict=True):
+        shifted.append(replace(footage, t=footage.t + offset_s))
+        if offset_s:
+            when = f"{abs(offset_s):.2f} s {'late' if offset_s > 0.0 else 'early'}"
+            notes.append(f"By the motion in it, {footage.path.name} starts {when}. It is put in step.")
+    return shifted
+
+
+def _pairing_guesses(footages: Sequence[Footage], views: dict[Path, View], cameras: Sequence[Camera]) -> list[str]:
+    """Return the signs that a video was given the wrong camera."""
+    unused = [footage.path.name for footage in footages if footage.path not in views]
+    if unused:
+        return [f"under this calibration, the person is not in {' or '.join(unused)}"]
+    likelier = likelier_cameras(footages, list(views.values()), cameras) if len(views) == 2 else []
+    if likelier:
+        videos = " and ".join(path.name for path in views)
+        return [f"{videos} seem to be from other cameras than their names say: {' and '.join(likelier)}"]
+    return []
 
 
 def _clip(path: Path, t: Array, fit: Fit, reading: Reading, *, keeps_world: bool) -> BodyClip:
@@ -120,7 +150,7 @@ def _clip(path: Path, t: Array, fit: Fit, reading: Reading, *, keeps_world: bool
 
 def _in_metres(views: dict[Path, View], notes: list[str]) -> dict[Path, View]:
     """A TOML file does not state its unit, so the person's legs tell it."""
-    legs = np.median(norm(bones_of(triangulate(list(views.values())))[:, :4]), axis=0).sum() / (2.0 * LEG_M)
+    legs = size_of(triangulate(list(views.values())))
     if not legs > 1e-9:
         raise InputError(next(iter(views)), "its cameras are all in one place", "Give a calibration with their poses.")
     unit_m = next((unit for unit in _UNITS_M if _SMALLEST_LEG < unit * legs < _LARGEST_LEG), 1.0 / legs)
@@ -141,11 +171,20 @@ def _left_out(choice: Choice, notes: list[str]) -> Finding:
         notes.append(f"The video before {before.at_s:.2f} s is left out, since {before.text}.")
     if after:
         notes.append(f"The video from {after.at_s:.2f} s on is left out, since {after.text}.")
+    if choice.other_stretches:
+        spans = ", ".join(_span(usability.t[stretch]) for stretch in choice.other_stretches)
+        notes.append(f"--set start_s and end_s give its other stretches: {spans} s.")
     count = int(choice.left_out.sum())
     worse = before if 2 * choice.left_out[: rows.start].sum() > count else after
     if worse is None or not count:
         return Finding(0.0, math.nan)
     return Finding(100.0 * count / (count + rows.stop - rows.start), worse.at_s, worse.text)
+
+
+def _span(t: Array) -> str:
+    """Rounded outward, so that the first and the last picture are inside."""
+    first_ms, last_ms = (1e3 * t[[0, -1]]).round(3).clip(0.0)
+    return f"{math.floor(first_ms) / 1e3:g} to {math.ceil(last_ms) / 1e3:g}"
 
 
 def _camera_turn(footage: Footage, t: Array, notes: list[str]) -> Finding:

@@ -10,6 +10,7 @@ from kinecho.base.curves import runs
 from kinecho.human.body.point_gaps import LONGEST_GAP_S
 
 SHORTEST_S = 0.5
+_FEWEST_ROWS = 4
 
 
 class Trouble(NamedTuple):
@@ -35,14 +36,16 @@ class Usability:
         """Where nothing is."""
         return np.asarray(~np.any(list(self.faults.values()), axis=0))
 
-    def longest(self) -> slice | None:
-        """Return the longest stretch that has only gaps brief enough to bridge, unless it is too short."""
+    def stretches(self) -> list[slice]:
+        """Return the stretches that are long enough, and have only gaps brief enough to bridge."""
         rows = np.flatnonzero(self.usable)
         pieces = np.split(rows, np.flatnonzero(np.diff(self.t[rows]) > LONGEST_GAP_S) + 1)
-        best = max(pieces, key=len)
-        if len(best) < 4 or self.t[best[-1]] - self.t[best[0]] < SHORTEST_S:
-            return None
-        return slice(best[0], best[-1] + 1)
+        lasting = [piece for piece in pieces if len(piece) >= _FEWEST_ROWS and np.ptp(self.t[piece]) >= SHORTEST_S]
+        return [slice(piece[0], piece[-1] + 1) for piece in lasting]
+
+    def longest(self) -> slice | None:
+        """Return the stretch with the most usable rows, if there is any."""
+        return max(self.stretches(), key=lambda stretch: self.usable[stretch].sum(), default=None)
 
     def trouble(self, rows: slice) -> Trouble | None:
         """Return the gravest fault that lasts in these rows, and when it begins."""

@@ -31,6 +31,7 @@ SOLE_HEIGHTS_M = np.array([0.05, 0.05, 0.025, 0.025])
 """Of the model's heels and toes, when a foot is flat on the floor."""
 _GIVE_M = np.array([bone.give_m for bone in BONES.values()])[KINDS]
 _SEEN_M = 0.015
+"""This and the sizes below are the usual errors of the terms that use them. A term's weight is one over its size."""
 _GUESSED = 0.2
 """The weight of a point that is hidden, against one that is plain to see."""
 _DEPTH_SHARE = 0.25

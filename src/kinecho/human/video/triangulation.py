@@ -3,11 +3,13 @@
 import numpy as np
 
 from kinecho.base.arrays import Array
+from kinecho.human.video.landmarks import LIMB_JOINTS
 from kinecho.human.video.view import View
 from kinecho.spatial.vectors import across, norm, unit
 
 _ASTRAY = 0.015
 """In radians: a ray that misses by more than this counts less and less."""
+_MOST_SAMPLES = 50
 
 
 def directions(view: View) -> Array:
@@ -35,3 +37,16 @@ def triangulate(views: list[View], rounds: int = 4) -> Array:
         points = np.linalg.solve(matrices, pulls[..., None])[..., 0]
         weights = trust / (1.0 + np.square([misses(view, points) / _ASTRAY for view in views]))
     return np.asarray(points)
+
+
+def sampled_together(one: View, other: View) -> tuple[View, View]:
+    """Return two views at a few of the times when both see their person."""
+    rows = np.flatnonzero(one.present & other.present)
+    rows = rows[:: len(rows) // _MOST_SAMPLES + 1]
+    return one.during(rows), other.during(rows)
+
+
+def rays_apart(one: View, other: View) -> float:
+    """Return the usual angle by which two views' rays miss their common points, summed over both."""
+    points = triangulate([one, other], rounds=1)
+    return float(np.median((misses(one, points) + misses(other, points))[:, LIMB_JOINTS].mean(axis=1)))

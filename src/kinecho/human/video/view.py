@@ -1,4 +1,4 @@
-"""One person as one camera saw them, at even times and free of the lens."""
+"""One person as one camera saw them, at even times."""
 
 from dataclasses import dataclass, replace
 
@@ -19,8 +19,10 @@ class View:
 
     camera: Camera
     present: Flags
+    pixels: Array
+    """(T, 2 looks, points, 2)."""
     rays: Array
-    """(T, 2 looks, points, 2), as from `Camera.rays`."""
+    """Of those pixels, as from `Camera.rays`."""
     shapes: Array
     """(T, 2 looks, points, 3): the model's own guess, along the axes of a camera that looks straight at the person."""
     visible: Array
@@ -39,10 +41,12 @@ class View:
         seen_t = footage.t[rows]
         nearest = np.interp(t, seen_t, np.arange(len(rows))).round().astype(np.intp)
         present = np.abs(seen_t[nearest] - t) < 0.75 * footage.frame_s
+        pixels = resample(seen_t, pixels, t)
         return View(
             camera,
             present,
-            rays=resample(seen_t, camera.rays(pixels), t),
+            pixels,
+            rays=camera.rays(pixels),
             shapes=resample(seen_t, shapes, t),
             visible=visible[nearest] * present[:, None, None],
             reversed=is_reversed[nearest],
@@ -50,8 +54,12 @@ class View:
 
     def during(self, rows: slice | Indices) -> "View":
         """Return some of its rows."""
-        arrays = ("present", "rays", "shapes", "visible", "reversed")
+        arrays = ("present", "pixels", "rays", "shapes", "visible", "reversed")
         return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
+
+    def through(self, camera: Camera) -> "View":
+        """Return the view as if another camera had filmed it."""
+        return replace(self, camera=camera, rays=camera.rays(self.pixels))
 
     def without(self, rows: Flags) -> "View":
         """Return the view as if the person had not been seen in these rows."""

@@ -30,6 +30,7 @@ def _video(settings: dict[str, Any]) -> _Frames:
     stride = max(round(fps / settings.get("rate_hz", fps)), 1)
     start_s, end_s = settings.get("span_s", (0.0, 1e9))
     settings["length_s"] = max(total / fps, 0.0)
+    widening = _pixel_aspect(capture, settings["turned_deg"]) if settings.get("square_pixels") else 1.0
     while capture.grab():
         index += 1
         stamp_ns = round(1e6 * capture.get(cv2.CAP_PROP_POS_MSEC))
@@ -43,13 +44,27 @@ def _video(settings: dict[str, Any]) -> _Frames:
             raise ValueError(f"its depths have the shape {depths.shape}, and need one picture for each frame")
         settings["done"] = (index + 1) / max(min(total, fps * end_s), index + 1)
         metres = None if depths is None else depths[index] * (1.0 if depths.dtype.kind == "f" else 1e-3)
+        if widening != 1.0:
+            picture = cv2.resize(picture, None, fx=widening, fy=1.0)
         yield last_ns, picture, metres, None
     if index < 0:
         raise ValueError("it holds no pictures that can be read")
 
 
+def _pixel_aspect(capture: Any, turned_deg: int) -> float:
+    """Return an upright pixel's width over its height. Camcorders and DVDs have pixels that are not square."""
+    width = capture.get(cv2.CAP_PROP_SAR_NUM)
+    height = capture.get(cv2.CAP_PROP_SAR_DEN)
+    if not 0.0 < width / 4.0 < height < 4.0 * width:
+        return 1.0
+    return float(height / width if turned_deg % 180 else width / height)
+
+
 def _camera(settings: dict[str, Any]) -> _Frames:
-    """Only the newest picture is ever looked at, so none waits in a queue."""
+    """Only the newest picture is ever looked at, so none waits in a queue.
+
+    A sensor's noise never repeats. So a picture that does is from a frozen camera, and is not passed on as fresh.
+    """
     device = settings["camera"]
     capture = cv2.VideoCapture(int(device) if device.isdecimal() else device)
     fresh = threading.Event()
@@ -58,7 +73,10 @@ def _camera(settings: dict[str, Any]) -> _Frames:
     def grab() -> None:
         while True:
             picture = capture.read()[1]
-            newest[0] = time.monotonic_ns(), picture
+            captured_ns = time.monotonic_ns()
+            if picture is not None and np.array_equal(picture, newest[0][1]):
+                continue
+            newest[0] = captured_ns, picture
             fresh.set()
             if picture is None:
                 return

@@ -21,9 +21,14 @@ RATE_HZ = 30.0
 """Of a faster video, only every second or later picture is looked at, to come near this rate."""
 
 
-def watch(path: Path, settings: VideoSettings, progress: Callable[[float], None]) -> Footage:
-    """Return everybody who is seen in a video, between the settings' times."""
-    return Footage.of(path, _scenes(path, settings, progress))
+def watch(
+    path: Path, settings: VideoSettings, progress: Callable[[float], None], *, calibrated: bool = False
+) -> Footage:
+    """Return everybody who is seen in a video, between the settings' times.
+
+    Its pixels are made square, unless it is `calibrated`: a calibration holds for the pixels as they are stored.
+    """
+    return Footage.of(path, _scenes(path, settings, progress, square_pixels=not calibrated))
 
 
 def read_upper_body_video(path: Path, fov_deg: float) -> tuple[Streams, list[str]]:
@@ -32,7 +37,7 @@ def read_upper_body_video(path: Path, fov_deg: float) -> tuple[Streams, list[str
     t: list[float] = []
     rows = []
     notes = []
-    for scene in _scenes(path, VideoSettings(), lambda _: None):
+    for scene in _scenes(path, VideoSettings(), lambda _: None, square_pixels=True):
         reading = body.reading(scene, 0)
         poses = [stamped.sample.pose for stamped in reading.stamped]
         if t and reading.events:
@@ -48,12 +53,15 @@ def read_upper_body_video(path: Path, fov_deg: float) -> tuple[Streams, list[str
     return Streams(np.array(t) - t[0], dict(zip(SPEC.sides, np.array(rows).swapaxes(0, 1), strict=True))), notes
 
 
-def _scenes(path: Path, settings: VideoSettings, progress: Callable[[float], None]) -> Iterator[Scene]:
+def _scenes(
+    path: Path, settings: VideoSettings, progress: Callable[[float], None], *, square_pixels: bool
+) -> Iterator[Scene]:
     if not path.is_file():
         raise InputError(path, "there is no such file", "Check the path.")
     span_s = settings.start_s, settings.end_s
     count = 0
-    with worker(path, BODY_WORKER, video=str(path.absolute()), rate_hz=RATE_HZ, span_s=span_s) as process:
+    video = str(path.absolute())
+    with worker(path, BODY_WORKER, video=video, rate_hz=RATE_HZ, span_s=span_s, square_pixels=square_pixels) as process:
         for line in process.stdout or ():
             with suppress(MalformedError):  # Its libraries may print too.
                 scene = parse_line(Scene, line, path)

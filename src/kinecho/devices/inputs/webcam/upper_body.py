@@ -63,6 +63,7 @@ class UpperBody:
         self._fov_deg = fov_deg
         self._operator: Identity | None = None
         self._least_ns = 10**11
+        """The shortest time yet from a capture until its scene was sent."""
 
     def reading(self, scene: Scene, arrived_ns: int) -> Reading:
         """Return a sample for each part. One that is not plainly seen is flagged, and never guessed."""
