@@ -74,6 +74,9 @@ class Cost:
         self._last_weights = _LAST_WEIGHT * self._state_weights
         self._last_weights[model.nv : model.nv + 3] *= _LAST_ROOT_SPEED_WEIGHT / _LAST_WEIGHT
         on_sole = np.array([[SOLE in model.site(site).name] for site in range(model.nsite)])
+        self._on_sole = np.repeat(on_sole, 3)
+        self.sole_weight = 1.0
+        """How many times more than usual the soles' places count."""
         self._grounded_weights = (scale * np.where(on_sole, _SOLE_M, _LANDMARK_M).ravel()) ** -2.0
         self._flight_weights = (scale * np.where(on_sole, _SOLE_IN_FLIGHT_M, _LANDMARK_M).ravel()) ** -2.0
 
@@ -127,7 +130,7 @@ class Cost:
     def _site_error(self, row: int, moment: Moment) -> tuple[Array, Array]:
         """Return the sites' errors, and their weights."""
         weights = self._flight_weights if self._in_flight[row] else self._grounded_weights
-        return (moment.sites - self._sites[row]).ravel(), weights
+        return (moment.sites - self._sites[row]).ravel(), np.where(self._on_sole, self.sole_weight * weights, weights)
 
     def _torque(self, moment: Moment, command: Array) -> Array:
         return np.asarray(self._kp * (command - moment.qpos[7:]) - self._kd * moment.qvel[6:])

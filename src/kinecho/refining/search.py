@@ -31,9 +31,11 @@ class Effort(NamedTuple):
     """The most for each slide of the plan."""
     back_up: int
     """How far before a failure this effort begins."""
+    sole_weight: float = 1.0
+    """The cheapest way out of trouble is often to misplace a foot, which a higher weight discourages."""
 
 
-EFFORTS = (Effort(35, 6, 0), Effort(45, 12, 50), Effort(60, 24, 75))
+EFFORTS = (Effort(35, 6, 0), Effort(45, 12, 50), Effort(60, 24, 75, 6.0))
 _SLIDE = 5
 _JUDGE_EVERY = 15
 _JUDGED = 75
@@ -68,7 +70,8 @@ class Search:
         self._reference = reference
         self._clearances = clearances
         self._in_flight = clearances.lowest(reference.qpos) > _IN_FLIGHT_M
-        self._optimiser = Optimiser(plant, Cost(plant, reference, self._in_flight))
+        self._cost = Cost(plant, reference, self._in_flight)
+        self._optimiser = Optimiser(plant, self._cost)
         self.start = _start(plant, reference)
         self.rows = len(reference.t) - 1
         self.failure: list[Cause] = []
@@ -93,6 +96,7 @@ class Search:
         """Lengthen the plan, improve it, and settle its oldest commands."""
         state = self.state
         effort = EFFORTS[state.effort]
+        self._cost.sole_weight = effort.sole_weight
         self._lengthen_plan()
         is_last = state.planned == self.rows
         plan = self._optimiser.play(state.settled, self._moments[-1], state.commands[state.settled : state.planned])
@@ -122,12 +126,14 @@ class Search:
             if state.settled >= state.hard_until:
                 state.effort = 0
             return
+        failed = round((min(cause.at_s for cause in causes) - self._reference.t[0]) / PERIOD_S)
+        if failed >= state.hard_until:  # This is a new failure, which gets every effort in turn.
+            state.effort = 0
         if state.effort + 1 == len(EFFORTS):
             self.failure = causes
             return
         state.effort += 1
         state.hard_until = max(state.hard_until, state.settled + _JUDGE_EVERY)
-        failed = round((min(cause.at_s for cause in causes) - self._reference.t[0]) / PERIOD_S)
         row = max(failed - EFFORTS[state.effort].back_up, 0)
         for _ in range(state.settled - row):
             self._moments.pop()
