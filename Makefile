@@ -11,7 +11,7 @@ PYTHON ?= $(shell for p in python3 python3.11 python3.12 python3.13 python3.14; 
 	$$p -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$p && break; done)
 INSTALL = $(if $(UV),$(UV) pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install) --quiet -c constraints.txt
 
-.PHONY: demo test lint coverage bench act shift-policy grasp mjlab constraints lerobot rerun mediapipe iwer
+.PHONY: demo test lint coverage bench act shift-policy grasp tracker mjlab constraints lerobot rerun mediapipe iwer
 
 demo: $(VENV)/.base
 	$(BIN)/kinecho demo $(ARGS)
@@ -43,6 +43,9 @@ shift-policy: $(VENV)/.dev $(LEROBOT)/.done
 
 grasp: $(VENV)/.dev $(LEROBOT)/.done
 	$(BIN)/python benchmarks/_grasp.py $(ARGS)
+
+tracker: $(VENV)/.dev $(LEROBOT)/.done
+	$(BIN)/python benchmarks/_tracker.py $(ARGS)
 
 mjlab: $(VENV)/.dev $(MJLAB)/.done
 	$(BIN)/python benchmarks/_mjlab.py $(MJLAB)/bin/python $(ARGS)

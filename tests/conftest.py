@@ -8,7 +8,7 @@ from hypothesis import settings
 from kinecho.cli import main
 from kinecho.episodes.reader import Episode
 
-LONGEST = {"test_drill", "test_tutorials", "test_train_grasp"}
+LONGEST = {"test_drill", "test_tutorials", "test_train_grasp", "test_train_tracker"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kinecho.episodes.labelling import label
     from kinecho.human.samples import BodySample, HandSample, HeadSample, JointSample
     from kinecho.policies.train.grasp.making import grasp_env
+    from kinecho.policies.train.tracker.training import train_tracker
     from kinecho.refining.refiner import refine
     from kinecho.retarget.arm.retargeter import ArmRetargeter
     from kinecho.retarget.body.retargeter import BodyRetargeter
@@ -80,6 +81,7 @@ __all__ = [
     "replay",
     "report",
     "retarget_recordings",
+    "train_tracker",
 ]
 
 _HOMES = {
@@ -96,6 +98,7 @@ _HOMES = {
     "Driver": "devices.robots.driver",
     "Feedback": "devices.robots.driver",
     "grasp_env": "policies.train.grasp.making",
+    "train_tracker": "policies.train.tracker.training",
     "read_body_clip": "batch.body_clips",
     "read_body_video": "batch.body_videos",
     "read_object": "retarget.object_files",

@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import kinecho
+from kinecho.balance.interfaces import State
+from kinecho.balance.learned import LearnedController
 from kinecho.balance.manifest import ControllerManifest
-from kinecho.balance.network import policy_files
+from kinecho.balance.network import Network, policy_files
 from kinecho.episodes.reader import Episode
 from kinecho.human.body import frames
+from support.balancing import g1, still
 
 V1 = Path(__file__).parent / "v1"
 
@@ -27,3 +31,12 @@ def test_an_episode_of_a_whole_body_opens_and_replays():
     assert frames.leg_length(last.samples[0].sample.frame) == pytest.approx(0.86, abs=0.01) and last.measured.balance
     assert kinecho.report(path)["episodes"][0]["outcome"] == "success"
     assert kinecho.replay(path).largest_difference < 1e-4  # Exact only on the build that recorded it.
+
+
+def test_a_trained_controller_opens_and_acts_as_it_did():
+    """`kinecho train tracker` wrote its two files, for a network of four made-up units."""
+    controller = LearnedController(Network(*policy_files(V1 / "trained.onnx")), g1())
+    state = State(still(0.02)[0], np.zeros(35))
+    target = controller.step(state, state).target
+    np.testing.assert_allclose(target[:4], [-0.221835, 0.317976, 0.010434, 0.405725], atol=1e-5)
+    np.testing.assert_allclose(target[15:], state.qpos[22:], atol=1e-9)

@@ -28,8 +28,8 @@ performance_of = cache(Performance.load)
 
 
 @cache
-def body_rig(policy=None):
-    rig = Rig.load("g1-body")
+def body_rig(policy=None, name="g1-body"):
+    rig = Rig.load(name)
     return rig.changed(body=rig.config.body.model_dump() | {"policy": str(policy)}) if policy else rig
 
 
@@ -41,8 +41,8 @@ def g1_motions(data):
 class Walk:
     """`change` alters each moment, and `cut` silences the stream."""
 
-    def __init__(self, clip=None, policy=None, **motive):
-        self.rig, self.performance = body_rig(policy), performance_of(clip)
+    def __init__(self, clip=None, policy=None, rig="g1-body", **motive):
+        self.rig, self.performance = body_rig(policy, rig), performance_of(clip)
         self.motive = Motive(self.performance.moment(0), **motive)
         self.decoder = codec.Decoder(codec.Options(up=motive.get("up", "y")), "natnet://", True)
         for request in (codec.CONNECT, codec.ASK_DESCRIPTIONS):

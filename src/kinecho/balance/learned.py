@@ -28,6 +28,7 @@ class LearnedController:
         self.name = manifest.name
         self._motors = motors = Motors(manifest.joints, body, network.place, manifest.name)
         self._action = np.zeros(len(manifest.joints))
+        self._is_first = True
 
         arms = {joint for group, joints in body.humanoid.groups.items() if "arm" in group for joint in joints}
         eases = np.array([_ARMS_EASED if name in arms else 1.0 for name in body.joint_names])
@@ -50,22 +51,29 @@ class LearnedController:
     def reset(self, measured: State) -> None:
         self._history[:] = 0.0
         self._action[:] = 0.0
+        self._is_first = True
         self._steering.reset()
 
     def step(self, reference: State, measured: State) -> Drive:
         history = self._history
         motors = self._motors
+        manifest = self._network.manifest
+        shown = self._steering.steer(reference, measured)
         pieces: list[Any] = []
-        for state in (measured, self._steering.steer(reference, measured)):
+        for state in (measured, shown):
             pieces += values(state, motors.angles(state), motors.speeds(state), motors.rest)
         history[:-1] = history[1:]
         history[-1] = np.concatenate([*pieces, self._action])
+        if self._is_first and manifest.before_start == "first":
+            history[:-1] = history[-1]
+        self._is_first = False
         inputs = {name: (history.take(at) * scales).astype(np.float32) for name, (at, scales) in self._picks.items()}
         self._action = self._network.run(inputs)
-        rule = self._network.manifest.action
+        rule = manifest.action
         # An infinity must not pass for the clip's bound.
         action = np.where(np.isfinite(self._action), self._action.clip(-rule.clip, rule.clip), np.nan)
-        return motors.drive(rule.scale * action, self._steering.eased)
+        origin = motors.angles(shown) - motors.rest if rule.origin == "reference" else 0.0
+        return motors.drive(origin + rule.scale * action, self._steering.eased)
 
     def _pick(self, block: Block) -> Any:
         """Return two rows: where each of a block's values is in the flattened history, and its scale."""

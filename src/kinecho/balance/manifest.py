@@ -52,7 +52,7 @@ class Block(Document):
 
     groups: tuple[str, ...] = Field(min_length=1, max_length=16)
     earlier: int = Field(default=0, ge=0, le=200)
-    """In place of this step's values, those of so many steps before it: oldest first, and zero at the start."""
+    """In place of this step's values, those of so many steps before it, oldest first."""
 
 
 class Motor(Document):
@@ -66,10 +66,12 @@ class Motor(Document):
 
 
 class Action(Document):
-    """A joint's target is `rest + scale * action`, with the action first kept within `clip` of zero."""
+    """A joint's target is `origin + scale * action`, with the action first kept within `clip` of zero."""
 
     output: str | None = None
     """By default, the network's first."""
+    origin: Literal["rest", "reference"] = "rest"
+    """The joint's rest angle, or its angle in the reference that the network is shown."""
     scale: float = Field(default=1.0, gt=0, le=100)
     clip: float = Field(default=100.0, gt=0, le=1e6)
 
@@ -119,6 +121,8 @@ class ControllerManifest(Document):
     weights: str | None = None
     """The ONNX file, relative to this one. By default, this one's name with .onnx."""
     rate_hz: Annotated[float, AfterValidator(_usual_rate)] = 1.0 / PERIOD_S
+    before_start: Literal["zero", "first"] = "zero"
+    """What the steps before the first one are taken to have held: zeros, or that step's values."""
     action: Action = Action()
     drift: Drift = Drift()
     easing: Easing = Easing()

@@ -1,4 +1,4 @@
-"""`kinecho train act`, which is the default, `kinecho train grasp` and `kinecho train elbow`."""
+"""`kinecho train act`, which is the default, and `kinecho train grasp`, `tracker` and `elbow`."""
 
 import os
 from dataclasses import asdict
@@ -10,8 +10,9 @@ from cyclopts import App, Parameter, validators
 from kinecho.base.errors import InputError
 from kinecho.base.lerobot_environment import OFFLINE, PYTHON_VARIABLE
 from kinecho.cli.options import Overwrite, Seed
-from kinecho.policies.train.environment import PPO, find_python, run_in
+from kinecho.policies.train.environment import PPO, TRACKER, find_python, run_in
 from kinecho.policies.train.recipe import Recipe
+from kinecho.policies.train.tracker.schedule import MAX_STEPS, STEPS
 
 app = App(name="train", help="Train a policy on demonstrations, or what a retargeting method needs.")
 
@@ -100,6 +101,48 @@ def grasp(
     from kinecho.ui.terminal.grasping import train_grasp
 
     train_grasp(episodes, out, **options)
+    return 0
+
+
+@app.command
+def tracker(
+    *motions: Path,
+    out: Annotated[Path, Parameter(name=["--out", "-o"])],
+    robot: str | None = None,
+    steps: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=MAX_STEPS))] = STEPS,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=2**31))] = 0,
+    workers: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=64))] = 2,
+    python: Annotated[Path | None, Parameter(env_var=PYTHON_VARIABLE)] = None,
+    overwrite: Overwrite = False,
+) -> int:
+    """Train a humanoid's balance controller, for --policy. If it is interrupted, run it again to go on.
+
+    Parameters
+    ----------
+    motions
+        Files that `kinecho retarget` or `kinecho refine` wrote for one humanoid, or folders of them.
+    out
+        The controller, a new .onnx file. Its manifest is written beside it.
+    robot
+        The robot, in place of the one that the motions carry.
+    steps
+        Of the teacher and the student together, each a fiftieth of a second of simulated time.
+    seed
+        The same motions, options and computer give the same controller, unless the training is interrupted.
+    workers
+        How many threads simulate. It does not change the result.
+    python
+        The Python of an environment with the learn extra. By default this one, or that of .venv-lerobot.
+    """
+    other = find_python(python, TRACKER)
+    if other:
+        options = {"out": out, "robot": robot, "steps": steps, "seed": seed, "workers": workers}
+        flags = [f"--{key}={value}" for key, value in options.items() if value is not None]
+        flags += ["--overwrite"] if overwrite else []
+        return run_in(other, ["train", "tracker", *flags, "--", *map(str, motions)])
+    from kinecho.ui.terminal.tracker_training import report_training
+
+    report_training(motions, out, robot=robot, steps=steps, seed=seed, workers=workers, overwrite=overwrite)
     return 0
 
 

@@ -61,10 +61,10 @@ def reference_of(motion: Motion, body: FreeBody, place: object) -> Reference:
     t = motion.t[0] + PERIOD_S * np.arange(max(math.ceil(seconds / PERIOD_S - 1e-6), 1) + 1)
     turns = resample_turns(motion.t, motion.root_wxyz / lengths, t)
     qpos = np.c_[resample(motion.t, motion.root_pos, t), turns, resample(motion.t, joints, t)]
-    return Reference(t, qpos, _velocities(body.model, qpos))
+    return Reference(t, qpos, velocities(body.model, qpos))
 
 
-def _velocities(model: mujoco.MjModel, qpos: Array) -> Array:
+def velocities(model: mujoco.MjModel, qpos: Array) -> Array:
     """Return `qvel` for rows that are `PERIOD_S` apart, by central differences, and one-sided ones at the ends."""
     qvel = np.zeros((len(qpos), model.nv))
     for row in range(len(qpos)):

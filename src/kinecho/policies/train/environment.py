@@ -28,6 +28,7 @@ PPO = Needs(
     ("kinecho", "gymnasium", "stable_baselines3"),
     "Run `pip install 'kinecho[learn]'`, or name the Python of an environment that has that extra with --python.",
 )
+TRACKER = PPO._replace(packages=(*PPO.packages, "onnx"))
 
 
 def find_python(given: Path | None, needs: Needs = ACT) -> Path | None:

@@ -33,7 +33,7 @@ def draft_body_rig(robot_file: str, path: Path, known: HumanoidMap | None = None
     """Return a rig with a `[body]` table, to be saved at `path`. `known` corrects what is found in the file."""
     robot = load_robot(robot_file)
     body = FreeBody(robot, known)
-    home = _home(body)
+    home = home_pose(body)
 
     toml = start_file()
     toml.table("input").add("source", "natnet://127.0.0.1", "Motive's address, or a BVH or AMASS file.")
@@ -58,7 +58,7 @@ def draft_body_rig(robot_file: str, path: Path, known: HumanoidMap | None = None
     return Draft(toml.text(), _lines(body, home))
 
 
-def _home(body: FreeBody) -> Array:
+def home_pose(body: FreeBody) -> Array:
     """Return the pose with an upright trunk, flat feet under its weight, bent knees, and arms clear of the hips."""
     humanoid = body.humanoid
     dynamics = Dynamics(body)
