@@ -81,7 +81,7 @@ def test_a_report_needs_no_cache_and_no_place_for_its_page(run):
         "label takes --redo",
         "export takes --to aloha -o dataset",
         "retarget clip.npz --robot gx11 -o motion.npz",
-        "retarget takes --rig no-robot -o new",
+        "retarget takes --rig panda -o new",
         "report takes --csv rows.csv",
         "rig new nero",
         "demo --fast",

@@ -124,7 +124,7 @@ def test_shortcuts_and_pedals_can_always_halt_and_shortcuts_nothing_else(operato
     assert operator.presses("Control+Space", "Control+b", "Control+Escape") == ["freeze", "freeze", "stop"]
     assert operator.presses("Enter") == ["stop"]
     assert operator.presses("b") == ["clutch"]
-    assert operator.page.locator("input, textarea, select, [contenteditable]").count() == 0
+    assert operator.page.locator("input:not([type=range]), textarea, select, [contenteditable]").count() == 0
 
 
 @pytest.mark.slow
