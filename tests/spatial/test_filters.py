@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from kinecho.spatial import rotations as rot
-from kinecho.spatial.filters import ChannelFilter, OneEuro, PoseFilter
+from kinecho.spatial.filters import ChannelFilter, OneEuro
+from kinecho.spatial.pose_filter import PoseFilter
 from kinecho.spatial.poses import Pose
 
 AXIS = np.array([2.0, -1.0, 2.0]) / 3

@@ -80,6 +80,8 @@ class Filters(Document):
     position_beta: float = Field(default=20.0, ge=0)
     rotation_cutoff_hz: float = Field(default=1.5, gt=0, le=1000)
     rotation_beta: float = Field(default=4.0, ge=0)
+    catch_up: float = Field(default=1.0, ge=0, le=1)
+    """The share of those two filters' lag that is made up again while the hand moves."""
     finger_cutoff_hz: float = Field(default=3.0, gt=0, le=1000)
     finger_beta: float = Field(default=3.0, ge=0)
     dead_band_m: DeadBand = DEAD_BAND_M

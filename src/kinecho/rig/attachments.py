@@ -87,6 +87,7 @@ def _read_rig(files: dict[str, bytes], place: str, overrides: Sequence[str]) -> 
         capsules[name] = [Capsule(link, tuple(start), tuple(end), radius) for link, start, end, radius in stored]
     keys = json.loads(files[_RIG_FILE])
     keys["filter"].setdefault("dead_band_m", 0.0)  # An episode that states none was recorded with none.
+    keys["filter"].setdefault("catch_up", 0.0)
     keys["safety"].setdefault("unfold", False)
     for wrist in filter(None, (keys[side]["wrist"] for side in SIDES)):
         wrist.setdefault("position_first", False)  # The same holds for this.

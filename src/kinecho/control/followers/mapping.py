@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 from kinecho.control.settings import Filters, Mapping
 from kinecho.spatial import rotations as rot
-from kinecho.spatial.filters import OneEuro, PoseFilter
+from kinecho.spatial.filters import OneEuro
+from kinecho.spatial.pose_filter import PoseFilter
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Quat, Vec3
 from kinecho.spatial.splines import smoothstep
@@ -57,6 +58,7 @@ class TipMap:
         self.filter = PoseFilter(
             OneEuro(filters.position_cutoff_hz, filters.position_beta),
             OneEuro(filters.rotation_cutoff_hz, filters.rotation_beta),
+            filters.catch_up,
         )
         self.gap = Pose()
         self.hand_from_tip_wxyz = rot.NO_TURN
@@ -99,8 +101,7 @@ class TipMap:
         """Return the tip's target, before `finish`."""
         before = self.filter.pose.xyz
         xyz, wxyz = self.filter.update(hand, dt_s)
-        speed = math.dist(xyz, before) / dt_s
-        self.lag_s = math.dist(hand.xyz, xyz) / speed if speed > _MOVING_M_S else None
+        self.lag_s = _lag_s(hand.xyz, xyz, before, self.filter.pose.xyz, dt_s)
         wxyz = rot.multiply(wxyz, self.hand_from_tip_wxyz)
         gap = self.gap
         if self.fade_s:
@@ -125,8 +126,8 @@ class TipMap:
     def palm_centres(self, target: Pose) -> tuple[Vec3, Vec3]:
         """Return the middles of the person's palm and the robot's. Where palms are unknown, wrist and tip stand in."""
         if self._palms is None:
-            return self.filter.pose.xyz, target.xyz
-        palm = self.filter.pose @ Pose(wxyz=self._palm_turn) @ Pose((0.0, 0.0, _PALM_M))
+            return self.filter.output.xyz, target.xyz
+        palm = self.filter.output @ Pose(wxyz=self._palm_turn) @ Pose((0.0, 0.0, _PALM_M))
         return palm.xyz, (target @ self._palms.T_tip_palm).xyz
 
     def _widen_box(self, box: tuple[Vec3, Vec3], xyz: Vec3) -> None:
@@ -151,6 +152,15 @@ def draw_together(left: TipMap, right: TipMap, targets: tuple[Pose, Pose], dt_s:
     for tip, goal in ((left, wanted), (right, rot.scale(wanted, -1.0))):
         share = _NUDGE_M_S * dt_s / (math.dist(tip.nudge, goal) + 1e-12)
         tip.nudge = rot.lerp(tip.nudge, goal, min(share, 1.0))
+
+
+def _lag_s(hand: Vec3, filtered: Vec3, before: Vec3, after: Vec3, dt_s: float) -> float | None:
+    """Return how far `filtered` trails a hand that went from `before` to `after`, or None if that is hardly moving."""
+    x, y, z = after[0] - before[0], after[1] - before[1], after[2] - before[2]
+    squares = x * x + y * y + z * z
+    if squares <= (_MOVING_M_S * dt_s) ** 2:
+        return None
+    return dt_s * (x * (hand[0] - filtered[0]) + y * (hand[1] - filtered[1]) + z * (hand[2] - filtered[2])) / squares
 
 
 def _each(pick: Callable[[float, float], float], a: Vec3, b: Vec3) -> Vec3:
