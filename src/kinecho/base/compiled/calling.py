@@ -23,9 +23,12 @@ def kernel(function: _Function) -> _Function:
     import numba
 
     check_numba()
-    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
-    if compiled is not function:  # With NUMBA_DISABLE_JIT, numba hands the plain function back.
-        enable_cache(compiled, function)
+    if numba.config.DISABLE_JIT:
+        return function
+    from kinecho.base.compiled.linking import Kernel
+
+    compiled = Kernel(function)
+    enable_cache(compiled, function)
     return cast(_Function, compiled)
 
 

@@ -12,4 +12,4 @@ def _prepare(settings: ArmSettings) -> SolverFactory:
     return partial(solver_for, steering=PLAIN)
 
 
-METHOD = ArmMethod(name="dls", prepare=_prepare, avoids_collisions=False)
+METHOD = ArmMethod(name="dls", prepare=_prepare, avoids_collisions=False, smooths=False)

@@ -33,8 +33,10 @@ from kinecho.kinematics.kernels import (
 )
 from kinecho.kinematics.limits import POSITION
 from kinecho.kinematics.rate_limiter import REQUEST, advance_joints
+from kinecho.retarget.arm.denoising import denoise
 from kinecho.retarget.arm.guide import MEAN, advance_guide
 from kinecho.retarget.arm.joints import LEAST_BEND_RAD, strain
+from kinecho.retarget.arm.sharing import share_rates
 from kinecho.retarget.arm.status import BRISK_M_S, take_target
 from kinecho.retarget.arm.tip import aim, converge, free_steps, miss
 
@@ -64,6 +66,9 @@ _DAMPING = 6e-4
 """Of the steps toward a target that is met."""
 _PLAIN_DAMPING = 1e-5
 """The same for `PLAIN`, and the least for a target that is missed."""
+_NOISY_DAMPING = 0.01
+"""What it gains at a noise of `_NOISY_M` or more, so that the joints of a singular arm do not chase that noise."""
+_NOISY_M = 0.002
 
 _NULL_DAMPING = 1e-4
 """Of the projection into the null space."""
@@ -86,13 +91,13 @@ _LEAST_PACE = 1e-3
 _LONGEST_GUIDE_STEP_S = 0.1
 """The guide's integration is stable up to here."""
 
-_TETHER = 0.25
+_TETHER = 0.6
 """The tether's weight, for each metre of miss to the power 1.5."""
-_TETHER_M = 0.125
+_TETHER_M = 0.35
 """Its pull on a joint is at most that of the target on a lever this long."""
 _UNWINDING_M = 0.8
 """What that lever gains for each radian by which the tip is over a quarter turn out."""
-_ANCHOR_RAD_S = 5.0
+_ANCHOR_RAD_S = 8.5
 """How fast the tether's anchor slides to the rest posture, while the target moves briskly."""
 _TRIAL_RAD = 2.0
 """How far each joint may go, in the trial of whether a missed target is within reach."""
@@ -122,6 +127,8 @@ class Arm(NamedTuple):
     """As long as `q`."""
     movable: Indices
     """As `Collisions.movable` gives it."""
+    denoiser: Table
+    """Two `PART`s, or none."""
     steering: int
     dead_band_m: float
 
@@ -294,6 +301,8 @@ def follow(tables: Tables, scene: Scene, arm: Arm, q: Array, dt: float) -> bool:
         if is_steered:
             _drift(tables, arm.drift, q, dt)
         damping = (_PLAIN_DAMPING if is_plain else _DAMPING) + 0.5 * max(status.miss_m - _PLAIN_CLOSE_M, 0.0)
+        if len(arm.denoiser):
+            damping += _NOISY_DAMPING * min(arm.denoiser[0].noise / _NOISY_M**2, 1.0)
         tolerance_m = _PLAIN_CLOSE_M if is_plain else _CLOSE_M
         status.miss_m = converge(tables, q, damping, iterations=3, tolerance_m=tolerance_m)
         for i in range(n):
@@ -327,10 +336,17 @@ def follow_among(packed: Any, layout: Any, held: Array, request: Array, dt: floa
 @kernel
 def drive(packed: Any, layout: Any, dt: float) -> int:
     """Run a whole tick of an arm that is alone: follow, limit the rates, and write its joints out. Return the bits."""
-    tables, scene, arm, q, rate_limiter, out = unpack(packed, layout)
+    tables, scene, arm, q, rate_limiter, out, last = unpack(packed, layout)
+    smooths = len(arm.denoiser) > 0
+    if smooths:
+        denoise(arm.denoiser, arm.statuses[0].target, dt)
+        for i in range(len(last)):
+            last[i] = q[tables.columns[i].slot]
     outcome = MISSED if follow(tables, scene, arm, q, dt) else 0
     for i in range(len(q)):
         rate_limiter.rows[REQUEST, i] = q[i]
+    if smooths:
+        share_rates(tables, arm.joints, q, last, rate_limiter.rows, dt)
     if advance_joints(rate_limiter, dt):
         outcome |= BLOCKED
     for i in range(len(out)):

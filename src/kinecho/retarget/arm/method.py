@@ -18,6 +18,8 @@ class ArmMethod:
     """Reads whatever files the settings name, once, and returns what makes a solver for an arm."""
     avoids_collisions: bool
     """Whether the solver steers around collisions. A rig's guard stops the arm short of them either way."""
+    smooths: bool = True
+    """Whether a lone arm takes the noise out of its targets live, and shares out what a joint is too slow for."""
     own_settings: tuple[str, ...] = ()
     """The keys of `ArmSettings` that apply to this method, besides those that apply to all."""
     shares_a_body: bool = False

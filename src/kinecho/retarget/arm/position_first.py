@@ -8,6 +8,7 @@ from kinecho.base.arrays import Array
 from kinecho.base.compiled import bind, kernel
 from kinecho.kinematics.kernels import Tables, evaluate
 from kinecho.kinematics.rate_limiter import RateLimiter
+from kinecho.retarget.arm.denoising import denoise
 from kinecho.retarget.arm.joints import find_elbow
 from kinecho.retarget.arm.live_step import BLOCKED, MISSED, PLAIN
 from kinecho.retarget.arm.search import FAILED, put_posture
@@ -74,6 +75,8 @@ class PositionFirstSolver(ArmSolver):
         slots = self.problem.slots
 
         def drive(dt_s: float) -> int:
+            if len(self._denoiser):
+                denoise(self._denoiser, self.target, dt_s)
             missed = self._follow(robot.position, robot.request, dt_s)
             blocked = robot.advance(dt_s)
             out[:] = robot.position[slots]

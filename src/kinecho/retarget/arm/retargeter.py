@@ -98,6 +98,7 @@ class ArmRetargeter:
             tip=tip,
             settings=settings,
             avoids_collisions=entry.avoids_collisions,
+            smooths=entry.smooths,
             joints=joints,
         )
         self._assemble()

@@ -17,6 +17,7 @@ from kinecho.kinematics.limits import Limits
 from kinecho.kinematics.problem import Problem
 from kinecho.kinematics.rate_limiter import RateLimiter
 from kinecho.kinematics.terms import Orientation, Point
+from kinecho.retarget.arm.denoising import PART
 from kinecho.retarget.arm.guide import guide_mean, new_guide, restart_guide
 from kinecho.retarget.arm.joints import joint_table
 from kinecho.retarget.arm.live_step import BLOCKED, MET_M, MISSED, Arm, drive, follow_among
@@ -32,9 +33,11 @@ _STARTS = 256
 """How many random postures there are to search from."""
 _FIRST_STARTS = 48
 """How many of them are tried to choose an arm's first posture."""
-_STARTS_A_SEARCH = 16
-"""How many a stuck arm tries in one tick."""
-_SEARCH_EVERY_S = 0.05
+_ASKED_STARTS = 64
+"""How many are tried when a person asks for another posture."""
+_STARTS_A_TICK = 4
+"""How many a stuck arm tries by itself in one tick, which must stay short."""
+_SEARCH_EVERY_S = 0.015
 """How often it does."""
 _FAR_M = 0.025
 """A miss this large counts as stuck, even with no joint at its limit."""
@@ -106,6 +109,8 @@ class ArmSetup:
     settings: ArmSettings
     avoids_collisions: bool
     """As the method declares."""
+    smooths: bool = False
+    """Whether the solver's `driver` takes the noise out of its targets. A rig has a filter of its own."""
     joints: Sequence[str] | None = None
     """Those that may move. By default, all that move the tip."""
     rest: Array | None = None
@@ -149,6 +154,7 @@ class ArmSolver:
         self.target: Array = self._status["target"]
         """xyz and wxyz, for the next solve."""
         self._reconfigures_itself = self.settings.stuck == "reconfigure"
+        self._denoiser = np.zeros(2 if setup.smooths else 0, PART)
         self._starts = draw_starts(self.joints, _STARTS)
         self._scratch = self.model.q0.copy()
         self._rehearsal = RateLimiter(setup.limits, self.q, self.collisions)
@@ -160,6 +166,7 @@ class ArmSolver:
             guide=self.guide,
             scratch=self._scratch,
             movable=self.collisions.movable(self.problem),
+            denoiser=self._denoiser,
             steering=steering,
             dead_band_m=float(self.settings.dead_band_m),
         )
@@ -178,6 +185,7 @@ class ArmSolver:
         self.status[:] = engaged_status(pose.flat())
         self.next_start = 0
         self.wait_s = 0.0
+        self._denoiser.fill(0)
         self.problem.targets[:] = (*pose.xyz, 0.0), pose.wxyz
         self._jump(held)
         return pose
@@ -210,7 +218,7 @@ class ArmSolver:
         """Return `solve` and the robot's `advance` as one quick call. `review` takes what that returns."""
         if out.shape != self.problem.slots.shape or robot.position.shape != self.q.shape:
             raise ValueError("The robot and `out` must be this arm's.")
-        return bind(drive, *pack((*self._tables, robot.tables, out)), example=(1.0,))
+        return bind(drive, *pack((*self._tables, robot.tables, out, np.zeros(len(out)))), example=(1.0,))
 
     def review(self, robot: RateLimiter, outcome: int, dt_s: float) -> None:
         """See to whatever the kernels leave: a collision, a swing that may be over, or an arm that may be stuck."""
@@ -240,7 +248,7 @@ class ArmSolver:
         self._status["stride_s"] = 0.0
 
     def reconfigure(self, robot: RateLimiter) -> bool:
-        return self.missed and any(self._try_postures(robot) for _ in range(4))
+        return self.missed and self._try_postures(robot, _ASKED_STARTS)
 
     def weigh_for_smoothing(self) -> None:
         """For the planner, once it has its route: give the problem's terms the weights to smooth with."""
@@ -253,15 +261,15 @@ class ArmSolver:
         """For the planner: return the route, which has one posture a pose, as this method prefers it."""
         return route
 
-    def _try_postures(self, robot: RateLimiter) -> bool:
+    def _try_postures(self, robot: RateLimiter, count: int = _STARTS_A_TICK) -> bool:
         """Search from the guide and the next few random postures, and head for the best one that can be reached."""
         slots = self.problem.slots
         guide_angles, _ = guide_mean(self.guide)
         first = self.next_start
-        self.next_start = (first + _STARTS_A_SEARCH) % _STARTS
-        starts = np.vstack([guide_angles, self._starts[first + 1 : first + _STARTS_A_SEARCH]])
+        self.next_start = (first + count - 1) % _STARTS
+        starts = np.vstack([guide_angles, self._starts[first : first + count - 1]])
         postures, costs = self._postures(starts, (robot.position + _COAST_S * robot.velocity)[slots])
-        for row in np.argsort(costs)[:3]:
+        for row in np.argsort(costs)[: count // _STARTS_A_TICK]:
             q = robot.position.copy()
             q[slots] = postures[row]
             if costs[row] < FAILED and self._can_get_to(q, robot):
