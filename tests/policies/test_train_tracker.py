@@ -139,9 +139,7 @@ def test_a_student_reads_and_drives_the_same_under_policy_as_in_training(walk, t
         qvel[np.r_[:6, 6 + model().joints]] = env.physics.qvel[0]
         actions[corrected] = rng.normal(0.0, 0.3, len(corrected))
         drive = controller.step(State(wanted[row], wanted_qvel[row]), State(qpos, qvel))
-        np.testing.assert_allclose(
-            seen[-1], env.observe(noisy=False).student[0], atol=1e-5
-        )
+        np.testing.assert_allclose(seen[-1], env.observe(noisy=False).student[0], atol=1e-5)
         assert not env.step(actions[None, corrected]).fell[0]
         np.testing.assert_allclose(drive.target[model().joints], env.physics.targets[0], atol=1e-9)
     assert np.abs(drive.target - wanted[30, 7:]).max() > 0.2 * ACTION_RAD

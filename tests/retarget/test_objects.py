@@ -138,7 +138,7 @@ def test_the_viewer_draws_the_object_and_the_terrain(held, tmp_path):
     clip = MotionClip(tmp_path / "held.npz")
     solids = clip.moment(30, collision=False).picture.solids
     np.testing.assert_allclose(solids["<object>", False][0][0, :7], held.object.poses[-1], atol=1e-6)
-    assert ("<terrain>", False) in solids and clip.looks.meshes["<terrain>"].bounds[1, 2] == pytest.approx(0.3)
+    assert ("<terrain>", False) in solids and clip.looks.meshes["<terrain>"].vertices[:, 2].max() == pytest.approx(0.3)
     assert any("up to 30 cm high" in sentence for sentence in clip.about().guesses)
 
 

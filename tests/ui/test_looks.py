@@ -13,7 +13,8 @@ from kinecho.kinematics.description import Description
 from kinecho.rig.rig import Rig
 from kinecho.rig.simulation import build_world
 from kinecho.ui.drawing.looks import Looks
-from kinecho.ui.drawing.picture import SHAPES, Picture
+from kinecho.ui.drawing.picture import Picture
+from kinecho.ui.drawing.shapes import SHAPES
 from kinecho.ui.operator.scene import Scene
 from kinecho.ui.viewer.take import TakeClip
 from support.viewing import rows, vertices

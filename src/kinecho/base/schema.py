@@ -10,7 +10,7 @@ from kinecho.base.errors import InputError, suggest
 class Document(BaseModel):
     """Frozen, with no unknown keys and no NaN."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 _D = TypeVar("_D", bound=Document)

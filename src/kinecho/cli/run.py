@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from kinecho.base.collector import collector_paused
 from kinecho.base.home import DEFAULT_OPERATOR
 from kinecho.cli.options import (
     PAGE_HOST,
@@ -73,10 +74,13 @@ def run(
     port
         The page's port.
     """
-    from kinecho.rig.rig import Rig
-    from kinecho.ui.operator.keys import bind
-    from kinecho.ui.terminal.attending import Controls
-    from kinecho.ui.terminal.running import Run, teleoperate
+    with collector_paused():
+        from kinecho.rig.rig import Rig
+        from kinecho.ui.operator.keys import bind
+        from kinecho.ui.terminal.attending import Controls
+        from kinecho.ui.terminal.running import Run, teleoperate
+
+        loaded = Rig.load(rig, overrides)
 
     options = Run(
         inputs=inputs,
@@ -93,5 +97,5 @@ def run(
         yes=yes,
         fast=fast,
     )
-    went_well = teleoperate(Rig.load(rig, overrides), options, Controls(host, port, bind(pedals)))
+    went_well = teleoperate(loaded, options, Controls(host, port, bind(pedals)))
     return 0 if went_well else 1

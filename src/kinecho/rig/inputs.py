@@ -16,10 +16,8 @@ from kinecho.devices.inputs.playback.streams import (
     track_streams,
     whole_body_streams,
 )
-from kinecho.devices.inputs.webcam.body_video import read_upper_body_video
 from kinecho.devices.inputs.webcam.fusion import SPEC as CAMERA
 from kinecho.devices.inputs.webcam.video import read_hand_video
-from kinecho.human.formats.body_clips import read_body_to_follow
 from kinecho.human.formats.body_formats import is_body_clip
 from kinecho.human.formats.hand_clips import SUFFIXES, TABLE_SUFFIXES, VIDEO_SUFFIXES, HandClip, read_hand_clip
 from kinecho.human.formats.wrist_tracks import WristTrack, is_wrist_track, read_wrist_track
@@ -74,6 +72,8 @@ def open_recording(path: Path, rig: Rig, *, real: bool = False) -> Playback:
 
 
 def _open_body(path: Path, rig: Rig) -> Playback:
+    from kinecho.human.formats.body_clips import read_body_to_follow  # It is slow to import.
+
     body = read_body_to_follow(path, rig.config.input.up, "--set input.up")
     streams = whole_body_streams(body) if rig.follows_body else body_streams(body, rig.config.safety)
     notes = [f"Spikes that were bridged, in poses: {streams.spikes}."] if streams.spikes else []
@@ -110,6 +110,8 @@ def _why_only_fingers(clip: HandClip, rig: Rig) -> str | None:
 def _open_video(path: Path, rig: Rig) -> Playback:
     """As from a live camera, a frame with no hand in it gives no sample."""
     if rig.follows_upper_body and rig.config.input.side is None:
+        from kinecho.devices.inputs.webcam.body_video import read_upper_body_video  # It is slow to import.
+
         streams, notes = read_upper_body_video(path, rig.config.input.fov_deg)
         source = PlaybackStream(streams, lead_in_s(rig), path, CAMERA.timing.max_age_s)
         return Playback(rig, source, rot.NO_TURN, rig.home, notes)

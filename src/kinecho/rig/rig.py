@@ -30,13 +30,12 @@ from kinecho.rig.config import (
 from kinecho.rig.contacts import check_contact_names, collisions_without_task
 from kinecho.rig.furniture import Furniture, FurnitureFiles, gather
 from kinecho.rig.grippers import find_rig_grippers, with_grippers
-from kinecho.rig.legs import FloatingBase
 from kinecho.rig.limits import fit_gripper, home_and_limits
 from kinecho.rig.parts import at_key, load_parts
 from kinecho.rig.scene_checks import check_scene_fits, check_scene_names
 from kinecho.rig.tasks import check_stated_task, stated_task
 from kinecho.rig.tips import Assignment, assign, with_tip_points
-from kinecho.robots.assembly import Assembly
+from kinecho.robots.assembly import Assembly, Part
 from kinecho.robots.catalog import load_robot
 from kinecho.robots.gripper.as_hand import as_hand
 from kinecho.robots.gripper.model import Gripper
@@ -91,7 +90,7 @@ class Rig:
         self.grippers = {side: gripper for side, gripper in self.all_grippers.items() if side in config.sides}
         """Those that are driven."""
         parts = with_tip_points(config, with_grippers(config, parts, self.all_grippers), place)
-        self.base: Base = FloatingBase(config, config.body, place, parts[0].model) if config.body else FixedBase(parts)
+        self.base: Base = _base(config, place, parts)
         self.assembly = Assembly(self.base.parts)
         self.robots = {part.name: part.model for part in self.base.parts if part.name in config.robots}
         """The models of the rig's own robots, without any part that the base adds."""
@@ -338,3 +337,11 @@ class Rig:
         robots = np.hstack([np.zeros((5, 0)), *columns.values()])
         home, *limits = np.ascontiguousarray(np.hstack([self.base.own_limits(robots[0]), robots]))
         return home, Limits(*limits)
+
+
+def _base(config: RigConfig, place: str, parts: list[Part]) -> Base:
+    if config.body is None:
+        return FixedBase(parts)
+    from kinecho.rig.legs import FloatingBase  # It is slow to import.
+
+    return FloatingBase(config, config.body, place, parts[0].model)

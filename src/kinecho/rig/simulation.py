@@ -5,14 +5,11 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from kinecho.balance.choice import build_balance_controller
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.rig.contacts import fixtures, has_floor
-from kinecho.rig.legs import FloatingBase
 from kinecho.rig.rig import Rig
 from kinecho.rig.scene_checks import check_start_is_clear
-from kinecho.sim.legged import LeggedWorld
 from kinecho.sim.scene import build_scene
 from kinecho.sim.tasks.building import add_task
 from kinecho.sim.tasks.layout import TaskLayout
@@ -24,12 +21,8 @@ def build_world(rig: Rig, start: Array, *, seed: int = 0, real_time: bool = Fals
     model = scene_model(rig, rig.task_layout)
     if rig.scenery.moving:
         check_start_is_clear(rig, model)
-    if isinstance(rig.base, FloatingBase):
-        name = rig.base.keys.policy
-        policy = Path(rig.place).parent / Path(name).expanduser() if name else None
-        controller, _ = build_balance_controller(rig.base.body, policy, real_time=real_time)
-        fixed = fixtures(rig.config, rig.assembly)
-        return LeggedWorld(model, rig.assembly, rig.home, rig.base.body, controller, fixed, rig.scenery)
+    if rig.base.floating:
+        return _legged_world(rig, model, real_time=real_time)
     task = rig.load_task()
     if task is not None and task.layout != rig.task_layout:
         cure = "Return the same furniture and objects at every call. Only reset() may be random."
@@ -52,6 +45,19 @@ def build_world(rig: Rig, start: Array, *, seed: int = 0, real_time: bool = Fals
         task.check_goal(world.state)
         _check_first_start(rig, world, task.start_place, is_home=np.array_equal(start, rig.home))
     return world
+
+
+def _legged_world(rig: Rig, model: mujoco.MjModel, *, real_time: bool) -> World:
+    from kinecho.balance.choice import build_balance_controller  # These are slow to import.
+    from kinecho.rig.legs import FloatingBase
+    from kinecho.sim.legged import LeggedWorld
+
+    assert isinstance(rig.base, FloatingBase)
+    name = rig.base.keys.policy
+    policy = Path(rig.place).parent / Path(name).expanduser() if name else None
+    controller, _ = build_balance_controller(rig.base.body, policy, real_time=real_time)
+    fixed = fixtures(rig.config, rig.assembly)
+    return LeggedWorld(model, rig.assembly, rig.home, rig.base.body, controller, fixed, rig.scenery)
 
 
 def _check_first_start(rig: Rig, world: World, place: str, *, is_home: bool) -> None:

@@ -40,6 +40,8 @@ def enable_cache(compiled: Any, function: Callable[..., Any]) -> None:
         return
     if not _folders:
         _folders.append(Path(compiled.stats.cache_path))
+    # Numba would first import all that it can compile, which takes longer than loading every kernel of a run.
+    compiled._cache.load_overload = require(compiled, "_cache._load_overload")
     file_stamp = require(compiled, _STAMP)
     if function.__globals__.get(function.__name__) is function:
         # A plain function that another module compiles. If its module got a stamp now, the stamps of that module's

@@ -9,7 +9,7 @@ from typing import Any
 
 from kinecho.base.errors import InputError
 
-REQUIREMENT = "numba>=0.61,<0.69"
+REQUIREMENT = "numba>=0.62,<0.69"
 """The same range as in `pyproject.toml`."""
 COMPILE_EVENT = "numba:compile"
 """Lasts while a function is compiled. Loading it from the cache is no such event."""
@@ -20,6 +20,11 @@ _ATTRIBUTES = (
     "dispatcher.Dispatcher.compile",
     "dispatcher.Dispatcher.enable_caching",
     "dispatcher.Dispatcher.get_overload",
+    "codegen.CPUCodegen._module_pass_manager",
+    "codegen.JITCodeLibrary._get_module_for_linking",
+    "codegen.JITCodeLibrary._optimize_final_module",
+    "codegen.JITCodeLibrary._optimize_functions",
+    "base.BaseContext.call_internal",
     "base.BaseContext.get_abi_sizeof",
     "base.BaseContext.get_dummy_value",
     "base.BaseContext.get_value_type",

@@ -5,16 +5,17 @@ above it. Here a kernel that another one calls is only translated. Machine code 
 calls, with all the rest private to it. That halves the wait, and lets LLVM drop the many arguments that go unused.
 """
 
-import gc
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
+from llvmlite.binding import parse_assembly
 from numba.core import compiler, registry, types
 from numba.core.codegen import JITCodeLibrary
 from numba.extending import intrinsic
+
+from kinecho.base.collector import collector_paused
 
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -35,7 +36,9 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
 class _Whole(_Part):
     """The code of a kernel that Python calls."""
 
-    _get_module_for_linking = JITCodeLibrary._get_module_for_linking
+    def _get_module_for_linking(self) -> Any:
+        """Return only its names. Nothing links to it, and the cache would store all its code, and parse it again."""
+        return parse_assembly("".join(f'define void @"{name}"() {{ ret void }}\n' for name in sorted(self._exported)))
 
     def finalize(self) -> None:
         libraries = list(dict.fromkeys(self._linking_libraries))
@@ -59,20 +62,8 @@ class _WholeCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _Whole(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        with _no_collecting():
+        with collector_paused():
             return super().compile_extra(function)
-
-
-@contextmanager
-def _no_collecting() -> Iterator[None]:
-    """Compiling makes so many objects that Python's collector would take a good part of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Kernel(registry.CPUDispatcher):  # type: ignore[misc]

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
@@ -73,6 +72,8 @@ def posed_skeleton(
 
     `rest` is where they are when every rotation is the identity, if that is known.
     """
+    from scipy.spatial.transform import Rotation
+
     table = np.empty((len(p), len(names), 6))
     offsets = np.zeros((len(names), 3)) if rest is None else rest.copy()
     for joint, parent in enumerate(parents):

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
@@ -99,6 +98,8 @@ def elbow_axes(points: Points, side: Side) -> Array:
 
 def _hinge_axes(upper: Array, lower: Array, sign: float, R_world_base: Array, limb: str) -> Array:
     """A straight limb does not show its twist, which then passes evenly from one bend to the next."""
+    from scipy.spatial.transform import Rotation
+
     untwisted = unit(across(swung(R_world_base @ Rotation.from_rotvec(_MID_RANGE[limb]).as_matrix(), upper), upper))
     quarter_turned = cross(upper, untwisted)
     normal = sign * cross(upper, lower)

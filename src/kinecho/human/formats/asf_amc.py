@@ -7,9 +7,9 @@ import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
@@ -17,6 +17,9 @@ from kinecho.base.files import MIB, read_text
 from kinecho.human.body.capture import Capture, Reading, check_size
 from kinecho.human.body.skeleton import NUDGE, ROTVEC, Skeleton
 from kinecho.human.formats.times import checked_frame_s
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
 
 MAX_AMC_BYTES = 256 * MIB
 MAX_BONES = 1000
@@ -45,7 +48,9 @@ class _Bone:
             raise InputError(self.place, f"the bone lacks its `{key}`", _EXPORT)
         return np.array(_numbers(self.lines[key][:count], self.place))
 
-    def axes(self, in_degrees: bool) -> Rotation:
+    def axes(self, in_degrees: bool) -> "Rotation":
+        from scipy.spatial.transform import Rotation
+
         order = self.lines.get("axis", ["xyz"])[-1].lower()
         if sorted(order) != ["x", "y", "z"]:
             raise InputError(self.place, f"its axes are in the order {order!r:.20}", "Give one such as XYZ.")
@@ -55,6 +60,8 @@ class _Bone:
 
 def read_amc(path: Path, reading: Reading) -> Capture:
     """Read a motion. Each joint is named for the bone that starts at it."""
+    from scipy.spatial.transform import Rotation
+
     text = read_text(path, max_bytes=MAX_AMC_BYTES)
     asf = _skeleton_file(path)
     bones, children, in_degrees = _read_asf(asf)

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinecho.base.errors import InputError
 from kinecho.human.body.capture import Capture, Reading, distinct, posed_skeleton
@@ -14,6 +13,8 @@ from kinecho.spatial.vectors import upright
 
 def read_fbx(path: Path, reading: Reading) -> Capture:
     """Read the file's longest animation, at the scene's rate."""
+    from scipy.spatial.transform import Rotation
+
     file = arrays_from("fbx_nodes.py", "ufbx", "fbx", path)
     if file["takes"] > 1:
         reading.notes.append(f"Of {file['takes']} animations, the longest was read: {str(file['take'])!r:.60}.")

@@ -9,7 +9,6 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array
 from kinecho.kinematics.formats.meshes import read_mesh
@@ -45,6 +44,8 @@ def _misfit(root: ET.Element, link: ET.Element, R_robot_mesh: Array) -> float:
 
 def _points(shape: ET.Element, R_robot_mesh: Array) -> Array:
     """Return a mesh's vertices, or another shape's centre, in the frame of its link."""
+    from scipy.spatial.transform import Rotation
+
     points = np.zeros((1, 3))
     for mesh in shape.findall("geometry/mesh"):
         vertices = joined(read_mesh(Path(mesh.attrib["filename"]))).vertices

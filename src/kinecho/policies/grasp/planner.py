@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array
 from kinecho.spatial import rotations as rot
@@ -67,6 +66,8 @@ class Planner:
 
     def plan(self, path: list[Pose], period_s: float, approach_s: float = APPROACH_S) -> Plan:
         """Return a plan that begins `approach_s` before `path`: the object's poses from where it rests, one a tick."""
+        from scipy.spatial.transform import Rotation
+
         likeness = kernel(scene_features(path[0])[None], self.scenes, self.lengths)[0]
         at = np.linspace(0.0, APPROACH_S, round(approach_s / period_s) + 1)
         rows = resample(KNOTS_S, self.mean + np.tensordot(likeness, self.weights, 1), at)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from kinecho.base.arrays import Array
 from kinecho.robots.gripper.mechanism import MAX_JAW_M
@@ -201,6 +200,8 @@ def _moving_jaws(sweep: Sweep, branches: list[list[str]]) -> Jaws | None:
 
 def _against_fixed_jaw(sweep: Sweep, branches: list[list[str]]) -> Jaws | None:
     """A fixed jaw runs out from the base beside the moving one, and ends about where that does."""
+    from scipy.spatial import KDTree
+
     base = sweep.mechanism.base
     moving = _outermost_jaw(sweep, branches)
     path = sweep.path(moving.link, moving.tip)

@@ -1,13 +1,12 @@
 """Finding the parts of a robot that one motor moves as a whole, at the end of a limb. Some of them are grippers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
 import mujoco
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from kinecho.base.arrays import Array
 from kinecho.kinematics.model import Mimic, Model
@@ -51,10 +50,7 @@ class Structure:
             self._children[self._parent(joint)].append(joint)
         self.moments = self._moments()
         """(actuators, joints): how far each actuator moves for each radian or metre of each joint."""
-        self._ties = DisjointSet(range(compiled.njnt))
-        for tied in self._tied_joints():
-            for joint in tied:
-                self._ties.merge(tied[0], joint)
+        self._ties = _joined(range(compiled.njnt), self._tied_joints())
 
     def mechanisms(self) -> Iterator[Mechanism]:
         """Yield whatever is built like a gripper, outermost first. Only its shapes can tell whether it is one."""
@@ -148,11 +144,8 @@ class Structure:
         """Return the branches on a joint's link, with those that are tied to each other in one group."""
         branches = {root: self._below(root) for root in self._children[carrier]}
         ties = {root: {self._ties[joint] for joint in branch} for root, branch in branches.items()}
-        groups = DisjointSet(branches)
-        for first, second in combinations(branches, 2):
-            if ties[first] & ties[second]:
-                groups.merge(first, second)
-        return [[branches[root] for root in sorted(roots)] for roots in groups.subsets()]
+        groups = _joined(branches, [pair for pair in combinations(branches, 2) if ties[pair[0]] & ties[pair[1]]])
+        return [[branches[root] for root in sorted(roots)] for roots in dict.fromkeys(groups.values())]
 
     def _drivers(self, group: list[list[int]]) -> list[str]:
         """Without actuators, as in a URDF, each set of tied joints has one motor, on its first settable joint."""
@@ -165,7 +158,7 @@ class Structure:
 
     def _is_closed(self, group: list[list[int]]) -> bool:
         joints = set(_flat(group))
-        return all(self._ties.subset(joint) <= joints for joint in joints)
+        return all(self._ties[joint] <= joints for joint in joints)
 
     def _is_one_motors(self, group: list[list[int]]) -> bool:
         """Whether these are a few small links that one motor moves, and that are tied to nothing else."""
@@ -207,3 +200,12 @@ class Structure:
 
 def _flat(group: list[list[int]]) -> list[int]:
     return [joint for branch in group for joint in branch]
+
+
+def _joined(joints: Iterable[int], ties: Iterable[Iterable[int]]) -> dict[int, frozenset[int]]:
+    """Return, for each joint, all that any chain of ties joins it to."""
+    sets = {joint: frozenset([joint]) for joint in joints}
+    for tied in ties:
+        union = frozenset[int]().union(*(sets[joint] for joint in tied))
+        sets |= dict.fromkeys(union, union)
+    return sets

@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import mujoco
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from kinecho.base.arrays import Array
 from kinecho.kinematics.model import Model
@@ -73,6 +72,8 @@ def _section(faces: Array, heights: Array, level: float) -> Array:
 
 def _hull(points: Array) -> Array:
     """Return the corners of the hull, or none if the points enclose nothing."""
+    from scipy.spatial import ConvexHull
+
     if len(points) < 4 or np.linalg.matrix_rank(points - points[0], tol=1e-5) < 3:
         return points[:0]
     return np.asarray(points[ConvexHull(points, qhull_options="QJ").vertices])
@@ -80,6 +81,8 @@ def _hull(points: Array) -> Array:
 
 def _fills_m(slabs: list[Array], along: Array, inward: Array) -> float:
     """Return how far one hull around these slabs would stand out from the inner face of any of them."""
+    from scipy.spatial import ConvexHull
+
     outlines = [slab @ np.column_stack([along, inward]) for slab in slabs]
     sides = ConvexHull(np.vstack(outlines), qhull_options="QJ").equations
     sides = sides[sides[:, 1] > 1e-3]

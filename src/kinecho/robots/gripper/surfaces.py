@@ -4,7 +4,6 @@ from functools import cached_property
 
 import mujoco
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from kinecho.base.arrays import Array
 from kinecho.kinematics.model import Model
@@ -18,6 +17,8 @@ _POINTS = 3000
 
 def triangles(compiled: mujoco.MjModel, geom: int) -> Array:
     """Return a shape's surface in its body's frame, as (triangles, 3, 3). A mesh keeps its hollows."""
+    from scipy.spatial import ConvexHull
+
     mesh = compiled.geom_dataid[geom]
     if int(compiled.geom_type[geom]) == int(mujoco.mjtGeom.mjGEOM_MESH):
         corners = compiled.mesh_vert[compiled.mesh_vertadr[mesh] :][: compiled.mesh_vertnum[mesh]]

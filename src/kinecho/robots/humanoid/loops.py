@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array
 from kinecho.kinematics.model import Model
@@ -47,6 +46,8 @@ class _End(NamedTuple):
     wxyz: Array
 
     def point(self, offset: rot.Vec3) -> rot.Vec3:
+        from scipy.spatial.transform import Rotation
+
         return rot.vec3(self.xyz + Rotation.from_quat(self.wxyz, scalar_first=True).apply(offset))
 
 

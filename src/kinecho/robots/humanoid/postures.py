@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 
 import mujoco
 import numpy as np
-from scipy.optimize import least_squares
 
 from kinecho.base.arrays import Array
 from kinecho.kinematics.model import Model
@@ -83,6 +82,8 @@ def hang_arm(
 
 def _settle(model: Model, start: Array, names: list[str], errors: Callable[[Array], Array]) -> Array:
     """Move some joints from `start` as little as it takes, within their limits. A ball moves by a rotation vector."""
+    from scipy.optimize import least_squares
+
     joints = [joint for joint in map(model.joint, names) if joint.upper - joint.lower > 1e-6]
     if not joints:
         return start.copy()

@@ -5,7 +5,6 @@ from itertools import combinations
 
 import mujoco
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from kinecho.base.arrays import Array
 from kinecho.kinematics.model import Model
@@ -39,6 +38,8 @@ class Foot:
 
     def level(self, R_foot_body: Array) -> Array:
         """Pitch the body's axes, given in the foot's frame, until the foot rests on its longest downward edge."""
+        from scipy.spatial import ConvexHull
+
         if not len(self._real) or self._touching(R_foot_body) is not None:
             return R_foot_body
         side_on = self._real[:, :3] @ R_foot_body[:, [0, 2]]

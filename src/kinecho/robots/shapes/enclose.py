@@ -4,7 +4,6 @@ import math
 from itertools import pairwise, product
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from kinecho.base.arrays import Array, Indices
 
@@ -43,6 +42,8 @@ def cylinder_corners(radius: float, half_length: float) -> Array:
 
 def ellipsoid_corners(half: Array) -> Array:
     """Return the corners of a polyhedron that holds the ellipsoid."""
+    from scipy.spatial import ConvexHull
+
     points = _spread(300)
     return np.array(points / -ConvexHull(points).equations[:, 3].max() * half)
 
@@ -52,6 +53,8 @@ def enclose(points: Array, most: int = MOST_CAPSULES) -> Array:
 
     The hull is cut into slabs. Each is convex, so a capsule that holds its corners holds all of it.
     """
+    from scipy.spatial import ConvexHull
+
     hull = ConvexHull(points, qhull_options="QJ")
     edges = np.unique(np.sort(hull.simplices[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0)
     corners = points[hull.vertices]

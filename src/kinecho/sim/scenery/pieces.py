@@ -3,16 +3,18 @@
 import heapq
 from collections.abc import Callable
 from itertools import count
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from scipy.spatial import ConvexHull, cKDTree
 
 from kinecho.base.arrays import Array, Indices
 from kinecho.kinematics.collisions import Obstacle
 from kinecho.sim.scenery.surfaces import sample_triangles, triangle_areas
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
+
+if TYPE_CHECKING:
+    from scipy.spatial import ConvexHull
 
 MAX_VERTICES = 96
 _SIMPLIFIED_M = 0.001
@@ -43,6 +45,8 @@ def hull_obstacle(name: str, points: Array) -> Obstacle:
 
 def surface_pieces(triangles: Array, whole: Array) -> list[Array]:
     """Return sets of points whose hulls hold (n, 3, 3) triangles, and leave the hollows of their `whole` mesh open."""
+    from scipy.spatial import cKDTree
+
     rng = np.random.default_rng(0)
     area = triangle_areas(whole).sum()
     samples = min(int(4.0 * area / _LOOSE_M**2) + 1, _SURFACE_SAMPLES)
@@ -126,6 +130,8 @@ def _farthest_apart(corners: Array, outside_m: Array, most: int) -> list[int]:
     return chosen
 
 
-def convex_hull(points: Array) -> ConvexHull:
+def convex_hull(points: Array) -> "ConvexHull":
     """Return the hull of some points. They may lie in one plane, and so are joggled by a hair."""
+    from scipy.spatial import ConvexHull
+
     return ConvexHull(points, qhull_options="QJ")

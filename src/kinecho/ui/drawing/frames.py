@@ -10,18 +10,15 @@ import struct
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-import trimesh
 
 from kinecho.base.arrays import Array
-from kinecho.ui.drawing.picture import RGB, SCALE, SHAPES, XYZ, Picture
+from kinecho.kinematics.formats.surface import Surface
+from kinecho.ui.drawing.picture import RGB, SCALE, XYZ, Picture
+from kinecho.ui.drawing.shapes import COARSE, SHAPES
 
 _VISIBLE = 3e-4
 """In metres, or of a quaternion. A smaller change is not worth drawing."""
-_COARSE = {
-    "coarse ball": trimesh.creation.icosphere(1),
-    "coarse rod": trimesh.creation.cylinder(1.0, 2.0, sections=10),
-}
-_CLOSED = {*SHAPES, *_COARSE}
+_CLOSED = {*SHAPES, *COARSE}
 """The meshes whose insides can never be seen."""
 _THIN_RAD = 0.012
 """A ball or a rod whose radius looks smaller than this is drawn coarsely. With no GPU, every triangle counts."""
@@ -30,7 +27,7 @@ _THIN_RAD = 0.012
 class FrameEncoder:
     """Encodes pictures for one browser. It sends each mesh once, with the first frame that needs it."""
 
-    def __init__(self, meshes: Mapping[str, trimesh.Trimesh]) -> None:
+    def __init__(self, meshes: Mapping[str, Surface]) -> None:
         self._meshes = meshes
         self._sent_meshes = set[str]()
         self._shown_header: dict[str, object] = {}
@@ -52,7 +49,7 @@ class FrameEncoder:
         self._shown_header = header
         self._shown_rows = rows
 
-        new = {name: _COARSE.get(name) or self._meshes[name] for name, _ in batches if name not in self._sent_meshes}
+        new = {name: COARSE.get(name) or self._meshes[name] for name, _ in batches if name not in self._sent_meshes}
         self._sent_meshes.update(new)
         listed = [
             {"name": name, "vertices": len(mesh.vertices), "faces": len(mesh.faces), "closed": name in _CLOSED}
@@ -71,7 +68,7 @@ def _batches(picture: Picture) -> Iterator[tuple[tuple[str, bool], Array]]:
     thin_m = _THIN_RAD * math.dist(picture.view.eye, picture.view.look_at)
     for (mesh, faint), parts in picture.solids.items():
         rows = np.concatenate([np.zeros((0, RGB.stop)), *parts])
-        is_coarse = (rows[:, SCALE][:, :2].max(axis=1) < thin_m) & (f"coarse {mesh}" in _COARSE)
+        is_coarse = (rows[:, SCALE][:, :2].max(axis=1) < thin_m) & (f"coarse {mesh}" in COARSE)
         for name, some in ((mesh, rows[~is_coarse]), (f"coarse {mesh}", rows[is_coarse])):
             if len(some):
                 yield (name, faint), some

@@ -12,7 +12,7 @@ from kinecho.base.errors import InputError
 from kinecho.kinematics.description import Description
 from kinecho.kinematics.formats.urdf import LOST_LOOKS, LOST_SHAPE
 from kinecho.robots.shapes.bones import add_bones, own_shapes
-from kinecho.ui.drawing.picture import SHAPES
+from kinecho.ui.drawing.shapes import SHAPES
 from kinecho.ui.drawing.solids import Piece, Solids, geom_pieces, geom_rgba
 
 _COLLISION_GREEN = (120, 178, 150)

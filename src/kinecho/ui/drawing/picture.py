@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import trimesh
 
 from kinecho.base.arrays import Array
 from kinecho.spatial.rotations import Vec3
@@ -18,29 +17,6 @@ XYZ = slice(0, 3)
 WXYZ = slice(3, 7)
 SCALE = slice(7, 10)
 RGB = slice(10, 13)
-
-
-def sharp(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
-    """Return a copy whose faces share no vertex, so that its edges are drawn sharp."""
-    corners = np.reshape(mesh.triangles, (-1, 3))
-    return trimesh.Trimesh(corners, np.arange(len(corners)).reshape(-1, 3), process=False)
-
-
-def _with_flat_ends(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
-    """Return a copy whose level faces share no vertex with its sides, so that only the sides are drawn round."""
-    is_level = np.abs(mesh.face_normals[:, 2]) > 0.99
-    ends = sharp(trimesh.Trimesh(mesh.vertices, mesh.faces[is_level], process=False))
-    faces = np.vstack([mesh.faces[~is_level], ends.faces + len(mesh.vertices)])
-    return trimesh.Trimesh(np.vstack([mesh.vertices, ends.vertices]), faces, process=False)
-
-
-SHAPES = {
-    "ball": trimesh.creation.icosphere(2),
-    "rod": _with_flat_ends(trimesh.creation.cylinder(1.0, 2.0, sections=24)),
-    "box": sharp(trimesh.creation.box((2.0, 2.0, 2.0))),
-    "cone": _with_flat_ends(trimesh.creation.cone(1.0, 2.0, sections=24).apply_translation((0.0, 0.0, -1.0))),
-}
-"""Each reaches from -1 to 1, along every axis."""
 
 
 class View(NamedTuple):

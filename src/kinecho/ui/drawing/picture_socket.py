@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-import trimesh
 from websockets.asyncio.server import ServerConnection, broadcast
 from websockets.exceptions import ConnectionClosed
 
+from kinecho.kinematics.formats.surface import Surface
 from kinecho.ui.drawing.frames import FrameEncoder
 from kinecho.ui.drawing.picture import Picture
 from kinecho.ui.server import Server
@@ -25,7 +25,7 @@ class _Browser:
 class PictureSocket:
     """A browser is sent a frame only once it has drawn the last, so a slow one has no backlog."""
 
-    def __init__(self, server: Server, meshes: Mapping[str, trimesh.Trimesh]) -> None:
+    def __init__(self, server: Server, meshes: Mapping[str, Surface]) -> None:
         self._server = server
         self._meshes = meshes
         self._browsers: dict[ServerConnection, _Browser] = {}

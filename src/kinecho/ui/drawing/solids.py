@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
-import trimesh
 
+from kinecho.kinematics.formats.surface import Surface
 from kinecho.sim.scenery.surfaces import geom_surface
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
@@ -77,7 +77,7 @@ class Solids:
 
 
 def geom_pieces(
-    model: mujoco.MjModel, geom: int, body: int, meshes: dict[str, trimesh.Trimesh], prefix: str
+    model: mujoco.MjModel, geom: int, body: int, meshes: dict[str, Surface], prefix: str
 ) -> Iterator[Piece]:
     """Yield what makes up a shape, on `body`. A mesh of its own is added to `meshes`, under a name with `prefix`."""
     T_body_geom = Pose.from_flat([*model.geom_pos[geom].tolist(), *model.geom_quat[geom].tolist()])
@@ -102,9 +102,7 @@ def geom_rgba(model: mujoco.MjModel, geom: int) -> list[float]:
     return list(rgba.tolist())
 
 
-def _parts(
-    model: mujoco.MjModel, geom: int, meshes: dict[str, trimesh.Trimesh], prefix: str
-) -> list[tuple[str, float, Vec3]]:
+def _parts(model: mujoco.MjModel, geom: int, meshes: dict[str, Surface], prefix: str) -> list[tuple[str, float, Vec3]]:
     """Return each mesh of a shape, with its place along z and its scale."""
     x, y, z = model.geom_size[geom].tolist()
     kind = _Kind(int(model.geom_type[geom]))
@@ -125,6 +123,5 @@ def _parts(
             return [] if is_floor else [("box", -thickness_m, (x or endless_m, y or endless_m, thickness_m))]
     name = f"{prefix}{kind.name}{model.geom_dataid[geom]}"
     if name not in meshes:
-        surface = geom_surface(model, geom)
-        meshes[name] = trimesh.Trimesh(surface.vertices, surface.faces, process=False)
+        meshes[name] = geom_surface(model, geom)
     return [(name, 0.0, (1.0, 1.0, 1.0))]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array, Flags, Indices
 from kinecho.control.settings import Safety
@@ -65,6 +64,8 @@ def whole_body_streams(clip: BodyClip) -> Streams:
 
 def body_streams(clip: BodyClip, safety: Safety) -> Streams:
     """Take the head and wrists as seen from the hips, so that a person who walks about drives a robot that stands."""
+    from scipy.spatial.transform import Rotation
+
     across = clip.turns["pelvis"][:, :, 1]
     back = Rotation.from_rotvec(np.outer(np.arctan2(across[:, 0], across[:, 1]), (0.0, 0.0, 1.0)))
     head = Rotation.from_matrix(clip.turns["head"])

@@ -8,7 +8,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kinecho.base.arrays import Array
 from kinecho.control.input_spec import InputSpec, Timing
@@ -133,6 +132,8 @@ class Fusion:
         return world
 
     def _calibrate(self, camera: int, view: _View, first: _View | None) -> None:
+        from scipy.spatial.transform import Rotation
+
         if first is None or abs(view.seen_ns - first.seen_ns) > _TOGETHER_NS:
             return
         pairs = self._pairs[camera]

@@ -44,7 +44,8 @@ def train_tracker(
         if not least <= value <= most:
             raise InputError(name, f"it is {value}", f"Give a number from {least} to {most}.")
     files = motion_files([motions] if isinstance(motions, str | Path) else motions)
-    outputs = checked_outputs(Path(out), [*files, *robot_files(None if robot is None else str(robot))], overwrite=overwrite)
+    inputs = [*files, *robot_files(None if robot is None else str(robot))]
+    outputs = checked_outputs(Path(out), inputs, overwrite=overwrite)
     read = read_motions(files, robot)
     with needing("learn", "train_tracker"):
         import onnx  # noqa: F401  It is needed only at the end, which is too late to learn that it is missing.

@@ -4,13 +4,12 @@ import math
 from pathlib import Path
 
 import numpy as np
-import trimesh
 from scipy.ndimage import gaussian_filter1d
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
 from kinecho.human.body.clip import POINTS
-from kinecho.kinematics.formats.surface import joined
+from kinecho.kinematics.formats.surface import Surface, joined
 from kinecho.kinematics.model import Model
 from kinecho.retarget.carried import carried_humanoid
 from kinecho.retarget.motion import Motion
@@ -19,7 +18,8 @@ from kinecho.robots.humanoid.recognise import Humanoid
 from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.resample import resample
-from kinecho.ui.drawing.picture import Picture, View, sharp
+from kinecho.ui.drawing.picture import Picture, View
+from kinecho.ui.drawing.shapes import sharp
 from kinecho.ui.viewer.scenes.robot import Robot, Style
 from kinecho.ui.viewer.scenes.sticks import BODY_BONES, SKIN, draw_sticks
 
@@ -57,10 +57,10 @@ class BodyScene:
         """Each copy's shift and scale, and whether it is the person's, which is faint."""
         meshes = self.robot.looks.meshes
         if motion.object is not None:
-            meshes[_OBJECT] = sharp(trimesh.Trimesh(motion.object.shape.vertices, motion.object.shape.faces))
+            meshes[_OBJECT] = sharp(Surface(motion.object.shape.vertices, motion.object.shape.faces))
         if motion.terrain is not None and motion.terrain.solids:
             vertices, faces, _ = joined(motion.terrain.surfaces())
-            meshes[_TERRAIN] = sharp(trimesh.Trimesh(vertices, faces, process=False))
+            meshes[_TERRAIN] = sharp(Surface(vertices, faces))
             self._terrains.append((np.zeros(3), 1.0, False))
 
         roots = [motion.root_pos]
