@@ -22,7 +22,7 @@ from kinecho.human.samples import Action
 from support.walking import TWIST2, WALK, Walk
 
 TRAINED_ON = WALK, "mocap/fair_wave_hello.bvh"
-HELD_OUT = {"Walking": ("bodies/cmu_01_02_climb.bvh", 0.0, 2.8), "Turning": ("mocap/cmu_01_01_jumps.bvh", 8.0, 10.9)}
+HELD_OUT = {"Walking": ("bodies/cmu_01_02_climb.bvh", 0.0, 2.8), "Turning": ("mocap/cmu_01_01_jumps.bvh", 7.8, 10.1)}
 RUNS = 20
 MASS = 0.85, 1.15
 PUSH_SHARE, PUSH_S = 0.15, 0.2

@@ -11,6 +11,7 @@ from kinecho.balance.body import FreeBody
 from kinecho.balance.interfaces import State
 from kinecho.balance.planted import PlantedController
 from kinecho.robots.catalog import load_robot
+from kinecho.sim.floor import Floor
 from support.balancing import (
     BOX_AT,
     DIRECTIONS,
@@ -290,3 +291,12 @@ def test_it_takes_over_from_a_learned_controller_in_mid_walk(data):
     states = moments(data / "policies/twist2_1017_25k.onnx", rows, 20)
     assert np.median([np.hypot(*state.qvel[:2]) for state in states.values()]) > 0.5
     assert sum(taken_over(rows, step, state).stands for step, state in states.items()) >= 19
+
+
+@pytest.mark.slow
+def test_a_shin_whose_mesh_is_missing_does_not_reach_below_the_sole(data):
+    body = FreeBody(load_robot(data / "robots/booster_t1/T1_serial.urdf"))
+    floor = Floor(body)
+    floor.place(State(body.standing(body.humanoid.standing) - 0.005 * np.eye(30)[2], np.zeros(29)))
+    touching = {floor.model.body(link).name for link in floor.model.geom_bodyid[floor.data.contact.geom].ravel()}
+    assert touching == {"world", "left_foot_link", "right_foot_link"}

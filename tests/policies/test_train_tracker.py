@@ -26,7 +26,7 @@ from kinecho.policies.train.tracker.saving import INPUT, input_columns, manifest
 from kinecho.policies.train.tracker.signals import ACTION_RAD
 from kinecho.policies.train.tracker.symmetry import joint_mirror
 from kinecho.policies.train.tracker.teacher_view import TeacherView
-from kinecho.policies.train.tracker.variations import Variations
+from kinecho.policies.train.tracker.variations import Variation, Variations
 from kinecho.retarget.motion import robot_texts
 from kinecho.sim.floor import Floor
 from kinecho.sim.reference import reference_of, velocities
@@ -65,7 +65,7 @@ def motion_of(qpos, **more):
 
 
 def env_for(*motions, count=1, seed=0):
-    references = References(model(), list(motions), [motions[0]])
+    references = References(model(), list(motions), [Variation(motions[0], np.zeros(len(motions[0])))])
     return TrackingEnv(model(), references, count, 1, np.random.default_rng(seed))
 
 
@@ -90,7 +90,7 @@ def test_a_gait_gives_the_feet_of_its_motion_back(walk):
 @pytest.mark.slow
 def test_variations_of_a_straight_walk_turn_stand_and_keep_a_foot_on_the_floor(walk):
     variations = Variations(model(), [walk], np.random.default_rng(0))
-    drawn = [variations.draw() for _ in range(12)]
+    drawn = [variations.draw().qpos for _ in range(12)]
     turns = np.concatenate([np.diff(model().headings(qpos)) / PERIOD_S for qpos in drawn])
     speeds = np.concatenate([np.linalg.norm(np.diff(qpos[:, :2], axis=0), axis=1) / PERIOD_S for qpos in drawn])
     assert turns.min() < -1.0 and turns.max() > 1.0 and 0.02 < np.mean(speeds < 0.02) < 0.3 and speeds.max() > 1.0

@@ -5,6 +5,7 @@ import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
+from kinecho.human.samples import SIDES
 from kinecho.kinematics.model import Model
 from kinecho.robots.arm.recognise import mounted
 from kinecho.robots.humanoid.humanoid_map import HumanoidMap
@@ -54,7 +55,11 @@ class FreeBody:
         for index, joint in enumerate(spec.joints):
             joint.name = joint.name or f"joint_{index}"
             joint.armature = max(joint.armature, LEAST_ARMATURE)
-        add_bones(spec)
+        boned = add_bones(spec)
+        for side in SIDES:
+            shin = spec.joint(self.humanoid.model.joints_to(self.humanoid.links[f"{side}_knee"])[-1]).parent
+            if shin.name in boned:
+                _shorten_stand_ins(shin)
         root = max(spec.worldbody.bodies, key=lambda body: len(body.find_all("joint")))
         root.add_freejoint(name=ROOT)
         return spec
@@ -83,3 +88,12 @@ class FreeBody:
                 most = np.abs(original.actuator_forcerange[motor]).min() * abs(original.actuator_gear[motor, 0])
                 stated[joint] = min(stated[joint], most)
         return np.asarray(stated)
+
+
+def _shorten_stand_ins(shin: mujoco.MjsBody) -> None:
+    """End each capsule where its axis ended. Its round end might reach below the sole, and bear the robot's weight."""
+    for geom in shin.geoms:
+        if geom.type == mujoco.mjtGeom.mjGEOM_CAPSULE and not geom.density:
+            start, end = np.reshape(geom.fromto, (2, 3))
+            inward = (end - start) * min(geom.size[0] / np.linalg.norm(end - start), 0.4)
+            geom.fromto = [*(start + inward), *(end - inward)]

@@ -12,6 +12,7 @@ from kinecho.policies.train.tracker.physics import Physics
 from kinecho.policies.train.tracker.references import References, feet_from_root
 from kinecho.policies.train.tracker.rewards import reward
 from kinecho.policies.train.tracker.signals import ACTION_RAD, DRIFT, EARLIER, GROUPS, PRESENT
+from kinecho.policies.train.tracker.variations import BLEND_S
 
 MOST_PUSH = 0.35
 """As a share of the robot's weight."""
@@ -123,14 +124,15 @@ class TrackingEnv:
         corrected = self.model.corrected
         rows = self.rows + 1
         now = self._compare(rows)
+        told_velocity, told_spin = self._told(now, rows)
         values = {
             "robot.angular_velocity": physics.qvel[:, 3:6],
             "robot.gravity": -now.R_world_root[:, 2],
             "robot.joints": physics.qpos[:, 7 + corrected],
             "robot.joint_speeds": physics.qvel[:, 6 + corrected],
             "last_action": self._actions,
-            "reference.velocity": now.shown_velocity,
-            "reference.angular_velocity": now.shown_spin,
+            "reference.velocity": told_velocity,
+            "reference.angular_velocity": told_spin,
             "reference.gravity": -references.R_world_root[rows, 2],
             "reference.height": references.qpos[rows, 2:3],
             "reference.joints": references.targets[rows],
@@ -157,8 +159,11 @@ class TrackingEnv:
         rewards = reward(errors, actions - self._actions)
         self._actions = actions.astype(float)
         distances_m = np.linalg.norm(now.place_error, axis=1, keepdims=True)
-        self._waited_m += now.place_error * (1.0 - _LEASH_M / np.maximum(distances_m, _LEASH_M))
+        paused_s = self.references.paused_s[self.rows, None]
+        leash_m = np.where((paused_s > 0.0) & (paused_s < BLEND_S), 1e-3, _LEASH_M)
+        self._waited_m += now.place_error * (1.0 - leash_m / np.maximum(distances_m, leash_m))
 
+        errors["foot_places"] *= paused_s == 0.0  # A paused robot may step wherever it must.
         is_up = np.all([np.linalg.norm(errors[name], axis=1) < most for name, most in _LOST.items()], axis=0)
         finished = is_up & (self.references.rows_left[self.rows] == 0)
         self.restart(np.flatnonzero(finished | ~is_up))
@@ -205,6 +210,18 @@ class TrackingEnv:
         velocity = np.einsum("nij,ni->nj", R_world_root, self.physics.qvel[:, :3])
         feet = feet_from_root(self.physics.soles, qpos, references.heading[rows] - heading_error)
         return _Comparison(R_world_root, heading_error, place_error, shown_velocity, shown_spin, velocity, feet)
+
+    def _told(self, now: _Comparison, rows: Indices) -> tuple[Array, Array]:
+        """Return the velocity and spin that the student is shown.
+
+        While a rig blends to standing, its reference goes to wherever the robot does. So the student is then shown a
+        multiple of its own motion, and must learn to stop in spite of that.
+        """
+        done = self.references.paused_s[rows, None] / BLEND_S
+        is_yielding = (done > 0.0) & (done < 1.0)
+        echo = done**2 * (9.0 - 8.0 * done)  # d(smoothstep * t) / dt
+        velocity = np.where(is_yielding, echo * now.velocity * (1.0, 1.0, 0.0), now.shown_velocity)
+        return velocity, np.where(is_yielding, echo * self.physics.qvel[:, 3:6] * (0.0, 0.0, 0.5), now.shown_spin)
 
     def _balance(self, now: _Comparison, rows: Indices) -> Balance:
         references = self.references

@@ -11,6 +11,8 @@ import torch
 from stable_baselines3.common.policies import ActorCriticPolicy
 
 _UNITS = (128, 128)
+_STUDENT_UNITS = (256, 128)
+"""The student has no mirror to halve its work, and must also guess what it cannot sense."""
 
 
 class _Trunks(torch.nn.Module):  # type: ignore[misc]
@@ -18,12 +20,12 @@ class _Trunks(torch.nn.Module):  # type: ignore[misc]
 
     latent_dim_pi = latent_dim_vf = _UNITS[-1]
 
-    def __init__(self, actor_columns: slice, critic_columns: slice) -> None:
+    def __init__(self, actor_columns: slice, critic_columns: slice, actor_units: tuple[int, ...]) -> None:
         super().__init__()
         self._actor_columns = actor_columns
         self._critic_columns = critic_columns
-        self.actor = _layers(actor_columns.stop - actor_columns.start)
-        self.critic = _layers(critic_columns.stop - critic_columns.start)
+        self.actor = _layers(actor_columns.stop - actor_columns.start, actor_units)
+        self.critic = _layers(critic_columns.stop - critic_columns.start, _UNITS)
 
     def forward(self, observations: Any) -> tuple[Any, Any]:
         return self.forward_actor(observations), self.forward_critic(observations)
@@ -35,13 +37,15 @@ class _Trunks(torch.nn.Module):  # type: ignore[misc]
         return self.critic(observations[:, self._critic_columns])
 
 
-def _layers(inputs: int) -> Any:
-    sizes = pairwise((inputs, *_UNITS))
+def _layers(inputs: int, units: tuple[int, ...]) -> Any:
+    sizes = pairwise((inputs, *units))
     return torch.nn.Sequential(*(part for size in sizes for part in (torch.nn.Linear(*size), torch.nn.ELU())))
 
 
 class Policy(ActorCriticPolicy):  # type: ignore[misc]
     """An actor and a critic. The noise by which it explores is set from outside, and not learned."""
+
+    actor_units = _UNITS
 
     def __init__(self, *spaces: Any, actor_columns: slice, critic_columns: slice, **options: Any) -> None:
         self._columns = actor_columns, critic_columns
@@ -49,7 +53,7 @@ class Policy(ActorCriticPolicy):  # type: ignore[misc]
         self.log_std.requires_grad_(False)
 
     def _build_mlp_extractor(self) -> None:
-        self.mlp_extractor = _Trunks(*self._columns)
+        self.mlp_extractor = _Trunks(*self._columns, self.actor_units)
 
     def mean_action(self, observations: Any) -> Any:
         """Return the actions without noise."""
@@ -63,6 +67,8 @@ class Policy(ActorCriticPolicy):  # type: ignore[misc]
 
 class StudentPolicy(Policy):
     """It gives PPO its likeness to the teacher in place of its entropy, so that `ent_coef` weighs imitation."""
+
+    actor_units = _STUDENT_UNITS
 
     def evaluate_actions(self, obs: Any, actions: Any) -> tuple[Any, Any, Any]:
         values, log_probabilities, _ = super().evaluate_actions(obs, actions)

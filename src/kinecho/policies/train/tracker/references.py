@@ -7,6 +7,7 @@ from kinecho.balance.interfaces import PERIOD_S
 from kinecho.base.arrays import Array, Indices
 from kinecho.policies.train.tracker.model import STEPS, TrainingModel
 from kinecho.policies.train.tracker.servos import LEAD_S
+from kinecho.policies.train.tracker.variations import Variation
 from kinecho.sim.reference import velocities
 
 FUTURE_ROWS = (0, 6, 16)
@@ -17,9 +18,10 @@ _LEAST_GIVEN_SHARE = 0.1
 class References:
     """Each array has a row for each step."""
 
-    def __init__(self, model: TrainingModel, given: list[Array], varied: list[Array]) -> None:
-        """Both lists hold rows of the model's `qpos`. The given ones come first in each array."""
-        motions = given + varied
+    def __init__(self, model: TrainingModel, given: list[Array], varied: list[Variation]) -> None:
+        """The given ones are rows of the model's `qpos`, and come first in each array."""
+        motions = given + [each.qpos for each in varied]
+        self.paused_s = np.concatenate([*(np.zeros(len(qpos)) for qpos in given), *(each.paused_s for each in varied)])
         self.qpos = np.vstack(motions)
         self.qvel = np.vstack([velocities(model.model, qpos) for qpos in motions])
         self.rows_left = np.concatenate([np.arange(len(qpos))[::-1] for qpos in motions])

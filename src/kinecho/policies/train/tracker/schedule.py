@@ -3,13 +3,13 @@
 from typing import Literal, NamedTuple
 
 Learner = Literal["teacher", "student"]
-STEPS = 20_000_000
+STEPS = 22_000_000
 MAX_STEPS = 10**10
 ROBOTS = 256
 HORIZON = 24
 ROUND = ROBOTS * HORIZON
 """The steps between one update of the networks and the next."""
-_TEACHER_SHARE = 0.65
+_TEACHER_SHARE = 0.6
 
 
 class Settings(NamedTuple):

@@ -42,12 +42,12 @@ GROUPS = {
     ),
     "speeds": (Signal("robot.joint_speeds", 0.3, "corrected"),),
     "reference": (
-        Signal("reference.velocity", 0.03),
-        Signal("reference.angular_velocity", 0.1),
+        Signal("reference.velocity", 0.06),
+        Signal("reference.angular_velocity", 0.2),
         Signal("reference.gravity", 0.01),
         Signal("reference.height", 0.01),
-        Signal("reference.joints", 0.0, "simulated"),
-        Signal("reference.joint_speeds", 0.3, "corrected"),
+        Signal("reference.joints", 0.008, "simulated"),
+        Signal("reference.joint_speeds", 0.5, "corrected"),
     ),
 }
 """The student reads all of them for this step, and then the first for each earlier step."""

@@ -19,8 +19,8 @@ from kinecho.policies.train.tracker.schedule import MAX_STEPS, ROBOTS, STEPS, St
 from kinecho.policies.train.tracker.variations import ROWS, Variations
 from kinecho.robots.files import robot_files
 
-_VARIATIONS = (20, 400)
-_PLAYS = 50
+_VARIATIONS = (20, 1000)
+_PLAYS = 40
 """There are so many variations that each is played about this often, within those bounds."""
 _RANGES = {"steps": (1, MAX_STEPS), "seed": (0, 2**31), "workers": (1, 64)}
 
