@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect_right
-from operator import mul
 
 import numpy as np
 
@@ -39,6 +38,7 @@ class InputChecks:
         self.feed = feed
         self._safety = safety
         self._down = down
+        self._least_along_down = math.hypot(*(down or ())) * math.cos(min(safety.max_tilt_error_rad, math.pi))
         self._max_age_ns = round(1e9 * (safety.max_age_s or spec.timing.max_age_s))
         self._bridges_spikes = spec.timing.spiky or spec.has_body
         self.clock = DeviceClock()
@@ -160,7 +160,8 @@ class InputChecks:
         flipped = gravity.is_flipped(down, self._down)
         if flipped:
             pose, down = gravity.unflip(pose, down)
-        if rot.angle_between_vectors(down, self._down) > self._safety.max_tilt_error_rad:
+        x, y, z = self._down
+        if x * down[0] + y * down[1] + z * down[2] < self._least_along_down * math.hypot(*down):
             return pose, Reason.TRACKER_MOVED
         if flipped:
             notes.append(Reason.FLIP_REPAIRED)
@@ -211,7 +212,9 @@ class InputChecks:
     def _is_jump(self, last: Pose, pose: Pose, dt_ns: int) -> bool:
         limits = self._safety
         dt_s = dt_ns / 1e9
-        cosine = abs(sum(map(mul, pose.wxyz, last.wxyz)))
+        a = pose.wxyz
+        b = last.wxyz
+        cosine = abs(a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3])
         return (
             math.dist(pose.xyz, last.xyz) > limits.jump_m + limits.jump_m_s * dt_s
             or 2.0 * math.acos(min(cosine, 1.0)) > limits.jump_rad + limits.jump_rad_s * dt_s

@@ -1,5 +1,6 @@
 """A tick's record, turned into the message of `tick.proto` and back."""
 
+import struct
 from importlib.resources import files
 from typing import Any
 
@@ -46,25 +47,44 @@ _SAMPLE_ARRAYS = {
 """The arrays that samples have, and the field in which each is stored."""
 
 
-def _tick_class() -> Any:
-    """Load `tick.proto` as compiled into a descriptor. Unlike generated Python, that suits any version of protobuf."""
+def _tick_class(*, arrays_as_bytes: bool = False) -> Any:
+    """Load `tick.proto` as compiled into a descriptor. Unlike generated Python, that suits any version of protobuf.
+
+    On the wire, packed doubles are just an array's bytes, and protobuf takes those far faster than a list of floats.
+    """
     compiled = (files("kinecho.episodes") / "tick.binpb").read_bytes()
     (file,) = descriptor_pb2.FileDescriptorSet.FromString(compiled).file
+    for field in (field for message in file.message_type for field in message.field if arrays_as_bytes):
+        if field.options.packed and field.type == field.TYPE_DOUBLE:
+            field.ClearField("options")
+            field.label = field.LABEL_OPTIONAL
+            field.type = field.TYPE_BYTES
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("kinecho.Tick"))
 
 
 TickMessage = _tick_class()
+_WrittenTick = _tick_class(arrays_as_bytes=True)
+_POSE = struct.Struct("<7d")
+_VECTOR = struct.Struct("<3d")
+
+
+def _bytes(values: Array) -> bytes:
+    return values.astype("<f8", copy=False).tobytes()
+
+
+def _pose_bytes(pose: Pose | None) -> bytes | None:
+    return None if pose is None else _POSE.pack(*pose.xyz, *pose.wxyz)
 
 
 def encode(record: TickRecord) -> bytes:
     """Return a record as a serialised `kinecho.Tick`."""
-    tick = TickMessage(
+    tick = _WrittenTick(
         now_ns=record.now_ns,
-        requested=record.requested.tolist(),
-        sent=record.sent.tolist(),
-        measured=record.measured.q.tolist(),
+        requested=_bytes(record.requested),
+        sent=_bytes(record.sent),
+        measured=_bytes(record.measured.q),
         authority=record.authority,
         pace=record.pace,
     )
@@ -80,23 +100,23 @@ def encode(record: TickRecord) -> bytes:
             notes=limb.notes or None,
             refusal=limb.refusal or None,
             age_s=limb.age_s,
-            target_xyz_wxyz=None if limb.target is None else limb.target.flat(),
+            target_xyz_wxyz=_pose_bytes(limb.target),
             ik_error_m=limb.ik_error_m,
             ik_error_rad=limb.ik_error_rad,
             stuck_joint=limb.stuck_joint or None,
             delay_s=limb.delay_s,
-            details=[{"reason": reason, "text": text} for reason, text in limb.details.items()] or None,
+            details=[{"reason": key, "text": text} for key, text in limb.details.items()] if limb.details else None,
         )
     for joint, reason in record.clamps.items():
         tick.clamps.add(joint=joint, reason=reason)
     for name, pose in record.measured.objects.items():
-        tick.objects.add(name=name, xyz_wxyz=pose.flat())
+        tick.objects.add(name=name, xyz_wxyz=_pose_bytes(pose))
     for name, value in record.measured.scene_joints.items():
         tick.scene_joints.add(name=name, value=value)
     for device in record.measured.devices:
         tick.devices.add(**{name: getattr(device, name) for name in DeviceState.__dataclass_fields__})
     for name, forces in record.measured.forces_n.items():
-        tick.forces.add(robot=name, newtons=forces.tolist())
+        tick.forces.add(robot=name, newtons=_bytes(forces))
     balance = record.measured.balance
     if balance is not None:
         tick.balance.notes[:] = balance.notes
@@ -113,7 +133,7 @@ def _encode_policy(stored: Any, policy: PolicyRecord) -> None:
     if policy.proposal is not None:
         stored.authority = policy.proposal.authority
         stored.joints[:] = policy.proposal.joints.tolist()
-        stored.proposed[:] = policy.proposal.q.tolist()
+        stored.proposed = _bytes(policy.proposal.q)
 
 
 def _encode_sample(tick: Any, stamped: StampedSample, dropped: Reason) -> None:
@@ -122,15 +142,15 @@ def _encode_sample(tick: Any, stamped: StampedSample, dropped: Reason) -> None:
         side=stamped.side,
         device_ns=stamped.device_ns,
         arrived_ns=stamped.arrived_ns,
-        wrist_xyz_wxyz=None if sample.pose is None else sample.pose.flat(),
-        down=sample.down,
+        wrist_xyz_wxyz=_pose_bytes(sample.pose),
+        down=None if sample.down is None else _VECTOR.pack(*sample.down),
         flags=stamped.flags or None,
         dropped=dropped or None,
     )
     for attribute, field in _SAMPLE_ARRAYS.items():
         values = getattr(sample, attribute, None)
         if values is not None:
-            getattr(added, field).extend(values.ravel().tolist())
+            setattr(added, field, _bytes(values))
     if stamped.transit_ns or stamped.feed:
         added.transit_ns = stamped.transit_ns
         added.feed = stamped.feed

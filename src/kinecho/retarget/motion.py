@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
@@ -119,7 +120,12 @@ class Motion:
             **(self.commands.arrays() if self.commands else {}),
         }
         content = BytesIO()
-        np.savez_compressed(content, **{name: value for name, value in arrays.items() if value is not None})
+        # As `np.savez_compressed` would, whose level of compression takes half as long as solving a humanoid's clip.
+        with ZipFile(content, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, value in arrays.items():
+                if value is not None:
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                        np.lib.format.write_array(file, np.asanyarray(value))
         write_bytes(Path(path), content.getvalue())
 
     @staticmethod

@@ -97,7 +97,13 @@ def angle_between(a: Quat, b: Quat) -> float:
 
 def slerp(a: Quat, b: Quat, share: float) -> Quat:
     """Go `share` of the short way from `a` to `b`."""
-    return multiply(from_rotvec(scale(to_rotvec(multiply(b, inverse(a))), share)), a)
+    aw, ax, ay, az = a
+    bw, bx, by, bz = b
+    cosine = aw * bw + ax * bx + ay * by + az * bz
+    half = math.acos(min(abs(cosine), 1.0)) + 1e-100
+    of_a = math.sin((1.0 - share) * half) / math.sin(half)
+    of_b = math.sin(share * half) / math.copysign(math.sin(half), cosine)
+    return of_a * aw + of_b * bw, of_a * ax + of_b * bx, of_a * ay + of_b * by, of_a * az + of_b * bz
 
 
 def from_rpy(rpy: Vec3) -> Quat:

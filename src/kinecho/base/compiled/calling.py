@@ -16,8 +16,9 @@ _overloads: dict[Hashable, Any] = {}
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first use, cache on disk, and release the GIL. A kernel cannot allocate, and counts no references.
+    """Compile on first use, and cache on disk. A kernel cannot allocate, and counts no references.
 
+    It keeps the GIL: a tick calls a dozen kernels, and would have to win it back from other threads after each.
     Numba checks no bounds, so callers check shapes. `fastmath` stays off, since it assumes that NaN never occurs.
     """
     import numba

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 
 from kinecho.base.collector import collector_paused
 
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"nopython": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 class _Part(JITCodeLibrary):  # type: ignore[misc]

@@ -7,7 +7,6 @@ which points the opposite way in the wrong answer.
 
 import math
 
-from kinecho.spatial import rotations as rot
 from kinecho.spatial.poses import Pose
 from kinecho.spatial.rotations import Vec3
 
@@ -27,5 +26,6 @@ def is_flipped(down: Vec3, reference: Vec3) -> bool:
 
 
 def unflip(wrist: Pose, down: Vec3) -> tuple[Pose, Vec3]:
-    """Return the tracker's other answer for the wrist and for gravity."""
-    return HALF_TURN @ wrist, rot.rotate(HALF_TURN.wxyz, down)
+    """Return the tracker's other answer for the wrist and for gravity: each after `HALF_TURN`."""
+    (x, y, z), (w, i, j, k) = wrist
+    return Pose((-x, -y, z), (-k, -j, i, w)), (-down[0], -down[1], down[2])

@@ -29,8 +29,12 @@ def finger_cues(sensors: Array, open_sensors: Array, side: Side) -> Array:
     if sensors.shape != (5, 7) or open_sensors.shape != (5, 7):
         raise ValueError(f"Got shapes {sensors.shape} and {open_sensors.shape}. Pass (5, 7) for both.")
     cues = np.empty((5, 3))
-    _cues(sensors, open_sensors, -1.0 if side == "right" else 1.0, cues)
+    _cues(sensors, open_sensors, _thumb_x(side), cues)
     return cues
+
+
+def _thumb_x(side: Side) -> float:
+    return -1.0 if side == "right" else 1.0
 
 
 class CurlMeter:
@@ -38,7 +42,8 @@ class CurlMeter:
 
     def __init__(self, open_sensors: Array, fist_sensors: Array, side: Side) -> None:
         self._open = open_sensors
-        self._side = side
+        self._thumb_x = _thumb_x(side)
+        self._cues = np.empty((5, 3))
         spans = finger_cues(fist_sensors, open_sensors, side)
         usable = spans >= _MIN_SPANS
         weights = np.zeros((len(CURLS), 5, 3))
@@ -46,12 +51,14 @@ class CurlMeter:
         weights[5, 0, 1 if usable[0, 1] else 0] = 1.0  # A thumb that hardly swung opposes as it bends.
         weights *= usable
         weights /= np.maximum(weights.sum(axis=(1, 2), keepdims=True), 1e-9)
-        self._gains = (weights / np.where(usable, spans, 1.0)).reshape(len(CURLS), -1)
+        self._gains = weights / np.where(usable, spans, 1.0)
 
     def measure(self, sensors: Array) -> Array:
         """Return each of `CURLS`, from 0 for open to 1 for closed."""
+        if sensors.shape != (5, 7):
+            raise ValueError(f"Got shape {sensors.shape}. Pass (5, 7).")
         curls = np.empty(len(CURLS))
-        _mix(self._gains, finger_cues(sensors, self._open, self._side).ravel(), curls)
+        _curls(sensors, self._open, self._thumb_x, self._gains, self._cues, curls)
         return curls
 
 
@@ -101,10 +108,12 @@ def _cues(now: Array, start: Array, thumb_x: float, cues: Array) -> None:
 
 
 @kernel
-def _mix(gains: Array, cues: Array, curls: Array) -> None:
+def _curls(now: Array, start: Array, thumb_x: float, gains: Array, cues: Array, curls: Array) -> None:
     """Fill in `curls = clip((gains @ cues - band) / (1 - 2 band), 0, 1)`, where `band` is the dead band."""
+    _cues(now, start, thumb_x, cues)
     for i in range(len(curls)):
         total = 0.0
-        for j in range(len(cues)):
-            total += gains[i, j] * cues[j]
+        for finger in range(5):
+            for cue in range(3):
+                total += gains[i, finger, cue] * cues[finger, cue]
         curls[i] = min(max((total - _DEAD_BAND) / (1.0 - 2.0 * _DEAD_BAND), 0.0), 1.0)

@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kinecho.base.arrays import Array
+from kinecho.base.arrays import Array, Indices
+from kinecho.base.compiled import kernel
 from kinecho.human.hand.curl import CURLS, KeypointCurls
 from kinecho.retarget.hand.method import HandMethod, HandSetup
 from kinecho.robots.hand.model import Hand
@@ -26,7 +27,8 @@ class CurlRetargeter(HandMethod):
         drives = setup.curl_joints or default_drives(hand)
         self.joints = [joint for joints in drives.values() for joint in joints]
         self._measure = measure or KeypointCurls(setup.side).measure
-        self._curls = np.array([CURLS.index(curl) for curl, joints in drives.items() for _ in joints])
+        self._curls = np.array([CURLS.index(curl) for curl, joints in drives.items() for _ in joints], np.intp)
+        self._q = np.zeros(len(self.joints))
         self._open = np.array([hand.model.q0[hand.model.joint(name).slot] for name in self.joints])
         self._closed = np.array([_closed_angle(hand, name) for name in self.joints])
 
@@ -34,8 +36,15 @@ class CurlRetargeter(HandMethod):
         curls = self._measure(frame)
         if curls is None:
             return None
-        share = curls[self._curls]
-        return np.asarray((1.0 - share) * self._open + share * self._closed)
+        _blend(curls, self._curls, self._open, self._closed, self._q)
+        return self._q
+
+
+@kernel
+def _blend(curls: Array, drives: Indices, open_q: Array, closed_q: Array, q: Array) -> None:
+    for joint in range(len(q)):
+        share = curls[drives[joint]]
+        q[joint] = (1.0 - share) * open_q[joint] + share * closed_q[joint]
 
 
 def _closed_angle(hand: Hand, name: str) -> float:
