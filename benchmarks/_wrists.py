@@ -1,6 +1,6 @@
 """Real people's wrists, as they were recorded, put where the Nero can reach them by `retarget --place`.
 
-Each goes at the person's own pace, but for moments that the placing had to slow, so a perfect answer exists.
+Each goes at the person's own pace, but where the placing had to slow it. Quick moves stay at the joints' very limits.
 """
 
 import numpy as np

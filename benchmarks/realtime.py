@@ -2,7 +2,7 @@
 
 The gloves, the robots' emulators and the browser share the same two cores, and the browser draws without a GPU.
 A tick is on time if it has ended before the next is due, and prompt if it also began within a quarter of a period of
-its own time. A tick that was skipped is neither.
+its own time. A tick that was skipped is neither. An empty loop runs meanwhile, in a process of its own.
 """
 
 import argparse
@@ -30,6 +30,7 @@ from kinecho.cli import main as kinecho
 from kinecho.control.modes import Mode
 from kinecho.episodes.reader import Episode
 from kinecho.teleop.clocks import real_ticks
+from kinecho.teleop.interpreter import prompt_interpreter
 
 RATES_HZ, RATE_S = (100, 200, 300, 500, 1000), 20
 DROP_CAPABILITY, MAY_RAISE_PRIORITY = 24, 23
@@ -62,15 +63,30 @@ def browse(port, pipe):
         pipe.send(page.inner_text("body"))
 
 
+def keep_time(period_s, pipe):
+    """Run an empty loop until told to stop. Send back the share of its ticks that were on time."""
+    pipe.send("ready")
+    pipe.recv()
+    clock = Clock(0, None)
+    with prompt_interpreter():
+        for now_ns in real_ticks(period_s):
+            clock.began.append(now_ns)
+            clock.ended.append(time.monotonic_ns())
+            if len(clock.began) % 50 == 0 and pipe.poll():
+                break
+    pipe.send(clock.figures(round(1e9 * period_s))[0])
+
+
 class Clock:
     """The loop's own clock, with notes on when each tick began and ended."""
 
-    def __init__(self, seconds, browser):
-        self.seconds, self.browser, self.began, self.ended, self.sizes = seconds, browser, array("q"), array("q"), []
+    def __init__(self, seconds, helpers):
+        self.seconds, self.helpers, self.began, self.ended, self.sizes = seconds, helpers, array("q"), array("q"), []
 
     def __call__(self, period_s):
         ticks = real_ticks(period_s)
-        self.browser.send("open")
+        for pipe in self.helpers:
+            pipe.send("begin")
         for now_ns in ticks:
             self.began.append(now_ns)
             yield now_ns
@@ -79,7 +95,8 @@ class Clock:
                 self.sizes.append(resident_mb())
             if elapsed_s >= self.seconds:
                 break
-        self.browser.send("read")
+        for pipe in self.helpers:
+            pipe.send("end")
         signal.raise_signal(signal.SIGTERM)
         yield from ticks
 
@@ -94,18 +111,24 @@ class Clock:
         return timely.sum() / slots, (timely & (late_ns <= period_ns // 4)).sum() / slots, late_ns / 1e6
 
 
+def helper(stack, target, argument):
+    """Start a process, and return the pipe to it once it is ready."""
+    ours, theirs = multiprocessing.Pipe()
+    (child := multiprocessing.get_context("spawn").Process(target=target, args=(argument, theirs))).start()
+    stack.callback(child.join)
+    stack.callback(child.terminate)
+    ours.recv()
+    return ours
+
+
 def run(folder, calibration, rate_hz, seconds, priority):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    browser, theirs = multiprocessing.Pipe()
-    (child := multiprocessing.get_context("spawn").Process(target=browse, args=(port, theirs))).start()
     with ExitStack() as stack:
-        stack.callback(child.join)
-        stack.callback(child.terminate)
-        browser.recv()
+        browser, empty = helper(stack, browse, port), helper(stack, keep_time, 1.0 / rate_hz)
         command = stack.enter_context(serving("emulate", "rig", "nero-revo2", until="Run: "))
         gloves = stack.enter_context(serving(*GLOVES, "takes", until="Serving")).split()[-1]
-        stack.enter_context(patch("kinecho.teleop.clocks.real_ticks", clock := Clock(seconds, browser)))
+        stack.enter_context(patch("kinecho.teleop.clocks.real_ticks", clock := Clock(seconds, (browser, empty))))
         options = "--yes", "--input", gloves, "--calibration", calibration, "--record", folder, "--port", port
         if priority:
             os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(priority))
@@ -114,22 +137,25 @@ def run(folder, calibration, rate_hz, seconds, priority):
             code = kinecho([*shlex.split(command)[2:], *map(str, options), "--set", f"rate_hz={rate_hz}"])
         assert code == 0, said.getvalue()
         assert "REAL ROBOT" in (page := browser.recv()), page
-    return clock
+        return clock, empty.recv()
 
 
 def from_takes(folder):
-    """Return the share of ticks at which both hands followed, and the ms from a sample's arrival to an arm's bus."""
+    """Return the share of ticks at which both hands followed, and the ms from a sample's arrival to an arm's bus.
+
+    Each tick's newest sample counts, to the first command after it.
+    """
     following, to_bus_ms = [], []
     for path in sorted(folder.glob("*.mcap")):
-        arrived_ns, before_ns = {}, None
+        waiting = {}
         for tick in Episode(path).ticks():
             following.append(all(limb.mode is Mode.FOLLOWING for limb in tick.limbs))
             written_ns = {device.robot: device.written_ns for device in tick.measured.devices}
-            if following[-1]:  # A tick reads when the one before it was written.
-                sent = [(written_ns[f"{side}_arm"], then_ns) for side, then_ns in arrived_ns.items()]
-                to_bus_ms += [(now_ns - then_ns) / 1e6 for now_ns, then_ns in sent if now_ns > before_ns]
-            arrived_ns |= {sample.side: sample.arrived_ns for sample in tick.samples}
-            before_ns = tick.now_ns
+            for side, (then_ns, taken_ns) in list(waiting.items()):  # A tick reads when an earlier one was written.
+                if written_ns[f"{side}_arm"] > taken_ns:
+                    del waiting[side]
+                    to_bus_ms += [(written_ns[f"{side}_arm"] - then_ns) / 1e6] if following[-1] else []
+            waiting = {sample.side: (sample.arrived_ns, tick.now_ns) for sample in tick.samples} | waiting
     return np.mean(following), to_bus_ms or [np.nan]
 
 
@@ -141,6 +167,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--priority", type=int, default=0, help="run kinecho as `chrt -r PRIORITY` would")
+    parser.add_argument("--rates", type=int, nargs="*", default=RATES_HZ, help=f"further rates, for {RATE_S} s each")
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     print_machine("two cores")
@@ -150,13 +177,21 @@ def main():
             assert not kinecho(
                 ["calibrate", "nero-revo2", "--input", line.split()[-1], "--out", calibration, "--port=0"]
             )
-        print("| Rate | Seconds | On time | Prompt | Late, ms: 99.9%, worst | Following | To bus, ms: median, 99% |")
-        print("|---" * 7 + "|")
-        for rate_hz, seconds in [(50, 60 * options.minutes), *((rate_hz, RATE_S) for rate_hz in RATES_HZ)]:
-            clock = run(folder := Path(work) / str(rate_hz), calibration, rate_hz, seconds, options.priority)
+        columns = "Late, ms: 99.9%, worst | Following | To bus, ms: median, 99%"
+        print(f"| Rate | Seconds | On time | An empty loop | Prompt | {columns} |")
+        print("|---" * 8 + "|")
+        for rate_hz, seconds in [(50, 60 * options.minutes), *((rate_hz, RATE_S) for rate_hz in options.rates)]:
+            clock, empty = run(folder := Path(work) / str(rate_hz), calibration, rate_hz, seconds, options.priority)
             on_time, prompt, late_ms = clock.figures(round(1e9 / rate_hz))
             following, to_bus_ms = from_takes(folder)
-            cells = f"{rate_hz} Hz", f"{seconds:.0f}", f"{on_time:.3%}", f"{prompt:.3%}", quantiles(late_ms, 0.999, 1)
+            cells = (
+                f"{rate_hz} Hz",
+                f"{seconds:.0f}",
+                f"{on_time:.3%}",
+                f"{empty:.3%}",
+                f"{prompt:.3%}",
+                quantiles(late_ms, 0.999, 1),
+            )
             print("|", " | ".join([*cells, f"{following:.1%}", quantiles(to_bus_ms, 0.5, 0.99)]), "|", flush=True)
             if rate_hz == 50:
                 sizes = clock.sizes

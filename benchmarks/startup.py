@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 from _common import print_machine, use_one_core
@@ -41,6 +42,13 @@ def main():
         env = {**os.environ, "NUMBA_CACHE_DIR": f"{folder}/cache"}
         env.pop("PYTHONDONTWRITEBYTECODE", None)
         print(f"Cold cache: {seconds_to_engage(track, '--fast', env=env):.1f} s")
+        bare = [
+            sys.executable,
+            "-c",
+            "import os, cyclopts, mujoco, numba, numpy, pydantic.main, websockets; os._exit(0)",
+        ]
+        floor_s = statistics.median(timeit.repeat(lambda: subprocess.run(bare, check=True), number=1, repeat=7))
+        print(f"Importing its libraries and no more: {floor_s:.2f} s")
         for name, options in (("with the page", ["--port", "0"]), ("without it", ["--fast"])):
             times = [seconds_to_engage(track, *options, env=env) for _ in range(7)]
             print(f"Warm cache, {name}: {statistics.median(times):.2f} s, the median of {len(times)}")

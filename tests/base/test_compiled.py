@@ -89,3 +89,11 @@ def test_a_cache_that_names_a_class_that_is_gone_is_compiled_again(tmp_path, run
     for name in ("Old", "New"):
         (tmp_path / "caller.py").write_text(source.format(name))
         assert [run("caller"), run("caller")] == [(42, False), (42, True)]
+
+
+def test_a_kernel_that_only_kernels_call_gets_no_machine_code_and_takes_keywords(tmp_path, run):
+    source = HEAD + "@kernel\ndef less(a, b):\n    return min(a - b, 99)\n"
+    source += "@kernel\ndef both():\n    return less(b=1, a=9) + less(0.5, 2)\n"
+    source += "twice = lambda: (both(), len(less.signatures))\ntwice.stats = both.stats\n"
+    (tmp_path / "caller.py").write_text(source)
+    assert run("caller")[0] == (6.5, 0)

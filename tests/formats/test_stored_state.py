@@ -33,7 +33,7 @@ PINCH = keys("q velocity", lengths=LEARNED_LENGTHS)
 VECTOR = keys("q output posture alpha", reaches=LEARNED_LENGTHS)
 DEXPILOT = VECTOR | keys("latched")
 
-WRIST = {"map": keys("gap hand_from_tip_wxyz faded fade_s nudge low high", filter=keys("pose velocity spin"))}
+WRIST = {"map": keys("gap hand_from_tip_wxyz faded fade_s nudge low high", filter=keys("pose velocity spin memory"))}
 LEADER = keys("gap faded fade_s", filter=CHANNEL_FILTER)
 BODY = keys("own held place blend", live={"follower": keys("_started bits"), "contacts": keys("bits")})
 

@@ -345,3 +345,35 @@ def test_the_tip_follows_a_move_that_is_smaller_than_the_dead_band():
 def test_a_retargeter_refuses_to_be_copied():
     with pytest.raises(TypeError, match="Make another"):
         copy.deepcopy(arm())
+
+
+def noisy(poses, metres):
+    rng = np.random.default_rng(0)
+    turns = Rotation.from_rotvec(rng.normal(0.0, 5.0 * metres, (len(poses), 3)))
+    turns *= Rotation.from_quat(poses[:, 3:], scalar_first=True)
+    signs = rng.choice([-1.0, 1.0], (len(poses), 1))
+    return np.c_[poses[:, :3] + rng.normal(0.0, metres, (len(poses), 3)), signs * turns.as_quat(scalar_first=True)]
+
+
+def test_live_a_noisy_track_is_followed_with_a_fraction_of_the_acceleration_and_a_clean_one_exactly():
+    judge = Judge()
+    poses = judge.track(1, 10.0, share=0.15, centre=np.array([0.0, 0.8, 0.0, 1.2, 0.0, 0.1, 0.0]))
+    ours, plain = (arm(method=method).retarget(noisy(poses, 0.001), live=True).q for method in ("spare", "dls"))
+    assert np.diff(ours[50:], 2, axis=0).std() < 0.25 * np.diff(plain[50:], 2, axis=0).std()
+    metres, on = judge.errors(ours, poses)
+    assert on[10:].all() and np.median(metres) < 0.0015  # The noise itself is 1.5 mm off.
+    assert judge.errors(arm().retarget(poses, live=True).q, poses)[0][10:].max() < 1e-4
+
+
+def test_after_noise_a_leap_of_the_target_is_followed_and_not_smoothed():
+    judge = Judge()
+    poses = judge.poses(np.repeat([[0.0, 0.8, 0.0, 1.2, 0.0, 0.1, 0.0], [0.3, 0.8, 0.0, 1.0, 0.0, 0.1, 0.0]], 60, 0))
+    given = np.vstack([noisy(poses[:60], 0.001), poses[60:]])
+    assert judge.errors(arm().retarget(given, live=True).q, poses)[0][80:].max() < 1e-4
+
+
+def test_while_one_joint_is_too_slow_the_others_keep_the_tip_nearer():
+    judge, t = Judge(), np.arange(0.0, 3.0, DT)[:, None]
+    poses = judge.poses([0.0, 0.8, 0.0, 1.2, 0.0, 0.1, 0.0] + 0.3 * np.eye(7)[0] * (1.0 - np.cos(15.0 * t)))
+    ours, plain = (judge.errors(arm(method=m).retarget(poses, live=True).q, poses)[0] for m in ("spare", "dls"))
+    assert plain.mean() > 0.002 and ours.mean() < 0.85 * plain.mean()

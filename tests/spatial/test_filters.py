@@ -40,3 +40,30 @@ def test_a_sign_flip_or_a_zero_interval_moves_nothing():
     assert smooth.update(along_axis(2.0), 0.0) == pose
     flipped = Pose(pose.xyz, tuple(-part for part in pose.wxyz))
     assert rot.angle_between(smooth.update(flipped, 0.02).wxyz, pose.wxyz) < 1e-12
+
+
+def caught_up(path, catch_up=1.0):
+    """Return the filtered places and rotation vectors, for a hand that is as far along `AXIS` as it is turned."""
+    smooth = PoseFilter(OneEuro(1.5, 20.0), OneEuro(1.5, 4.0), catch_up)
+    smooth.reset(along_axis(path[0]))
+    poses = [smooth.update(along_axis(value), 0.02) for value in path]
+    return np.array([(AXIS @ pose.xyz, AXIS @ rot.to_rotvec(pose.wxyz)) for pose in poses]).T
+
+
+@pytest.mark.parametrize("speed", [0.05, 0.3, 1.5])
+def test_catching_up_leaves_a_steady_move_no_lag_and_a_dead_stop_under_2_mm_of_overshoot(speed):
+    path = np.minimum(speed * 0.02 * np.arange(100), speed)
+    (places, turns), (lagging, _) = caught_up(path), caught_up(path, 0.0)
+    assert (path - lagging)[45] / speed > 0.004
+    assert abs(path - places)[45] / speed < 0.003 and abs(path - turns)[45] / speed < 0.006
+    assert (
+        (places - path).max() < 0.0015
+        and (turns - path).max() < 0.0075
+        and places[-1] == pytest.approx(speed, abs=1e-5)
+    )
+
+
+@pytest.mark.parametrize("noise", [2e-4, 1e-3, 1e-2])
+def test_catching_up_adds_no_jitter_at_rest(noise):
+    path = np.random.default_rng(0).normal(0.0, noise, 1000)
+    assert (caught_up(path).std(axis=1) < 1.03 * caught_up(path, 0.0).std(axis=1)).all()

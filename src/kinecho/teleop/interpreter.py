@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SWITCH_INTERVAL_S = 0.001
+_SWITCH_INTERVAL_S = 0.0002
 _lock = threading.Lock()
 _intervals_s: list[float] = []
 """One entry for each loop that is running. The first is the host program's own switch interval."""

@@ -91,13 +91,13 @@ _LEAST_PACE = 1e-3
 _LONGEST_GUIDE_STEP_S = 0.1
 """The guide's integration is stable up to here."""
 
-_TETHER = 0.6
+_TETHER = 0.25
 """The tether's weight, for each metre of miss to the power 1.5."""
-_TETHER_M = 0.35
+_TETHER_M = 0.125
 """Its pull on a joint is at most that of the target on a lever this long."""
 _UNWINDING_M = 0.8
 """What that lever gains for each radian by which the tip is over a quarter turn out."""
-_ANCHOR_RAD_S = 8.5
+_ANCHOR_RAD_S = 5.0
 """How fast the tether's anchor slides to the rest posture, while the target moves briskly."""
 _TRIAL_RAD = 2.0
 """How far each joint may go, in the trial of whether a missed target is within reach."""

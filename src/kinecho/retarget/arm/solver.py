@@ -33,11 +33,9 @@ _STARTS = 256
 """How many random postures there are to search from."""
 _FIRST_STARTS = 48
 """How many of them are tried to choose an arm's first posture."""
-_ASKED_STARTS = 64
-"""How many are tried when a person asks for another posture."""
-_STARTS_A_TICK = 4
-"""How many a stuck arm tries by itself in one tick, which must stay short."""
-_SEARCH_EVERY_S = 0.015
+_STARTS_A_SEARCH = 16
+"""How many a stuck arm tries in one tick."""
+_SEARCH_EVERY_S = 0.05
 """How often it does."""
 _FAR_M = 0.025
 """A miss this large counts as stuck, even with no joint at its limit."""
@@ -248,7 +246,7 @@ class ArmSolver:
         self._status["stride_s"] = 0.0
 
     def reconfigure(self, robot: RateLimiter) -> bool:
-        return self.missed and self._try_postures(robot, _ASKED_STARTS)
+        return self.missed and any(self._try_postures(robot) for _ in range(4))
 
     def weigh_for_smoothing(self) -> None:
         """For the planner, once it has its route: give the problem's terms the weights to smooth with."""
@@ -261,15 +259,15 @@ class ArmSolver:
         """For the planner: return the route, which has one posture a pose, as this method prefers it."""
         return route
 
-    def _try_postures(self, robot: RateLimiter, count: int = _STARTS_A_TICK) -> bool:
+    def _try_postures(self, robot: RateLimiter) -> bool:
         """Search from the guide and the next few random postures, and head for the best one that can be reached."""
         slots = self.problem.slots
         guide_angles, _ = guide_mean(self.guide)
         first = self.next_start
-        self.next_start = (first + count - 1) % _STARTS
-        starts = np.vstack([guide_angles, self._starts[first : first + count - 1]])
+        self.next_start = (first + _STARTS_A_SEARCH) % _STARTS
+        starts = np.vstack([guide_angles, self._starts[first + 1 : first + _STARTS_A_SEARCH]])
         postures, costs = self._postures(starts, (robot.position + _COAST_S * robot.velocity)[slots])
-        for row in np.argsort(costs)[: count // _STARTS_A_TICK]:
+        for row in np.argsort(costs)[:3]:
             q = robot.position.copy()
             q[slots] = postures[row]
             if costs[row] < FAILED and self._can_get_to(q, robot):

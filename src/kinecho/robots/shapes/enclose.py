@@ -16,6 +16,7 @@ _THINNER = 0.93
 _SIDES = 24
 _SWELLS = np.array([1.0, 1.02, 1.05, 1.1, 1.16, 1.24, 1.33, 1.42])
 _GRID = np.array(list(product((0.0, -1.0, 1.0), repeat=2)))
+_BOX_CORNERS = 8
 
 
 def _spread(count: int) -> Array:
@@ -53,11 +54,7 @@ def enclose(points: Array, most: int = MOST_CAPSULES) -> Array:
 
     The hull is cut into slabs. Each is convex, so a capsule that holds its corners holds all of it.
     """
-    from scipy.spatial import ConvexHull
-
-    hull = ConvexHull(points, qhull_options="QJ")
-    edges = np.unique(np.sort(hull.simplices[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0)
-    corners = points[hull.vertices]
+    corners, edges = _hull(points)
     extent = np.ptp(corners, axis=0)
     reach = (corners @ _DIRECTIONS.T).max(axis=0)
     price = max(_PRICE_M, _PRICE_SHARE * float(np.linalg.norm(extent)) / 2.0)
@@ -102,6 +99,16 @@ def outside(capsule: Array, points: Array) -> Array:
     offsets = points - capsule[:3]
     shares = np.clip(offsets @ along / max(float(along @ along), 1e-18), 0.0, 1.0)
     return np.array(np.linalg.norm(offsets - np.outer(shares, along), axis=1) - capsule[6])
+
+
+def _hull(points: Array) -> tuple[Array, Indices]:
+    """Return the corners of a convex hull, and its edges as pairs of rows of `points`. Chords within it do no harm."""
+    if len(points) <= _BOX_CORNERS:  # So that a robot of boxes and capsules need not wait for scipy.
+        return points, np.transpose(np.triu_indices(len(points), 1))
+    from scipy.spatial import ConvexHull
+
+    hull = ConvexHull(points, qhull_options="QJ")
+    return points[hull.vertices], np.unique(np.sort(hull.simplices[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0)
 
 
 def _slab(points: Array, corners: Array, edges: Indices, axis: int, low: float, high: float) -> Array:
