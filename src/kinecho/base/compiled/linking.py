@@ -11,8 +11,9 @@ from functools import cache, cached_property
 from typing import Any
 
 from llvmlite.binding import parse_assembly
-from numba.core import compiler, registry, types
+from numba.core import compiler, registry
 from numba.core.codegen import JITCodeLibrary
+from numba.core.types.misc import unliteral
 from numba.extending import intrinsic
 
 from kinecho.base.collector import collector_paused
@@ -35,6 +36,8 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
 
 class _Whole(_Part):
     """The code of a kernel that Python calls."""
+
+    _linking_libraries: list[Any]
 
     def _get_module_for_linking(self) -> Any:
         """Return only its names. Nothing links to it, and the cache would store all its code, and parse it again."""
@@ -78,7 +81,7 @@ class Kernel(registry.CPUDispatcher):  # type: ignore[misc]
 
         def define(_: Any, *arguments: Any, **named: Any) -> Any:
             given = signature.bind(*arguments, **named).arguments.values()
-            part = self._part(tuple(map(types.unliteral, given)))
+            part = self._part(tuple(map(unliteral, given)))
 
             def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
                 context.add_linking_libs([part.library])

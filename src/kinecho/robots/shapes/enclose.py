@@ -16,7 +16,6 @@ _THINNER = 0.93
 _SIDES = 24
 _SWELLS = np.array([1.0, 1.02, 1.05, 1.1, 1.16, 1.24, 1.33, 1.42])
 _GRID = np.array(list(product((0.0, -1.0, 1.0), repeat=2)))
-_BOX_CORNERS = 8
 
 
 def _spread(count: int) -> Array:
@@ -103,7 +102,7 @@ def outside(capsule: Array, points: Array) -> Array:
 
 def _hull(points: Array) -> tuple[Array, Indices]:
     """Return the corners of a convex hull, and its edges as pairs of rows of `points`. Chords within it do no harm."""
-    if len(points) <= _BOX_CORNERS:  # So that a robot of boxes and capsules need not wait for scipy.
+    if len(points) <= 2 * _SIDES:  # So that a robot of boxes and cylinders need not wait for scipy.
         return points, np.transpose(np.triu_indices(len(points), 1))
     from scipy.spatial import ConvexHull
 

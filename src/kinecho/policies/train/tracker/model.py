@@ -78,7 +78,7 @@ class TrainingModel:
         upright = Rotation.from_quat(self.body.upright_wxyz, scalar_first=True)
         turns = Rotation.from_quat(qpos[:, 3:7], scalar_first=True) * upright.inv()
         w, _, _, z = turns.as_quat(scalar_first=True).T
-        return np.unwrap(2.0 * np.arctan2(z, w))
+        return np.asarray(np.unwrap(2.0 * np.arctan2(z, w)))
 
     def sole_corners(self, qpos: Array) -> Array:
         """Return (rows, 2, 4, 3): where each sole's corners are, for each `qpos`."""

@@ -50,12 +50,12 @@ class References:
 
     def draw_starts(self, count: int, rng: np.random.Generator) -> Indices:
         """Return rows at which episodes may start. None is the last of its motion."""
-        return np.searchsorted(self._chances, self._chances[-1] * (1.0 - rng.random(count)))
+        return np.asarray(np.searchsorted(self._chances, self._chances[-1] * (1.0 - rng.random(count))))
 
     def future(self, rows: Indices) -> Array:
         """Return the feet and the root's motion, at each of `FUTURE_ROWS` after these rows."""
         ahead = rows[:, None] + np.minimum(FUTURE_ROWS, self.rows_left[rows, None])
-        return self._outlook[ahead].reshape(len(rows), -1)
+        return np.reshape(self._outlook[ahead], (len(rows), -1))
 
 
 def feet_from_root(soles: Array, qpos: Array, heading: Array) -> Array:

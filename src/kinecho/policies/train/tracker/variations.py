@@ -113,7 +113,7 @@ class Variations:
             played = played[::-1].copy()
             played[:, gaits.RATES] *= -1.0
             stride *= _BACKWARD_STRIDE
-        going = self._held(1.0 * (rng.random(ROWS) >= _STANDING_SHARE))
+        going = self._held((rng.random(ROWS) >= _STANDING_SHARE).astype(float))
 
         stand = self._straight + rng.uniform(0.2, 1.0) * (self._bent - self._straight)
         gait = stand + (going * stride)[:, None] * (played - stand)
