@@ -176,7 +176,7 @@ def shifted(qpos, up_m):
     ("motion", "said"),
     [
         (lambda: motion_of(still(0.5)), "the least is 1"),
-        (lambda: motion_of(shifted(still(2.0), 0.3)), "hangs in the air"),
+        (lambda: motion_of(shifted(still(1.2), 0.3)), "hangs in the air"),
         (lambda: motion_of(shifted(still(2.0), -0.4)), "is on the floor"),
         (lambda: motion_of(still(2.0), terrain=kinecho.Terrain((np.eye(4, 3),))), "only a flat floor"),
         (lambda: replace(motion_of(still(2.0)), root_pos=None, root_wxyz=None), "Retarget a whole body"),
@@ -191,12 +191,14 @@ def test_a_motion_that_cannot_be_learned_from_is_refused_by_name(motion, said, t
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.npz", "b.npz"]
 
 
-@pytest.mark.parametrize("earlier", ["out.onnx", "out.toml"])
-def test_an_earlier_file_is_never_replaced_unasked(earlier, tmp_path):
+@pytest.mark.parametrize(
+    ("earlier", "overwrite", "said"), [("out.onnx", False, "--overwrite"), ("out.toml", True, "no training wrote")]
+)
+def test_earlier_weights_are_not_replaced_unasked_and_a_rig_of_the_same_name_never(earlier, overwrite, said, tmp_path):
     motion_of(still(2.0)).save(tmp_path / "a.npz")
     (tmp_path / earlier).write_text("mine")
-    with pytest.raises(InputError, match="--overwrite"):
-        kinecho.train_tracker(tmp_path / "a.npz", tmp_path / "out.onnx")
+    with pytest.raises(InputError, match=said):
+        kinecho.train_tracker(tmp_path / "a.npz", tmp_path / "out.onnx", overwrite=overwrite)
     assert (tmp_path / earlier).read_text() == "mine"
 
 

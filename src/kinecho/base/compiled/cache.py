@@ -4,6 +4,7 @@ Numba stamps a cached kernel with the file that defines it. But the machine code
 and the constants that it reads, so an edit to another file would go unnoticed. Here the stamp covers those as well.
 """
 
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -13,6 +14,8 @@ from kinecho.base.compiled.internals import require
 
 _STAMP = "_cache._cache_file._source_stamp"
 """Where a compiled function keeps its stamp."""
+_COMPILER_STAMP = zlib.crc32(Path(__file__).with_name("linking.py").read_bytes())
+"""That file decides how every kernel is compiled."""
 _module_stamps: dict[str, tuple[object, ...]] = {}
 """For each module of cached kernels, the stamps of its own file and of all that it imports for them."""
 _folders: list[Path] = []
@@ -52,7 +55,7 @@ def enable_cache(compiled: Any, function: Callable[..., Any]) -> None:
     # Numba compares the version before it unpickles the rest of an index. That rest names the arguments' classes, which
     # in a stale index may no longer exist. So the wider stamp goes with the version.
     version = require(compiled, "_cache._cache_file._version")
-    compiled._cache._cache_file._version = version, _module_stamps[function.__module__]
+    compiled._cache._cache_file._version = version, _COMPILER_STAMP, _module_stamps[function.__module__]
 
 
 def _imported_stamps(namespace: dict[str, object]) -> list[object]:

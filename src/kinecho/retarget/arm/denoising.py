@@ -4,7 +4,7 @@ Noise is measured by the targets' third differences `d`. White noise makes those
 
     noise^2 = mean(max(-d . d_before, 0)) / 15
 
-So a clean track measures none, and passes as it is. Otherwise a critically damped alpha-beta-gamma filter follows it.
+So a smooth track measures none, and passes as it is. Otherwise a critically damped alpha-beta-gamma filter follows it.
 Its errors `e` pass through one more pole, so that noise hardly reaches its acceleration. Its bandwidth rises as they
 keep to one side:
 
@@ -26,7 +26,9 @@ PART = np.dtype(
     [
         ("count", "i8"),  # Of the targets since it began again.
         ("dt", "f8"),  # Before the last of them.
+        ("gap_s", "f8"),  # Since then, in which there was no pose.
         ("noise", "f8"),  # Squared.
+        ("heard", "i8"),  # How many third differences it comes from.
         ("bandwidth", "f8"),
         ("raw", "f8", (4, 4)),  # The last target, and its first three differences.
         ("state", "f8", (5, 4)),
@@ -39,7 +41,10 @@ _MOST_M = 0.004
 _MOST_TURN = 0.014
 """No target is changed by more than this, which keeps it on target. A quaternion's change is half the angle."""
 _LEAP = 6.0
-"""A third difference of so many times that is a leap and no noise, and the filter begins again."""
+_LEAP_NOISES = 15.0
+"""A third difference over both so many times that, and so many times the noise, is a leap. The filter begins again."""
+_STEPS_S = (1e-5, 0.2)
+"""So it does after a step that is not within these."""
 _NOISE_S = 1.0
 _MEAN_S = 0.24
 _CALMING_S = 0.6
@@ -60,6 +65,11 @@ def denoise(parts: Table, target: Array, dt: float) -> None:
         length += target[3 + i] ** 2
         inner += target[3 + i] * parts[1].raw[0, i]
     if not (squares < 1e12 and 1e-12 < length < 1e12):
+        parts[0].gap_s += dt
+        return
+    dt += parts[0].gap_s
+    parts[0].gap_s = 0.0
+    if not _STEPS_S[0] < dt < _STEPS_S[1]:
         parts[0].count = parts[1].count = 0
         return
     scale = math.copysign(1.0 / math.sqrt(length), inner)
@@ -89,10 +99,11 @@ def _measure(part: Any, values: Array, most: float, dt: float) -> None:
         raw[0, i], raw[1, i], raw[2, i], raw[3, i] = values[i], slope, curve, third
     part.dt = dt
     part.count += 1
-    if size > (_LEAP * most) ** 2:
+    if size > max((_LEAP * most) ** 2, _LEAP_NOISES**2 * part.noise):
         part.count = 1
     elif part.count > 4:
-        share = max(dt / (dt + _NOISE_S), 1.0 / (part.count - 4))
+        part.heard += 1
+        share = max(dt / (dt + _NOISE_S), 1.0 / part.heard)
         part.noise += share * (max(alternation, 0.0) / 15.0 - part.noise)
 
 

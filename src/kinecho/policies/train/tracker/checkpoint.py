@@ -1,13 +1,14 @@
 """Keeping a training on disk as it goes, so that an interrupted one goes on where it was."""
 
 import time
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from kinecho.base.errors import InputError
-from kinecho.base.files import writing
+from kinecho.base.files import write_bytes
 
 VERSION = 1
 EVERY_S = 30.0
@@ -45,6 +46,7 @@ class Checkpoint:
 
     def save(self, learners: dict[str, Any]) -> None:
         """Write the whole file, or leave the last one as it was."""
-        with writing(self._path) as file:
-            torch.save({"label": self._label, "learners": learners}, file)
+        content = BytesIO()
+        torch.save({"label": self._label, "learners": learners}, content)
+        write_bytes(self._path, content.getvalue())
         self._saved_at_s = time.monotonic()

@@ -87,8 +87,9 @@ def _check_reference(reference: Reference, clearances: Clearances, path: Path) -
     if len(leaps):
         raise InputError(path, f"at {t[leaps[0]]:.2f} s its root leaps faster than any robot moves", cure)
     distances_m = clearances.of(qpos)
-    afloat = np.convolve(distances_m.min(axis=1) > 0.1, np.ones(round(_MOST_AIRBORNE_S / PERIOD_S)), "valid")
-    if afloat.max() * PERIOD_S >= _MOST_AIRBORNE_S:
+    rows = min(round(_MOST_AIRBORNE_S / PERIOD_S), len(t))
+    afloat = np.convolve(distances_m.min(axis=1) > 0.1, np.ones(rows), "valid")
+    if afloat.max() == rows:
         raise InputError(path, f"from {t[afloat.argmax()]:.2f} s the robot hangs in the air", cure)
     distances_m[:, [link for foot in clearances.feet for link in foot]] = np.inf
     touching = np.argwhere(distances_m < _TOUCHING_M)

@@ -7,6 +7,9 @@ from typing import NamedTuple
 from kinecho.base.errors import InputError
 from kinecho.base.outputs import check_new, check_not_input, check_writable
 
+SIGNATURE = "Written by `kinecho train tracker`."
+"""A manifest's first comment begins so."""
+
 
 class Outputs(NamedTuple):
     """They lie side by side."""
@@ -24,7 +27,10 @@ def checked_outputs(out: Path, inputs: Iterable[Path | None], *, overwrite: bool
     outputs = Outputs(out, out.with_suffix(".toml"), out.with_suffix(".checkpoint"))
     inputs = list(inputs)
     check_new(outputs.weights, overwrite=overwrite, inputs=inputs)
-    check_new(outputs.manifest, overwrite=overwrite, inputs=inputs)
-    check_not_input(outputs.checkpoint, inputs)
-    check_writable(outputs.checkpoint)
+    for beside in (outputs.manifest, outputs.checkpoint):
+        check_not_input(beside, inputs)
+        check_writable(beside)
+    if outputs.manifest.exists() and not outputs.manifest.read_bytes().startswith(f"# {SIGNATURE}".encode()):
+        cause = f"the manifest of {out.name} would go here, and no training wrote this file"
+        raise InputError(outputs.manifest, cause, "Move it, or name another output.")
     return outputs

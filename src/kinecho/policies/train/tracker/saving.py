@@ -11,6 +11,7 @@ from kinecho.base.arrays import Indices
 from kinecho.base.files import write_bytes, write_text
 from kinecho.base.toml_writer import TomlWriter
 from kinecho.policies.train.tracker.model import TrainingModel
+from kinecho.policies.train.tracker.outputs import SIGNATURE
 from kinecho.policies.train.tracker.signals import ACTION_RAD, DRIFT, EARLIER, GROUPS, MOST_ACTION, PRESENT
 from kinecho.policies.train.tracker.whitening import Floats, Whitening
 from kinecho.rig.new.humanoid import home_pose
@@ -30,15 +31,17 @@ class Student(NamedTuple):
 
 
 def save(student: Student, model: TrainingModel, weights: Path, manifest: Path) -> None:
-    """Write both files. The weights come last, so that they are never there without their manifest."""
+    """Write both files. The weights come last, so that they are never there with another's manifest, or none."""
+    content = _onnx(_for_whole_robot(student, model))
+    weights.unlink(missing_ok=True)
     write_text(manifest, manifest_text(model))
-    write_bytes(weights, _onnx(_for_whole_robot(student, model)))
+    write_bytes(weights, content)
 
 
 def manifest_text(model: TrainingModel) -> str:
     """Return the manifest of any student for this robot."""
     toml = TomlWriter()
-    toml.comment("Written by `kinecho train tracker`. The network was trained with these gains and this steering.")
+    toml.comment(f"{SIGNATURE} The network was trained with these gains and this steering.")
     toml.add("version", VERSION)
     toml.add("before_start", "first")
     toml.add("action", {"origin": "reference", "scale": ACTION_RAD, "clip": MOST_ACTION})

@@ -62,6 +62,7 @@ def train_tracker(
     env = TrackingEnv(model, references, ROBOTS, workers, rng)
     checkpoint = Checkpoint(outputs.checkpoint, _fingerprint(read, steps, seed), overwrite=overwrite)
     student = train(env, examples_of(model, references, read.commands), steps, seed, checkpoint, progress)
+    checked_outputs(Path(out), inputs, overwrite=overwrite)  # Again, since that took long. The checkpoint stays.
     save(student, model, outputs.weights, outputs.manifest)
     outputs.checkpoint.unlink(missing_ok=True)
 
