@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import time
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 import kinecho as api
+from kinecho.balance.body import FreeBody
 from kinecho.balance.choice import build_balance_controller
 from kinecho.balance.manifest import shipped_manifests
 from kinecho.batch.feasibility import check_feasibility
@@ -19,6 +21,7 @@ from kinecho.episodes.reader import Episode
 from kinecho.retarget.motion import Motion, robot_texts
 from kinecho.retarget.review import Reviewer
 from kinecho.retarget.terrain import Terrain
+from kinecho.robots.catalog import load_robot
 from kinecho.sim import fidelity
 from kinecho.sim.clearance import Clearances
 from support.networks import linear
@@ -145,6 +148,42 @@ def test_a_controller_that_returns_nan_is_replaced_and_the_motion_is_not_called_
 def test_a_motion_that_cannot_be_tracked_is_refused_with_the_cause(cli, tmp_path, changes, words):
     code, text = tracked(cli, tmp_path, standing(**changes))
     assert code == 2 and words in text and "in.npz" in text
+
+
+def with_motors(path, motor, *, joint_limits=True):
+    """Write the G1, with a motor that has these attributes on each joint."""
+    xml = re.sub("<actuator>.*</actuator>", "", BODY.robot.description.xml, flags=re.DOTALL)
+    if not joint_limits:
+        xml = re.sub(' actuatorfrcrange="[^"]*"', "", xml)
+    motors = "".join(f'<general joint="{name}" {motor}/>' for name in BODY.joint_names)
+    path.write_text(xml.replace("</mujoco>", f"<actuator>{motors}</actuator></mujoco>"))
+    return path
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("motor", "most_nm"),
+    [
+        ('ctrlrange="-1 1"', np.inf),
+        ('ctrlrange="-30 30"', 30.0),
+        ('ctrlrange="-1 1" gear="30"', 30.0),
+        ('ctrlrange="-1 1" gainprm="30"', 30.0),
+        ('ctrlrange="-1 1" forcerange="-30 30"', 30.0),
+    ],
+)
+def test_a_motors_range_limits_its_torque_unless_it_is_normalised(tmp_path, motor, most_nm):
+    body = FreeBody(load_robot(with_motors(tmp_path / "robot.xml", motor)))
+    np.testing.assert_array_equal(body.max_torque, np.minimum(BODY.model.jnt_actfrcrange[1:, 1], most_nm))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("motor", "words"), [('ctrlrange="-1 1"', "1 N m, is a placeholder"), ("", "no torque limit")])
+def test_a_robot_without_real_torque_limits_is_refused_and_the_motion_is_not_blamed(cli, data, tmp_path, motor, words):
+    robot = with_motors(tmp_path / "robot.xml", motor, joint_limits=False)
+    alone = tracked(cli, tmp_path, standing(), "--robot", robot)
+    in_corpus = cli("retarget", data / WALK, "--robot", robot, "--track", "filter", "-o", tmp_path / "out.npz")
+    for code, text in (alone, in_corpus):
+        assert code == 2 and all(part in text for part in (words, "'left_hip_pitch_link'", "actuatorfrcrange")), text
 
 
 def test_the_input_is_never_written_over(cli, tmp_path):

@@ -118,9 +118,18 @@ def test_a_motion_that_cannot_be_done_is_tried_again_and_reported_with_its_time(
 def test_a_motion_that_ends_as_the_robot_begins_to_fall_behind_is_not_refined(monkeypatch):
     monkeypatch.setattr(search, "EFFORTS", (Effort(15, 2, 0),))
     qpos = standing(0.2)
-    qpos[-1, 0] += 0.25
+    qpos[-1, 0] += 0.18
     (cause,) = kinecho.refine(motion_of(qpos)).causes
     assert "ends out of balance" in cause
+
+
+def test_a_root_that_teleports_is_not_refined_though_a_lunge_would_catch_up(monkeypatch):
+    monkeypatch.setattr(search, "EFFORTS", search.EFFORTS[:1])
+    qpos = standing(1.0)
+    qpos[26:, 0] += 0.4
+    result = kinecho.refine(motion_of(qpos))
+    assert result.motion is None and "leaps or slides" in result.causes[0]
+    assert result.failed_at_s == pytest.approx(0.51, abs=0.06)
 
 
 def test_the_robot_collides_with_itself():

@@ -75,18 +75,23 @@ class FreeBody:
         return np.concatenate([(0.0, 0.0, -lowest), self.upright_wxyz, q])
 
     def _torque_limits(self) -> Array:
-        """Return the lesser of each joint's own limit and its motor's."""
+        """Return the lesser of each joint's own limit and its motor's.
+
+        If every motor takes commands from -1 to 1 with no gear, that range is no torque, and yields to any other limit.
+        """
         model = self.model
         stated = np.where(model.jnt_actfrclimited, np.abs(model.jnt_actfrcrange).min(axis=1), np.inf)[1:]
         _, original = self.robot.description.compiled(meshes=False)
+        gears = np.abs(original.actuator_gear[:, 0])
+        commands_torque = original.actuator_ctrllimited.astype(bool) & (original.actuator_biastype == 0)
+        commanded_nm = np.abs(original.actuator_ctrlrange).min(axis=1) * np.abs(original.actuator_gainprm[:, 0]) * gears
+        is_normalised = (commanded_nm[commands_torque] == 1.0).all()
         for motor, joint in enumerate(original.actuator_trnid[:, 0]):
-            commands_torque = not original.actuator_biastype[motor]
-            if commands_torque and original.actuator_ctrllimited[motor]:
-                most = np.abs(original.actuator_ctrlrange[motor]).min() * abs(original.actuator_gear[motor, 0])
-                stated[joint] = min(stated[joint], most)
             if original.actuator_forcelimited[motor]:
-                most = np.abs(original.actuator_forcerange[motor]).min() * abs(original.actuator_gear[motor, 0])
+                most = np.abs(original.actuator_forcerange[motor]).min() * gears[motor]
                 stated[joint] = min(stated[joint], most)
+            if commands_torque[motor] and not (is_normalised and np.isfinite(stated[joint])):
+                stated[joint] = min(stated[joint], commanded_nm[motor])
         return np.asarray(stated)
 
 

@@ -14,6 +14,8 @@ from kinecho.base.arrays import Array
 from kinecho.base.curves import runs
 from kinecho.control.falls import has_fallen
 from kinecho.human.samples import SIDES
+from kinecho.refining.plant import leg_length_m
+from kinecho.refining.robot_checks import check_dynamics
 from kinecho.retarget.motion import Motion
 from kinecho.retarget.review import Cause, Review, Reviewer, with_review
 from kinecho.retarget.terrain import Terrain
@@ -67,6 +69,11 @@ class Feasibility:
         """Return the figures and the causes, as `--json` prints them."""
         events = {"fell_at_s": self.fell_at_s, "handed_over_at_s": self.handed_over_at_s}
         return {"fell": self.fell_at_s is not None, **events, **self.figures, "causes": self.causes}
+
+
+def check_trackable(body: FreeBody) -> None:
+    """Raise an `InputError` if the robot's masses or torque limits are placeholders, lest the motion be blamed."""
+    check_dynamics(body, leg_length_m(body))
 
 
 def check_feasibility(

@@ -21,10 +21,15 @@ _SET_INERTIA = "Set its <inertial>: `mass` and `inertia` in a URDF, or `mass` an
 
 
 def check_robot(body: FreeBody, leg_m: float) -> None:
-    """Raise an `InputError` that names the link and the key, unless the masses and torque limits look real."""
+    """Raise an `InputError` unless the robot passes `check_dynamics`, and has few enough joints for a search."""
     if len(body.joint_names) > MAX_JOINTS:
         cause = f"it has {len(body.joint_names)} joints, and the most is {MAX_JOINTS}"
         raise InputError(body.place, cause, "Fix the joints that the motion does not need, such as the fingers'.")
+    check_dynamics(body, leg_m)
+
+
+def check_dynamics(body: FreeBody, leg_m: float) -> None:
+    """Raise an `InputError` that names the link and the key, unless the masses and torque limits look real."""
     _check_inertias(body, leg_m)
     _check_torques(body, leg_m)
 

@@ -23,11 +23,14 @@ LIMITS = {
     "worst_tilt_deg": (30.0, "under physics the root tilts {:.0f} degrees from it"),
     "worst_pose_rad": (0.25, "under physics the joints are {:.2f} rad from it"),
     "worst_joint_rad": (1.0, "under physics {subject} is {:.2f} rad from it"),
+    "drift_speed_m_s": (2.0, "its root leaps or slides away from the robot at {:.1f} m/s"),
     "most_drift_m": (1.0, "the robot strays {:.1f} m from it"),
 }
 """A motion with any figure above its limit is not one that the robot has really done."""
 STRETCH_S = 0.5
 """Joint errors are means over this long."""
+_DRIFT_ROWS = 5
+"""The drift's speed is a mean over this many rows."""
 _TOUCHING_M = 0.01
 _LEAST_FLIGHT_M = 0.04
 _FOOT_CLEAR_M = 0.04
@@ -83,6 +86,9 @@ def _note_root(reviewer: Reviewer, t: Array, wanted: Array, reached: Array) -> N
     at_s = reviewer.curve("Drift under physics", "m", LIMITS["most_drift_m"][0], t, drifts_m)
     reviewer.figure("drift_m", drifts_m[-1])
     reviewer.figure("most_drift_m", drifts_m.max(), at_s)
+    rows = min(_DRIFT_ROWS, len(t) - 1)
+    speeds_m_s = np.linalg.norm(errors_m[rows:, :2] - errors_m[:-rows, :2], axis=1) / (_DRIFT_ROWS * PERIOD_S)
+    reviewer.figure("drift_speed_m_s", speeds_m_s.max(), t[speeds_m_s.argmax() + rows // 2])
     reviewer.figure("heading_drift_deg", abs(math.degrees(heading_error(wanted[-1], reached[-1]))))
 
 

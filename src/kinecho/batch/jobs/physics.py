@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kinecho.balance.body import FreeBody
 from kinecho.balance.choice import build_balance_controller
-from kinecho.batch.feasibility import check_feasibility
+from kinecho.batch.feasibility import check_feasibility, check_trackable
 from kinecho.batch.jobs.job import Progress
 from kinecho.batch.jobs.request import Physics
 from kinecho.retarget.motion import Motion
@@ -35,6 +35,7 @@ def physics_stage(physics: Physics, body: FreeBody, policy: Path | None, manifes
 
 
 def _tracking(body: FreeBody, policy: Path | None, manifest: Path | None, *, saves: bool) -> Stage:
+    check_trackable(body)
     controller, _ = build_balance_controller(body, policy, manifest, real_time=False)
 
     def track(motion: Motion, clip: Path, progress: Progress) -> Played:

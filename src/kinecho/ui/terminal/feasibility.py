@@ -7,7 +7,7 @@ from kinecho.balance.choice import BUILTIN, build_balance_controller
 from kinecho.balance.network import policy_files
 from kinecho.base.console import plain
 from kinecho.base.outputs import Kind, check_output
-from kinecho.batch.feasibility import Feasibility, check_feasibility
+from kinecho.batch.feasibility import Feasibility, check_feasibility, check_trackable
 from kinecho.retarget.motion import Motion, is_tracked
 from kinecho.robots.files import robot_files
 from kinecho.sim.reference import carried_body
@@ -23,6 +23,7 @@ def report_feasibility(
         check_output(out, Kind("a tracked motion", is_tracked), overwrite=overwrite, inputs=inputs)
     motion = Motion.load(path)
     body = carried_body(motion, robot, path)
+    check_trackable(body)
     controller, name = build_balance_controller(body, policy, real_time=False)
     with progress_bar() as bar:
         row = bar.add_task("Tracking", total=1.0)
