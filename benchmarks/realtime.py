@@ -128,7 +128,7 @@ def run(folder, calibration, rate_hz, seconds, priority):
         browser, empty = helper(stack, browse, port), helper(stack, keep_time, 1.0 / rate_hz)
         command = stack.enter_context(serving("emulate", "rig", "nero-revo2", until="Run: "))
         gloves = stack.enter_context(serving(*GLOVES, "takes", until="Serving")).split()[-1]
-        stack.enter_context(patch("kinecho.teleop.clocks.real_ticks", clock := Clock(seconds, (browser, empty))))
+        stack.enter_context(patch("kinecho.teleop.stepping.real_ticks", clock := Clock(seconds, (browser, empty))))
         options = "--yes", "--input", gloves, "--calibration", calibration, "--record", folder, "--port", port
         if priority:
             os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(priority))
