@@ -6,9 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kinecho.teleop.scheduling import SHORT_NS, USUAL_NS, ask_for_slices
-
-_SWITCH_INTERVAL_S = 0.0002
+_SWITCH_INTERVAL_S = 0.001
 _lock = threading.Lock()
 _intervals_s: list[float] = []
 """One entry for each loop that is running. The first is the host program's own switch interval."""
@@ -21,7 +19,6 @@ def prompt_interpreter() -> Iterator[None]:
         _intervals_s.append(sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         gc.freeze()
-        ask_for_slices(SHORT_NS)
     try:
         yield
     finally:
@@ -30,4 +27,3 @@ def prompt_interpreter() -> Iterator[None]:
             if not _intervals_s:
                 sys.setswitchinterval(interval_s)
                 gc.unfreeze()
-                ask_for_slices(USUAL_NS)

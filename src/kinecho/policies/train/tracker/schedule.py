@@ -3,13 +3,15 @@
 from typing import Literal, NamedTuple
 
 Learner = Literal["teacher", "student"]
-STEPS = 22_000_000
+STEPS = 45_000_000
 MAX_STEPS = 10**10
 ROBOTS = 256
 HORIZON = 24
 ROUND = ROBOTS * HORIZON
 """The steps between one update of the networks and the next."""
 _TEACHER_SHARE = 0.6
+_MOST_TEACHER_ROUNDS = 2700
+"""In a long training the rest goes to the student, which is the one that must not fall."""
 
 
 class Settings(NamedTuple):
@@ -38,7 +40,7 @@ class Standing(NamedTuple):
 def rounds_of(steps: int) -> dict[Learner, int]:
     """Return how many rounds each learner gets."""
     rounds = -(-steps // ROUND)
-    taught = max(round(_TEACHER_SHARE * rounds), 1)
+    taught = min(max(round(_TEACHER_SHARE * rounds), 1), _MOST_TEACHER_ROUNDS)
     return {"teacher": taught, "student": max(rounds - taught, 1)}
 
 
