@@ -19,6 +19,7 @@ import sys
 import tempfile
 import time
 from array import array
+from bisect import bisect_left
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
@@ -28,11 +29,14 @@ from _common import print_machine, resident_mb
 
 from kinecho.cli import main as kinecho
 from kinecho.control.modes import Mode
+from kinecho.devices.robots.driver_thread import DriverThread
+from kinecho.devices.robots.nero.driver import NeroDriver
 from kinecho.episodes.reader import Episode
+from kinecho.human.samples import SIDES
 from kinecho.teleop.clocks import real_ticks
 from kinecho.teleop.interpreter import prompt_interpreter
 
-RATES_HZ, RATE_S = (100, 200, 300, 500, 1000), 20
+RATES_HZ, RATE_S = (200, 500, 1000), 40
 DROP_CAPABILITY, MAY_RAISE_PRIORITY = 24, 23
 GLOVES = "emulate", "rokoko", "--port", "0", "--rcsp-port", "0", "--act"
 
@@ -111,6 +115,27 @@ class Clock:
         return timely.sum() / slots, (timely & (late_ns <= period_ns // 4)).sum() / slots, late_ns / 1e6
 
 
+class Writes:
+    """For each arm and each write to its bus: when the command was handed to its driver, and when the write ended."""
+
+    def __init__(self, stack):
+        self.times, posted_ns = {side: (array("q"), array("q")) for side in SIDES}, {}
+        post, command = DriverThread.post, NeroDriver._command
+
+        def noted_post(thread, q):
+            post(thread, q)
+            posted_ns[thread.address] = time.monotonic_ns()
+
+        def noted_command(driver, q, **options):
+            posted, ended = self.times[driver.side]
+            posted.append(posted_ns.get(driver.address, 0))
+            command(driver, q, **options)
+            ended.append(time.monotonic_ns())
+
+        stack.enter_context(patch.object(DriverThread, "post", noted_post))
+        stack.enter_context(patch.object(NeroDriver, "_command", noted_command))
+
+
 def helper(stack, target, argument):
     """Start a process, and return the pipe to it once it is ready."""
     ours, theirs = multiprocessing.Pipe()
@@ -129,6 +154,7 @@ def run(folder, calibration, rate_hz, seconds, priority):
         command = stack.enter_context(serving("emulate", "rig", "nero-revo2", until="Run: "))
         gloves = stack.enter_context(serving(*GLOVES, "takes", until="Serving")).split()[-1]
         stack.enter_context(patch("kinecho.teleop.stepping.real_ticks", clock := Clock(seconds, (browser, empty))))
+        writes = Writes(stack)
         options = "--yes", "--input", gloves, "--calibration", calibration, "--record", folder, "--port", port
         if priority:
             os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(priority))
@@ -137,25 +163,23 @@ def run(folder, calibration, rate_hz, seconds, priority):
             code = kinecho([*shlex.split(command)[2:], *map(str, options), "--set", f"rate_hz={rate_hz}"])
         assert code == 0, said.getvalue()
         assert "REAL ROBOT" in (page := browser.recv()), page
-        return clock, empty.recv()
+        return clock, empty.recv(), writes
 
 
-def from_takes(folder):
+def from_takes(folder, writes):
     """Return the share of ticks at which both hands followed, and the ms from a sample's arrival to an arm's bus.
 
-    Each tick's newest sample counts, to the first command after it.
+    Each tick's newest sample counts, to the end of the first write of that tick's command, or of a later one.
     """
     following, to_bus_ms = [], []
     for path in sorted(folder.glob("*.mcap")):
-        waiting = {}
         for tick in Episode(path).ticks():
             following.append(all(limb.mode is Mode.FOLLOWING for limb in tick.limbs))
-            written_ns = {device.robot: device.written_ns for device in tick.measured.devices}
-            for side, (then_ns, taken_ns) in list(waiting.items()):  # A tick reads when an earlier one was written.
-                if written_ns[f"{side}_arm"] > taken_ns:
-                    del waiting[side]
-                    to_bus_ms += [(written_ns[f"{side}_arm"] - then_ns) / 1e6] if following[-1] else []
-            waiting = {sample.side: (sample.arrived_ns, tick.now_ns) for sample in tick.samples} | waiting
+            newest = {sample.side: sample.arrived_ns for sample in tick.samples if following[-1]}
+            for side, arrived_ns in newest.items():
+                posted, ended = writes.times[side]
+                if (write := bisect_left(posted, tick.now_ns)) < len(ended):
+                    to_bus_ms.append((ended[write] - arrived_ns) / 1e6)
     return np.mean(following), to_bus_ms or [np.nan]
 
 
@@ -181,9 +205,10 @@ def main():
         print(f"| Rate | Seconds | On time | An empty loop | Prompt | {columns} |")
         print("|---" * 8 + "|")
         for rate_hz, seconds in [(50, 60 * options.minutes), *((rate_hz, RATE_S) for rate_hz in options.rates)]:
-            clock, empty = run(folder := Path(work) / str(rate_hz), calibration, rate_hz, seconds, options.priority)
+            folder = Path(work) / str(rate_hz)
+            clock, empty, writes = run(folder, calibration, rate_hz, seconds, options.priority)
             on_time, prompt, late_ms = clock.figures(round(1e9 / rate_hz))
-            following, to_bus_ms = from_takes(folder)
+            following, to_bus_ms = from_takes(folder, writes)
             cells = (
                 f"{rate_hz} Hz",
                 f"{seconds:.0f}",
@@ -195,7 +220,7 @@ def main():
             print("|", " | ".join([*cells, f"{following:.1%}", quantiles(to_bus_ms, 0.5, 0.99)]), "|", flush=True)
             if rate_hz == 50:
                 sizes = clock.sizes
-            elif on_time < 0.99:
+            elif on_time < 0.8:
                 break
     print("Resident MB at 50 Hz, after each tenth of the run:", *(f"{x[-1]:.0f}" for x in np.array_split(sizes, 10)))
 

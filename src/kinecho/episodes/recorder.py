@@ -13,6 +13,7 @@ from typing import IO
 
 from kinecho.base.errors import InputError
 from kinecho.base.files import MIB
+from kinecho.base.threads import HelperThread
 from kinecho.control.cameras import Frame
 from kinecho.control.records import TickRecord
 from kinecho.episodes.analysis.ending import Ending
@@ -123,7 +124,7 @@ class Recorder:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._closing = threading.Event()
         # Syncing has its own thread: a slow sync must not keep ticks from the kernel, where a kill cannot lose them.
-        self._threads = [threading.Thread(target=work, daemon=True) for work in (self._work, self._sync)]
+        self._threads = [HelperThread(target=work, daemon=True) for work in (self._work, self._sync)]
         for thread in self._threads:
             thread.start()
 

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kinecho.base.errors import InputError
+from kinecho.base.threads import HelperThread
 from kinecho.episodes.analysis.verdict import judge
 from kinecho.episodes.copies import Recording
 from kinecho.episodes.labels import Labels, sidecar_of
@@ -57,7 +58,7 @@ class Tally:
         self._changes = 0
         self._counted: tuple[object, Count] | None = None
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._follow, name="tally", daemon=True)
+        self._thread = HelperThread(target=self._follow, name="tally", daemon=True)
         self._thread.start()
 
     def count(self, *, scripted: bool) -> Count:

@@ -8,8 +8,9 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext
 
+from kinecho.base.threads import helpers_on_this_core
 from kinecho.control.clock import NEVER
 from kinecho.control.records import TickRecord
 from kinecho.teleop.clocks import real_ticks, simulated_ticks
@@ -202,7 +203,8 @@ class RealTimeStepper(Stepper):
             self.lock.notify_all()
 
     def _run_here(self, ticks: Iterable[int]) -> None:
-        with closing(self._locked(ticks)) as locked:
+        is_light = self._loop.robot.kind == "real"  # A simulation's physics may need all of the loop's core.
+        with helpers_on_this_core() if is_light else nullcontext(), closing(self._locked(ticks)) as locked:
             self._loop.run(locked)
 
     def _locked(self, ticks: Iterable[int]) -> Generator[int]:

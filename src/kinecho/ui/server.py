@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 import socket
-import threading
 from collections.abc import Callable
 from importlib.resources import files
 
@@ -11,6 +10,7 @@ from websockets.asyncio.server import ServerConnection
 from websockets.http11 import Request, Response
 
 from kinecho.base import web
+from kinecho.base.threads import HelperThread
 from kinecho.base.web import LOOPBACK, Handler
 
 File = tuple[str, bytes]
@@ -41,7 +41,7 @@ class Server:
         self.address = f"http://{_host_in_url(bound)}:{port}{path}"
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
-        self._thread = threading.Thread(target=self._run, name="server", daemon=True)
+        self._thread = HelperThread(target=self._run, name="server", daemon=True)
         self._thread.start()
 
     def call_soon(self, function: Callable[..., object], *arguments: object) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from kinecho.base.arrays import Array
 from kinecho.base.errors import InputError
+from kinecho.base.threads import HelperThread
 from kinecho.control.clock import NEVER
 from kinecho.control.interfaces import DeviceState
 from kinecho.control.reasons import Reason
@@ -69,7 +70,7 @@ class DriverThread:
         self._asked_ns = self._started_ns = self._written_ns = NEVER
         self._wake = threading.Event()
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=robot, daemon=True)
+        self._thread = HelperThread(target=self._run, name=robot, daemon=True)
 
     def claim(self, claims: Claims) -> None:
         """Raise `RivalError` if another program has the robot. Otherwise keep it in `claims`. Nothing is opened."""
@@ -88,7 +89,7 @@ class DriverThread:
 
     def post(self, q: Array) -> None:
         """Leave the newest command for the driver. It never waits."""
-        steady = np.array_equal(q, self._command)  # First, so that no call comes between the three stores.
+        steady = q.tolist() == self._command.tolist()  # First, so that no call comes between the three stores.
         self._command = q
         self._count += 1
         self._steady = steady

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from kinecho.base.arrays import Array
+from kinecho.base.threads import HelperThread
 from kinecho.base.web import LOOPBACK, Handler
 from kinecho.control.records import TickRecord
 from kinecho.episodes.tally import Tally
@@ -93,7 +94,7 @@ class Page:
         self.address = self._server.address
         self._closing = threading.Event()
         self._ticked = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="page", daemon=True)
+        self._thread = HelperThread(target=self._run, name="page", daemon=True)
         self._thread.start()
 
     @property
