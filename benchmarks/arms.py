@@ -91,6 +91,7 @@ def main():
             f"{name:19} median {median:5.1f} us ({median / base:.2f} x placo's), worst {worst:6.0f} us "
             f"({worst / base:.0f} x placo's median), median error {1e3 * np.median(metres):.4f} mm"
         )
+    solvers["spare, hold"].retarget(rows[:50])
     start = clock()
     solvers["spare, hold"].retarget(rows)
     print(f"Planning a whole track of {TICKS * DT:.0f} s takes {(clock() - start) / 1e9:.1f} s.")

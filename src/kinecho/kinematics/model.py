@@ -292,7 +292,8 @@ class Model:
 
 def _node(parent: int, kind: int, slot: int, T_parent_node: Array, rule: Mimic) -> tuple[object, ...]:
     """Return a row of `kernels.NODE`."""
-    return parent, kind, slot, rule.gain, rule.offset, T_parent_node[:3], np.eye(4)[:3], rule.curve, rule.gain
+    outputs = rule.gain, (0.0, 1.0, 0.0)
+    return parent, kind, slot, rule.gain, rule.offset, T_parent_node[:3], np.eye(4)[:3], rule.curve, *outputs
 
 
 def _matrix(xyz: Array, wxyz: Array) -> Array:

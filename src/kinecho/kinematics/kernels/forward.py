@@ -25,6 +25,7 @@ NODE = np.dtype(
         ("pose", "f8", (3, 4)),  # T_base_node. Output.
         ("curve", "f8", (3,)),  # The factors of q[slot] squared, cubed and to the fourth, for a joint in a linkage.
         ("slope", "f8"),  # d value / d q[slot]. Output.
+        ("turn", "f8", (3,)),  # A hinge's last angle, and its cosine and sine, since a solve starts where one ended.
     ],
     align=True,
 )
@@ -45,7 +46,10 @@ def place_nodes(nodes: Table, q: Array) -> None:
         if square != 0.0 or cube != 0.0 or fourth != 0.0:
             value += source * source * (square + source * (cube + source * fourth))
             node.slope += source * (2.0 * square + source * (3.0 * cube + source * 4.0 * fourth))
-        c, s = (math.cos(value), math.sin(value)) if node.kind == HINGE else (1.0, 0.0)
+        turn = node.turn
+        if node.kind == HINGE and value != turn[0]:
+            turn[0], turn[1], turn[2] = value, math.cos(value), math.sin(value)
+        c, s = turn[1], turn[2]
         slide = value if node.kind == SLIDE else 0.0
         for i in range(3):
             x, y, z = row_product(T_base_parent, node.fixed, i)

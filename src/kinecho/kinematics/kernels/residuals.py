@@ -17,6 +17,7 @@ from kinecho.kinematics.kernels.algebra import (
     cross,
     dot,
     log_rotation,
+    minus,
     nearest_shares,
     position_product,
     quaternion_rows,
@@ -134,9 +135,9 @@ def evaluate(nodes: Table, terms: Table, columns: Table, q: Array) -> float:
                 _slide_to_nearest(term.point, _along_segment(pose, term.frame), term.origin_point, other)
                 residual[0], residual[1], residual[2] = min(_span(term)[1] - target[0], 0.0), 0.0, 0.0
             else:
-                length = _span(term)[1] if term.kind == DIRECTION else 1.0
+                span = _span(term)[0] if term.kind == DIRECTION else minus(term.point, term.origin_point)
                 for i in range(3):
-                    residual[i] = (term.point[i] - term.origin_point[i]) / length - target[i]
+                    residual[i] = span[i] - target[i]
         error = math.sqrt(residual[0] ** 2 + residual[1] ** 2 + residual[2] ** 2)
         term.error = error
         loss = 0.5 * error * error if error <= term.huber else term.huber * (error - 0.5 * term.huber)
@@ -194,7 +195,7 @@ def differentiate(nodes: Table, terms: Table, movers: Table) -> None:
                 continue
             along = dot(d, unit) if term.kind == DIRECTION else 0.0
             for i in range(3):
-                mover.jacobian[i] = (d[i] - along * unit[i]) / length
+                mover.jacobian[i] = (d[i] - along * unit[i]) / length if term.kind == DIRECTION else d[i]
 
 
 @kernel
@@ -210,9 +211,9 @@ def add_terms(terms: Table, movers: Table, H: Array, g: Array) -> None:
             continue
         for row in range(term.first, term.last):
             J = movers[row].jacobian
-            i = movers[row].column
+            i = np.uint64(movers[row].column)  # Unsigned, to spare numba its check for negative indices.
             x, y, z = weight * J[0], weight * J[1], weight * J[2]
             g[i] += x * term.residual[0] + y * term.residual[1] + z * term.residual[2]
-            for other in range(term.first, term.last):
+            for other in range(np.uint64(term.first), np.uint64(term.last)):
                 K = movers[other].jacobian
-                H[i, movers[other].column] += x * K[0] + y * K[1] + z * K[2]
+                H[i, np.uint64(movers[other].column)] += x * K[0] + y * K[1] + z * K[2]

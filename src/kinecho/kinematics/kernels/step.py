@@ -76,6 +76,9 @@ def _newton_move(work: Array, n: int) -> None:
     move = work[2 * n + _MOVE]
     side = work[2 * n + _SIDE]
     first = work[2 * n + _FIRST]
+    has_moved = False
+    for i in range(n):
+        has_moved = has_moved or x[i] != 0.0
     for i in range(n):  # Factor each row, and substitute forward.
         H = work[i]
         row = work[n + i]
@@ -99,8 +102,9 @@ def _newton_move(work: Array, n: int) -> None:
             row[j] = value
             square -= value * value
             total -= value * move[j]
-        for j in range(np.uint64(n)):
-            total -= H[j] * x[j]
+        if has_moved:
+            for j in range(np.uint64(n)):
+                total -= H[j] * x[j]
         row[i] = 1.0 / math.sqrt(max(square, 1e-30))
         move[i] = total * row[i]
     for i in range(n - 1, -1, -1):  # Substitute backward.

@@ -132,7 +132,7 @@ class ArmRetargeter:
         try:
             if len(pose) != 7:  # type: ignore[arg-type]
                 raise ValueError
-            solver.target[:] = pose
+            solver.target[...] = pose
         except (TypeError, ValueError):
             raise InputError("pose", f"it is {pose!r:.80}", "Pass seven numbers: x, y, z, qw, qx, qy, qz.") from None
         if self._stage or not 0.0 < dt < _LONGEST_STEP_S:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinecho.base.arrays import Array, Indices
-from kinecho.base.compiled import kernel
+from kinecho.base.compiled import bind, kernel
 from kinecho.human.hand.geometry import TIPS, WRIST
 from kinecho.retarget.hand.method import HandSetup
 from kinecho.retarget.hand.vector import Pair, VectorRetargeter, VectorSettings, wrist_pairs
@@ -58,12 +58,12 @@ class DexPilotRetargeter(VectorRetargeter):
         self.problem.posture_weights[:] = beta + 2.0 * rules.gamma
         self._kept = beta / (beta + 2.0 * rules.gamma)
         self.reset(self.output)
+        limits = map(float, (rules.vectors.weight, rules.latch_m, rules.release_m))
+        outputs = self.latched, self.problem.targets, self.problem.weights
+        self._switch = bind(_switch, self._ends, *limits, *outputs, example=(self._frame.points, 1.0))
 
     def _aim(self, points: Array) -> None:
-        problem = self.problem
-        rules = self._rules
-        limits = rules.vectors.weight, rules.latch_m, rules.release_m
-        _switch(points, self._ends, self.alpha, *limits, self.latched, problem.targets, problem.weights)
+        self._switch(points, self.alpha)
 
     def _low_pass(self, dt_s: float) -> float:
         return super()._low_pass(dt_s) if self._rules.lag_s is None else dt_s / (dt_s + self._rules.lag_s)
@@ -71,15 +71,15 @@ class DexPilotRetargeter(VectorRetargeter):
 
 @kernel
 def _switch(
-    points: Array,
     ends: Indices,
-    alpha: float,
     weight: float,
     latch_m: float,
     release_m: float,
     latched: NDArray[np.bool_],
     targets: Array,
     weights: Array,
+    points: Array,
+    alpha: float,
 ) -> None:
     """Set each vector's target f v / |v| and its weight s, and latch or release each finger's pinch."""
     for row in range(len(ends)):

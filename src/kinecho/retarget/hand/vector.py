@@ -14,9 +14,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from kinecho.base.arrays import Array, Indices
-from kinecho.base.compiled import kernel
+from kinecho.base.compiled import bind, kernel
 from kinecho.human.hand.geometry import TIPS, WRIST, PalmFrame, finger_reaches
 from kinecho.human.hand.learning import FirstSeconds
+from kinecho.kinematics.kernels import solve
 from kinecho.kinematics.problem import Problem
 from kinecho.kinematics.terms import Vector
 from kinecho.retarget.hand.method import HandMethod, HandSetup
@@ -79,6 +80,9 @@ class VectorRetargeter(HandMethod):
         """The share of an answer that the next one is drawn toward. The rest of the pull is toward zero."""
         self._ends = np.array([(pair.human_origin, pair.human_point) for pair in pairs], np.intp)
         self._frame = PalmFrame(setup.side, hand.axes)
+        self._solve = bind(solve, self.problem.tables, self.q, example=(1, 1.0, 1.0, 1.0))
+        arrays = self.q, self.problem.slots, self.output, self.posture
+        self._carry_over = bind(_carry_over, *arrays, example=(1.0, 1.0))
 
     def reset(self, q: Array) -> None:
         self.q[self.problem.slots] = self.output[:] = q
@@ -88,14 +92,13 @@ class VectorRetargeter(HandMethod):
         if not self._frame.place(keypoints):
             return None
         points = self._frame.points
-        problem = self.problem
         if self._learns_alpha and self.reaches.wants(dt_s):
             self.reaches.add(finger_reaches(points)[: len(self._hand.tips)])
             self.alpha = float(self._hand.reaches[1:].sum() / self.reaches.median[1:].sum())
         self._aim(points)
-        problem.solve(self.q, 30, 1e-4, 0.3, 1e-4)
+        self._solve(30, 1e-4, 0.3, 1e-4)
         share = 1.0 if dt_s == math.inf else self._low_pass(dt_s)
-        _carry_over(self.q, problem.slots, share, self._kept, self.output, problem.posture)
+        self._carry_over(share, self._kept)
         return self.output
 
     def _aim(self, points: Array) -> None:
@@ -114,7 +117,7 @@ def _scale_vectors(points: Array, ends: Indices, alpha: float, targets: Array) -
 
 
 @kernel
-def _carry_over(q: Array, slots: Indices, share: float, kept: float, output: Array, posture: Array) -> None:
+def _carry_over(q: Array, slots: Indices, output: Array, posture: Array, share: float, kept: float) -> None:
     """output = (1 - share) output + share q, and posture = kept q."""
     for i in range(len(slots)):
         output[i] = (1.0 - share) * output[i] + share * q[slots[i]]
