@@ -15,3 +15,11 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """Collect no cycles meanwhile, and never look at what was made. It is for what a command keeps until it ends."""
+    with collector_paused():
+        yield
+        gc.freeze()

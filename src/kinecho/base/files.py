@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
+from io import BytesIO, IncrementalNewlineDecoder
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -47,7 +47,7 @@ def read_text(path: Path, *, max_bytes: int) -> str:
         text = content.decode("cp1252", errors="replace")
     if "\0" in text:
         raise InputError(path, "this is not a text file", "Check that it is the right one, and save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
 def read_arrays(path: Path, cure: str) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 Each command imports what it needs when it runs, so that `--help` and `report` do not wait for the solver.
 """
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -68,6 +70,8 @@ app.command(setup.app)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code. Bad input gets one message, and no traceback."""
+    if arguments is None:  # The process is the command. Python's last look for garbage would take a fifth of a second.
+        atexit.register(gc.freeze)
     words = join_arguments(sys.argv[1:] if arguments is None else arguments)
     try:
         return int(app(words, exit_on_error=False) or 0)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from kinecho.base.collector import collector_paused
+from kinecho.base.collector import starting_up
 from kinecho.base.home import DEFAULT_OPERATOR
 from kinecho.cli.options import (
     PAGE_HOST,
@@ -74,7 +74,7 @@ def run(
     port
         The page's port.
     """
-    with collector_paused():
+    with starting_up():
         from kinecho.rig.rig import Rig
         from kinecho.ui.operator.keys import bind
         from kinecho.ui.terminal.attending import Controls

@@ -1,6 +1,5 @@
 """`kinecho view`."""
 
-import gc
 import threading
 from contextlib import closing, suppress
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from kinecho.base.collector import starting_up
 from kinecho.base.errors import InputError
 from kinecho.cli.options import PAGE_PORT, Port
 
@@ -49,13 +49,10 @@ def view(
 
         open_in_rerun(path)
         return 0
-    gc.disable()  # Starting makes little garbage, and looking for it would take a seventh of the time.
-    try:
+    with starting_up():
         from kinecho.ui.viewer.viewer import Viewer
 
         viewer = Viewer(path, robot, port, host=host, mesh_folders=meshes)
-    finally:
-        gc.enable()
     with closing(viewer):
         print(f"Watch at {viewer.address}", flush=True)
         with suppress(KeyboardInterrupt):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 
@@ -120,12 +120,14 @@ class Motion:
             **(self.commands.arrays() if self.commands else {}),
         }
         content = BytesIO()
-        # As `np.savez_compressed` would, whose level of compression takes half as long as solving a humanoid's clip.
+        # `np.savez_compressed` would take as long as solving a humanoid's clip, to make its numbers 5% smaller.
         with ZipFile(content, "w", ZIP_DEFLATED, compresslevel=1) as archive:
             for name, value in arrays.items():
                 if value is not None:
+                    array = np.asanyarray(value)
+                    archive.compression = ZIP_STORED if array.dtype.kind == "f" else ZIP_DEFLATED
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                        np.lib.format.write_array(file, np.asanyarray(value))
+                        np.lib.format.write_array(file, array)
         write_bytes(Path(path), content.getvalue())
 
     @staticmethod

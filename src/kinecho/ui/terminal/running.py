@@ -11,7 +11,6 @@ from kinecho.base.console import messages, plain
 from kinecho.base.errors import InputError
 from kinecho.base.outputs import check_writable
 from kinecho.devices.inputs.combined import devices_of
-from kinecho.episodes.analysis.report import report_files
 from kinecho.episodes.recorder import check_folder
 from kinecho.human.calibration.stored import Calibration, calibration_path
 from kinecho.human.calibration.wizard import Wizard
@@ -29,7 +28,6 @@ from kinecho.teleop.session import Session
 from kinecho.ui.terminal.attending import Controls, attend, await_operator, open_page
 from kinecho.ui.terminal.keyboard import KEY_HELP, SHIFT_KEY_HELP
 from kinecho.ui.terminal.offering import PAGE, Offer, open_or_page
-from kinecho.ui.terminal.report import print_report
 
 if TYPE_CHECKING:
     from kinecho.ui.operator.page import Page
@@ -112,6 +110,9 @@ def teleoperate(rig: Rig, run: Run, controls: Controls) -> bool:
         command = shlex.join(["kinecho", "retarget", str(run.record), "--rig", "RIG", "-o", "episodes"])
         print(plain(f"The shift is in {run.record}. To cut it into a robot's episodes, run: {command}"))
     elif recorder and recorder.paths:
+        from kinecho.episodes.analysis.report import report_files  # Only now, so that the run starts sooner.
+        from kinecho.ui.terminal.report import print_report
+
         print_report(report_files(recorder.paths, skip_bad=True))
     if recorder and recorder.failures:
         return False
