@@ -1,6 +1,7 @@
 """A weighted sum of terms over a robot's joints, minimised within their limits."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -50,7 +51,6 @@ class Problem:
         """The clearance constraints, which `kernels.place_constraints` fills in."""
         self.tables = kernels.Tables(self._nodes, self._terms, self._movers, self._columns, work, self.constraints)
         """For kernels that run a whole method in one call."""
-        self._solve = bind(kernels.solve, self.tables, example=(model.q0, 1, 1.0, 1.0, 1.0))
 
         self.targets: Array = self._terms["target"]
         """(terms, 4): a vector in the first three places, or a quaternion."""
@@ -106,6 +106,11 @@ class Problem:
             for mover in self._movers[term["first"] : term["last"]]:
                 block[:, mover["column"]] += mover["jacobian"]
         return np.array(self._terms["residual"]), jacobian
+
+    @cached_property
+    def _solve(self) -> Callable[..., float]:
+        """It is compiled at its first use, since most problems are only ever solved inside other kernels."""
+        return bind(kernels.solve, self.tables, example=(self.model.q0, 1, 1.0, 1.0, 1.0))
 
 
 def _build_columns(model: Model, joints: list[str]) -> tuple[kernels.Table, dict[int, int]]:

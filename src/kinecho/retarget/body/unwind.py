@@ -39,6 +39,7 @@ class Unwinder:
         problem = Problem(model, [terms[i] for i in self._rows], hinges)
         problem.posture[:] = floating.rest[problem.slots]
         problem.posture_weights[:-1] = _REST_WEIGHT
+        problem.solve(floating.rest.copy(), iterations=0)  # So that it is compiled now, and not in mid-run.
         self._problem = problem
         self._speeds = np.minimum(floating.max_speeds[problem.slots], _SWING_RAD_S)
         self.shoulder = problem.slots[:-1]
