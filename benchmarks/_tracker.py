@@ -23,6 +23,8 @@ from support.walking import TWIST2, WALK, Walk
 
 TRAINED_ON = WALK, "mocap/fair_wave_hello.bvh"
 HELD_OUT = {"Walking": ("bodies/cmu_01_02_climb.bvh", 0.0, 2.8), "Turning": ("mocap/cmu_01_01_jumps.bvh", 7.8, 10.1)}
+G1_STEPS = 22_000_000
+"""The T1 gets the default, which is about twice that."""
 RUNS = 20
 MASS = 0.85, 1.15
 PUSH_SHARE, PUSH_S = 0.15, 0.2
@@ -93,7 +95,7 @@ def main():
         t1, t1_rig = data / "robots/booster_t1/T1_serial.urdf", Path(work) / "t1.toml"
         entries = {}
         if "G1" in options.robots:
-            entries["G1, student"] = "g1-body", trained(data, "G1", "g1", folder, options.steps)
+            entries["G1, student"] = "g1-body", trained(data, "G1", "g1", folder, options.steps or G1_STEPS)
             entries["G1, TWIST2"] = "g1-body", data / TWIST2
         if "T1" in options.robots:
             kinecho("rig", "new", t1, "--body", "-o", t1_rig)

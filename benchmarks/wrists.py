@@ -78,15 +78,16 @@ def followed(arm, tracks, noise_m):
 
 def following():
     arms = [kinecho.ArmRetargeter("nero", "link7", method=method) for method in ("spare", "dls")]
-    print(
-        "| spare / dls | Seconds | Added noise | Misses, % | Acceleration, rad/s² | Jerk, rad/s³ |\n" + "|---" * 6 + "|"
-    )
+    unlimited = kinecho.ArmRetargeter("nero", "link7", max_speed=1e3, max_accel=1e4)
+    print("| spare / dls | Seconds | Added noise | Misses, % | Acceleration, rad/s² | Jerk, rad/s³ | With no limits |")
+    print("|---" * 7 + "|")
     for group, names in (("Tuned on", TUNED_ON), ("Left out", LEFT_OUT)):
         for kind, folder in (("work", "work/"), ("quick moves", "mocap/")):
             tracks = within_reach([name for name in names if name.startswith(folder)])
             for noise_m in (0.0, 1e-3):
                 pairs = zip(*(followed(arm, tracks, noise_m) for arm in arms), strict=True)
                 cells = " | ".join(f"{ours:.1f} / {plain:.1f}" for ours, plain in pairs)
+                cells += f" | {followed(unlimited, tracks, noise_m)[0]:.1f}"
                 print(f"| {group}, {kind} | {DT * sum(map(len, tracks)):.0f} | {1e3 * noise_m:.0f} mm | {cells} |")
 
 
