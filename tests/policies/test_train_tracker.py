@@ -216,7 +216,7 @@ def test_an_interrupted_training_goes_on_where_it_was_and_no_other_takes_its_pla
     kinecho.refine(motion_of(still(1.2))).motion.save(tmp_path / "a.npz")
     command = WITH_TORCH, "-c", INTERRUPTED, tmp_path / "a.npz", tmp_path / "out.onnx"
     said = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    assert said == "teacher 1, teacher 2, KeyboardInterrupt, InputError, teacher 3, student 4, "
+    assert said == "teacher 1, teacher 2, KeyboardInterrupt, InputError, student 3, student 4, "
     assert sorted(path.name for path in tmp_path.glob("out*")) == ["out.onnx", "out.toml"]
 
 

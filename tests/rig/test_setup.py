@@ -7,13 +7,14 @@ import pytest
 # In a process of its own, since other tests have long since loaded every kernel in this one.
 SCRIPT = """
 import gc, sys
+from kinecho.base.compiled.linking import Kernel
 from kinecho.human.samples import Action
 from kinecho.devices.inputs.rokoko.link import SOLVED_SPEC, SPEC
 from support.bench import Bench
 from support.recordings import hand_keypoints
 
 def loaded():
-    return sum(len(kernel.overloads) for kernel in gc.get_objects() if type(kernel).__name__ == "CPUDispatcher")
+    return sum(len(kernel.overloads) for kernel in gc.get_objects() if type(kernel) is Kernel)
 
 method = sys.argv[1]
 bench = Bench(spec=SPEC) if method == "glove" else Bench(f"right.fingers.method={method}", spec=SOLVED_SPEC)

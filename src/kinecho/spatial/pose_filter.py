@@ -27,7 +27,8 @@ OVERSHOOT_RAD = 0.007
 _COHERENCE_HZ = 3.1
 _NOISE, _MOTION = 0.62, 0.8
 """The gate opens between these coherences."""
-_GATE_HZ = 8.5
+_GATE_HZ = 1.8
+"""A quicker gate would jolt the arm as the hand sets off."""
 _TRAIL_SHARE = 0.56
 """The cutoff for `mean(e)`, as a share of the 1 euro filter's."""
 _TRAIL_GAIN = 1.06
