@@ -225,7 +225,7 @@ def test_an_interrupted_training_goes_on_where_it_was_and_no_other_takes_its_pla
 def test_a_short_training_raises_the_reward_and_its_result_runs_without_torch(cli, tmp_path):
     qpos, policy = there_and_back(REACH), tmp_path / "reach.onnx"
     motion_of(qpos).save(tmp_path / "a.npz")
-    options = "-o", policy, "--steps=280000", "--python", WITH_TORCH
+    options = "-o", policy, "--steps=400000", "--python", WITH_TORCH
     command = sys.executable, "-m", "kinecho", "train", "tracker", tmp_path / "a.npz", *options
     out = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     assert "the teacher: reward" in out and "the student: reward" in out
