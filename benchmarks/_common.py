@@ -2,13 +2,22 @@
 
 import os
 import platform
+import sys
 from pathlib import Path
 
 
+def pin_to_one_core():
+    """Pin this thread and what it starts, where the system allows it. Return whether that changed anything."""
+    if not hasattr(os, "sched_setaffinity") or len(os.sched_getaffinity(0)) == 1:
+        return False
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    return True
+
+
 def use_one_core():
-    """Pin this process and its children, where the system allows it."""
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    """Start the script again on one core. Otherwise BLAS would keep a thread for each, and they would share the one."""
+    if pin_to_one_core():
+        os.execv(sys.executable, sys.orig_argv)
 
 
 def print_machine(cores="one core"):

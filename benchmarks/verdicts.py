@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from _common import print_machine, use_one_core
+from _common import pin_to_one_core, print_machine
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from kinecho.episodes.analysis.verdict import judge
@@ -73,7 +73,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         passed = verdicts(folder := options.out or Path(scratch), options.seed)
-        use_one_core()
+        pin_to_one_core()
         print_machine()
         scaling(sorted(folder.glob("*.mcap"))[-20:])
     return 0 if passed else 1
