@@ -184,7 +184,11 @@ def test_without_a_robot_the_hands_are_drawn_and_follow_the_wrists():
         bench.now_ns += 20 * MS
         bench.shift((0.0, 0.0, 0.005 * (step > 9)))
         log.waiting.append(loop.step(bench.now_ns))
-        left, right = scene.running(log, record := log.catch_up()).solids["ball", False][-2:]
+        picture = scene.running(log, record := log.catch_up())
+        left, right = picture.solids["ball", False][-2:]
         heights.append(right[0, 2] - left[0, 2])
+    rays = np.vstack([picture.view.look_at, left[:, XYZ], right[:, XYZ]]) - picture.view.eye
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    assert np.arccos(rays[1:] @ rays[0]).max() < 0.35, "The page's camera sees only this far to each side."
     assert heights[-1] - heights[5] == pytest.approx(0.05, abs=1e-3)
     assert [card["mode"] for card in run_status(rig, log, record, None, None)["cards"]] == ["paused"] * 2

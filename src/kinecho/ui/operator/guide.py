@@ -29,7 +29,7 @@ def fit_summary(outcome: CalibrationResult) -> str:
     """Return one sentence on how well the moves fitted, if there were enough to fit."""
     if outcome.fit is None:
         return ""
-    text = f"Every move is within {math.degrees(outcome.fit.worst_error_rad):.1f} degrees of its axis"
+    text = f"The worst move is {math.degrees(outcome.fit.worst_error_rad):.1f} degrees off its axis"
     if outcome.calibration is None or outcome.calibration.down is None:
         return f"{text}."
     return f"{text}, and the Coil is tilted by {math.degrees(gravity.tilt_rad(outcome.calibration.down)):.0f} degrees."

@@ -29,6 +29,7 @@ _BESIDE_M = 0.24
 """A person's hand is drawn this far outboard of the robot's."""
 _MAX_STRAY_M = 0.12
 """It may stray this far from that place before the place follows it."""
+_HAND_M = 0.2
 _ROAM_M = 0.3
 """How far a robot on its feet may go from the middle before the view follows."""
 _AT_HAND_M = 1.0
@@ -150,6 +151,8 @@ class Scene:
             return View((-2.9, -1.1, 1.6), (0.0, 0.4, 0.65), True)
         driven = [rig.assembly.joint_names[joint] for joints in rig.joints.values() for joint in joints]
         moving = np.array([*self._data.xanchor[[self._model.joint(name).id for name in driven]], *self._homes.values()])
+        if not driven:  # The person's hands are all that there is to see.
+            moving = np.vstack([moving - (_MAX_STRAY_M + _HAND_M), moving + (_MAX_STRAY_M + _HAND_M)])
         scene = rig.config.scene
         if scene.workspace is not None:
             moving = np.vstack([moving, scene.workspace.corners + scene.table_xyz])

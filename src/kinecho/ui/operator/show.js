@@ -66,8 +66,8 @@ function showRun(status) {
     write($(".note", card), note);
   });
   showTask(status.task);
-  showTakes(status.takes);
-  list($("#sides"), "#side", status.sides, showSide);
+  showTakes(status.takes, status.shift);
+  list($("#sides"), "#side", status.sides.filter(({ joint, coil, forces }) => joint || coil || forces), showSide);
   list($("#devices"), "#row", status.devices, (row, { name, rate, age, bad }) => {
     cells(row, name, rate, age);
     row.classList.toggle("bad", bad);
@@ -76,6 +76,7 @@ function showRun(status) {
   $("#help").hidden = !status.gloves || status.shift || Boolean(status.takes.started || status.story);
   Object.assign($("#stand-ins"), { hidden: !status.looks.length, title: status.looks.join("\n") });
   $("#legend span").hidden = status.steered; // Whoever steers has no hand to draw.
+  $("#target").hidden = $("#shapes").hidden = status.shift;
 }
 
 function showTask({ text, stages, done }) {
@@ -88,7 +89,7 @@ function showTask({ text, stages, done }) {
   $("#done").classList.toggle("reached", Boolean(done));
 }
 
-function showTakes({ number, seconds, recorded, unwritten, spoiled, failures, kept, goal, last, remark }) {
+function showTakes({ number, seconds, recorded, unwritten, spoiled, failures, kept, goal, last, remark }, isShift) {
   const clock = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
   let take = ["running", `● Take ${number} · ${clock}`, ""];
   if (seconds === null) take = ["idle", "No take is running", `The next is take ${number + 1}.`];
@@ -98,7 +99,7 @@ function showTakes({ number, seconds, recorded, unwritten, spoiled, failures, ke
   cells($("#take"), ...take.slice(1));
 
   const count = goal ? `${kept} of ${goal} kept${kept >= goal ? " ✓" : ""}` : `${kept} kept`;
-  write($("#tally h2"), recorded ? count : "Not recording");
+  write($("#tally h2"), !recorded ? "Not recording" : isShift ? "Cycles are cut afterward" : count);
   $("#tally .meter").hidden = !(goal && recorded);
   $("#tally .meter").style.setProperty("--share", Math.min(kept / (goal ?? 1), 1));
   const lost = failures ? `Takes that could not be written whole: ${failures}. ` : "";
