@@ -31,7 +31,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev $(PLACO)/.done $(LEROBOT)/.done
+bench: $(VENV)/.dev $(PLACO)/.done $(LEROBOT)/.done mediapipe
 	$(PLACO)/bin/python benchmarks/arms.py
 	for script in $(filter-out benchmarks/arms.py,$(wildcard benchmarks/[a-z]*.py)); do $(BIN)/python $$script || exit; done
 
