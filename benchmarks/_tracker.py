@@ -106,7 +106,8 @@ def main():
             for what, (clip, *span) in held_out.items():
                 runs = np.array([one_run(rig, policy, data / clip, *span, seed) for seed in range(RUNS)])
                 upright = runs[runs[:, 0] > 0.0]
-                means = "{:.2f} | {:.0f} | {:.2f} | {:.0f} | {:.3f}".format(*upright[:, 1:].mean(axis=0))
+                cells = "{:.2f} | {:.0f} | {:.2f} | {:.0f} | {:.3f}"
+                means = cells.format(*upright[:, 1:].mean(axis=0)) if len(upright) else "| | | |"
                 print(f"| {name} | {what} | {len(upright)} | {means} |", flush=True)
 
 
