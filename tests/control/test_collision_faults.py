@@ -60,12 +60,14 @@ def test_fingers_may_touch_the_table_but_not_press_into_it_and_the_hand_slides_a
     rig = Puppeteer("nero-revo2", physics=True).engage().move(0.5, right=(0, -0.05, 0, 0, 0.4, 0))
     rig.move(1.0, right=(0, 0, -0.3)).wait(1.3)
     assert rig.least_distance(RIGHT, SCENE) > -0.005  # On every tick: the guard allows 3 mm, and servos overshoot.
-    assert -0.002 < rig.least_distance(RIGHT, SCENE, 5) < 0.002 and rig.limb("right").notes == [Reason.OBSTACLE]
+    assert -0.003 < rig.least_distance(RIGHT, SCENE, 5) < 0.002  # Friction may hold a finger that the landing has bent.
+    assert rig.limb("right").notes == [Reason.OBSTACLE]
     assert rig.least_distance((*RIGHT[1:], "right_hand/right_base_link"), SCENE) >= 0.01
     before = rig.tip("right")
     assert rig.move(1.0, right=(0, -0.1, 0)).wait(0.3).tip("right").xyz[1] - before.xyz[1] == pytest.approx(
         -0.1, abs=0.035
     )
+    assert -0.002 < rig.wait(1.0).least_distance(RIGHT, SCENE, 5) < 0.002
 
 
 def test_a_box_in_the_rig_file_is_kept_clear_of_by_the_stated_clearance():

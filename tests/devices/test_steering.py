@@ -80,6 +80,19 @@ def test_a_target_never_winds_up(rig, direction):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("aside", [0.0, -0.5])
+@pytest.mark.parametrize("push_down", [0.6, 1.0])
+def test_an_arm_that_is_pushed_onto_the_table_neither_swings_nor_strays(aside, push_down):
+    trial = engaged("nero-revo2")
+    push(trial, (aside, aside, 0.0), 0.5, 0.3)
+    start = trial.tip()
+    records = push(trial, (0.0, 0.0, -push_down), 4.4)
+    assert trial.sender.steering.hand.is_blocked and math.dist(start.xyz[:2], trial.tip().xyz[:2]) < 0.001
+    speed_changes = np.diff([record.requested for record in records], 2, axis=0) / 0.02
+    assert np.abs(speed_changes).max() < 1.0
+
+
+@pytest.mark.slow
 def test_a_turn_that_an_arm_cannot_make_neither_winds_up_nor_moves_it():
     trial = engaged("so101")
     start = grasp_point(trial)

@@ -55,6 +55,7 @@ from kinecho.kinematics.kernels.step import (
     WORK_ROWS,
     add_barriers,
     barrier_step,
+    barrier_force,
     bounded_step,
     count_constraints,
 )
@@ -104,6 +105,7 @@ __all__ = [
     "Vec",
     "add_barriers",
     "barrier_step",
+    "barrier_force",
     "bounded_step",
     "build_system",
     "count_constraints",

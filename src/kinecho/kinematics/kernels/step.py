@@ -181,6 +181,16 @@ def count_constraints(constraints: Array) -> int:
 
 
 @kernel
+def barrier_force(constraints: Array) -> float:
+    """Return how hard the barriers push in all: `-sum(strength * B'(gap))`."""
+    force = 0.0
+    for index in range(count_constraints(constraints)):
+        constraint = constraints[index]
+        force -= constraint[STRENGTH] * barrier(constraint[GAP], constraint[REACH])[1]
+    return force
+
+
+@kernel
 def add_barriers(constraints: Array, work: Array, n: int) -> None:
     """For each constraint: `g += strength B'(gap) slope`, and `H += strength B''(gap) slope slope^T`."""
     for index in range(count_constraints(constraints)):

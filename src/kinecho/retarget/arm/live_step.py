@@ -22,6 +22,7 @@ from kinecho.kinematics.kernels import (
     Scene,
     Table,
     Tables,
+    barrier_force,
     bounded_step,
     build_system,
     count_constraints,
@@ -97,6 +98,9 @@ _TETHER_M = 0.125
 """Its pull on a joint is at most that of the target on a lever this long."""
 _UNWINDING_M = 0.8
 """What that lever gains for each radian by which the tip is over a quarter turn out."""
+_BRACE_M = 0.5
+"""A lever for the barriers' force, which gives a weight against moving. Clearance constraints are linear, so without it the
+spare joints would swing far enough to slip past one, and be thrown back on the next tick."""
 _ANCHOR_RAD_S = 5.0
 """How fast the tether's anchor slides to the rest posture, while the target moves briskly."""
 _TRIAL_RAD = 2.0
@@ -231,6 +235,7 @@ def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float, 
     tether = 0.0
     if len(columns) >= 6 and not untethered:
         tether = _tether_weight(columns, anchor, arm.statuses[0], q)
+    brace = _BRACE_M * min(barrier_force(constraints), arm.statuses[0].miss_m)
     for i in range(len(columns)):
         column = columns[i]
         value = q[column.slot]
@@ -244,7 +249,7 @@ def _strain_toward(tables: Tables, arm: Arm, q: Array, slide: float, dt: float, 
             rest = min(rest, 2.0 * straight - rest)
         arm.drift[i] = 0.0
         anchor[i] += min(max(rest - anchor[i], -slide), slide)
-        column.posture_weight = _PLAIN_DAMPING + tether
+        column.posture_weight = _PLAIN_DAMPING + brace + tether
         column.posture = value + tether / column.posture_weight * (anchor[i] - value)
     _go_downhill(tables, q)
     if settled and missed_before_m - miss(terms) < _GAINING_M_S * dt:
