@@ -99,8 +99,8 @@ _TETHER_M = 0.125
 _UNWINDING_M = 0.8
 """What that lever gains for each radian by which the tip is over a quarter turn out."""
 _BRACE_M = 0.5
-"""A lever for the barriers' force, which gives a weight against moving. Clearance constraints are linear, so without it the
-spare joints would swing far enough to slip past one, and be thrown back on the next tick."""
+"""A lever for the barriers' force, which gives a weight against moving. Clearance constraints are linear, so without it
+the spare joints would swing far enough to slip past one, and be thrown back on the next tick."""
 _ANCHOR_RAD_S = 5.0
 """How fast the tether's anchor slides to the rest posture, while the target moves briskly."""
 _TRIAL_RAD = 2.0
