@@ -178,7 +178,8 @@ def test_a_rig_that_waits_for_a_headset_offers_the_page_whose_controls_stop_as_t
         person.until("#cards", "STOPPED", key="Escape")
         page.click("#drive .offer button")
         person.until("#drive", "Press Engage")
-        assert "STOPPED" in page.inner_text("#cards") and "PgUp" in page.inner_text("[data-control=up]")
+        person.until("[data-control=up]", "PgUp")
+        assert "STOPPED" in page.inner_text("#cards")
         person.until("#cards", "PAUSED", key="r")
 
         person.until("#drive .hint", "Hold these keys", key="Space")
