@@ -28,7 +28,7 @@ def test_an_episode_with_a_version_1_scene_opens_whole():
 
 @pytest.mark.slow
 def test_its_scene_still_stops_the_arm_in_a_replay():
-    """The solver has changed since, in how it leans on an obstacle. So only the way down is the same."""
+    """The arm meets the scene after seven ticks. How it then leans on it depends on the build that recorded it."""
     episode = Episode(EPISODE)
     setup = Setup.from_files(episode.files, str(EPISODE), ())
     controller = restore(setup.controller(setup.rig.home), json.loads(episode.files[STATE_FILE]))

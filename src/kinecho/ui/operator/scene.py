@@ -30,6 +30,7 @@ _BESIDE_M = 0.24
 _MAX_STRAY_M = 0.12
 """It may stray this far from that place before the place follows it."""
 _HAND_M = 0.2
+"""How far its fingers reach from its wrist."""
 _ROAM_M = 0.3
 """How far a robot on its feet may go from the middle before the view follows."""
 _AT_HAND_M = 1.0
